@@ -1,0 +1,123 @@
+#include "timer_thread/queue/heap_queue.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "absl/numeric/bits.h"
+
+namespace timer_thread::queue {
+namespace {
+
+constexpr int kNarrowestBits = 20;  // The narrowest range spans 2^20 ns, about a millisecond.
+constexpr int kFanOutBits = 6;      // A range spans about 1/64 of its distance.
+constexpr Nanos kNear = Nanos{2} << kNarrowestBits;
+
+// A heap this small is cheaper than ranges, whatever the deadlines.
+constexpr size_t kTinyHeap = 32;
+
+// The entries handled in one step. A range no larger is not worth an early wake-up.
+constexpr size_t kStep = 512;
+
+// A range opens one width before it starts. By then its entries belong in narrower ranges. The low
+// bits keep ranges of different widths apart.
+Nanos RangeKey(Nanos deadline, Nanos now) {
+  const int distance_bits = 64 - absl::countl_zero(static_cast<uint64_t>(deadline - now));
+  const int bits = std::max(distance_bits - kFanOutBits, kNarrowestBits);
+  return (((deadline >> bits) - 1) << bits) + bits;
+}
+
+// Entries that share one deadline need no sorting, and are served straight from their range.
+bool IsUniform(const Bag& range) { return range.earliest() == range.latest(); }
+
+}  // namespace
+
+void HeapQueue::Push(Entry entry, Nanos now) {
+  if (heap_.size() < kTinyHeap || entry.deadline <= internal::Add(now, kNear)) {
+    return heap_.Push(entry);
+  }
+  ranges_[RangeKey(entry.deadline, now)].Push(entry);
+  ++in_ranges_;
+}
+
+size_t HeapQueue::PopDue(Nanos now, absl::Span<Entry> out) {
+  size_t count = 0;
+  while (count < out.size()) {
+    const auto range = FirstDueRange(now);
+    const Nanos limit = range == ranges_.end() ? now : range->second.earliest();
+    while (count < out.size() && !heap_.empty() && heap_.earliest() <= limit) {
+      out[count++] = heap_.Pop();
+    }
+    if (count == out.size() || range == ranges_.end()) break;
+
+    Bag& bag = range->second;
+    if (IsUniform(bag)) {
+      while (count < out.size() && !bag.empty()) out[count++] = PopFrom(bag);
+      if (bag.empty()) ranges_.erase(range);
+    } else {
+      Open(range, now, bag.size());
+    }
+  }
+  if (count == 0) OpenAhead(now);
+  return count;
+}
+
+HeapQueue::Ranges::iterator HeapQueue::FirstDueRange(Nanos now) {
+  auto first = ranges_.end();
+  Nanos limit = now;
+  for (auto range = ranges_.begin(); range != ranges_.end() && range->first <= limit; ++range) {
+    if (range->second.earliest() > limit) continue;
+    first = range;
+    limit = range->second.earliest();
+  }
+  return first;
+}
+
+Entry HeapQueue::PopFrom(Bag& range) {
+  --in_ranges_;
+  return range.Pop();
+}
+
+void HeapQueue::Open(Ranges::iterator range, Nanos now, size_t budget) {
+  Bag& bag = range->second;
+  for (; budget > 0 && !bag.empty(); --budget) {
+    const Entry entry = PopFrom(bag);
+    if (!is_stale_(entry.ticket)) Push(entry, now);
+  }
+  if (bag.empty()) ranges_.erase(range);
+}
+
+void HeapQueue::OpenAhead(Nanos now) {
+  for (auto range = ranges_.begin(); range != ranges_.end() && range->first <= now; ++range) {
+    if (!IsUniform(range->second)) return Open(range, now, kStep);
+  }
+}
+
+Nanos HeapQueue::NextWake() {
+  for (size_t left = kStep; left > 0 && !heap_.empty() && is_stale_(heap_.top().ticket); --left) {
+    heap_.Pop();
+  }
+  Nanos wake = heap_.earliest();
+  for (auto range = ranges_.begin(); range != ranges_.end() && range->first < wake; ++range) {
+    const Bag& bag = range->second;
+    wake = std::min(wake, bag.size() > kStep && !IsUniform(bag) ? range->first : bag.earliest());
+  }
+  return wake;
+}
+
+bool HeapQueue::Sweep(size_t budget) {
+  for (auto range = ranges_.lower_bound(sweep_from_); range != ranges_.end();) {
+    sweep_from_ = range->first;
+    if (!range->second.Sweep(is_stale_, budget, in_ranges_)) return false;
+    range = range->second.empty() ? ranges_.erase(range) : std::next(range);
+  }
+  sweep_from_ = 0;
+  heap_.Sweep(is_stale_);
+  return true;
+}
+
+size_t HeapQueue::memory_bytes() const {
+  return sizeof(*this) + heap_.memory_bytes() + in_ranges_ * sizeof(Entry) +
+         ranges_.size() * Bag::kOverheadBytes;
+}
+
+}  // namespace timer_thread::queue
