@@ -1,0 +1,41 @@
+// A histogram of durations with a fixed size and a fixed relative error.
+
+#ifndef TIMER_THREAD_HISTOGRAM_H_
+#define TIMER_THREAD_HISTOGRAM_H_
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+namespace timer_thread {
+
+// Eight bins for each power of two of nanoseconds. Not thread-safe.
+class Histogram {
+ public:
+  // A negative value counts as zero.
+  void Record(std::chrono::nanoseconds value);
+
+  uint64_t count() const { return count_; }
+  std::chrono::duration<double> sum() const { return sum_; }
+  std::chrono::nanoseconds max() const { return max_; }
+
+  // A value that `percent` (0 to 100) of the samples do not exceed, at most an eighth above the
+  // true percentile. Zero if there are no samples.
+  std::chrono::nanoseconds Percentile(double percent) const;
+
+  // The samples in the bins up to that of `value`. Exact when `value` is a power of two.
+  uint64_t CountUpTo(std::chrono::nanoseconds value) const;
+
+ private:
+  static constexpr size_t kBins = size_t{61} * 8;
+
+  std::array<uint64_t, kBins> bins_{};
+  uint64_t count_ = 0;
+  std::chrono::duration<double, std::nano> sum_{0};
+  std::chrono::nanoseconds max_{0};
+};
+
+}  // namespace timer_thread
+
+#endif  // TIMER_THREAD_HISTOGRAM_H_

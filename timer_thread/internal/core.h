@@ -1,0 +1,136 @@
+// Not public. The state of a scheduler that any thread may touch, and all that can happen to a
+// timer. What only the driving thread touches is in dispatcher.h.
+//
+// It is reference-counted, for executor jobs and for a callback that destroys its scheduler.
+
+#ifndef TIMER_THREAD_INTERNAL_CORE_H_
+#define TIMER_THREAD_INTERNAL_CORE_H_
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "absl/status/status.h"
+#include "timer_thread/internal/alarm.h"
+#include "timer_thread/internal/bucket.h"
+#include "timer_thread/internal/depot.h"
+#include "timer_thread/internal/fork.h"
+#include "timer_thread/internal/frame.h"
+#include "timer_thread/internal/pool.h"
+#include "timer_thread/internal/recorder.h"
+#include "timer_thread/options.h"
+
+namespace timer_thread::internal {
+
+class Core;
+
+struct CoreUnref {
+  void operator()(Core* core) const;
+};
+using CoreRef = std::unique_ptr<Core, CoreUnref>;
+
+enum class TimeSource { kMonotonic, kVirtual };
+
+// An error names the field and its limit.
+absl::Status Validate(const SchedulerOptions& options);
+
+class Core {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by cache line.
+ public:
+  // `options` must be valid. Generations start at a random value unless a test gives one.
+  static CoreRef Create(const SchedulerOptions& options, std::unique_ptr<Alarm> alarm,
+                        TimeSource source, uint64_t first_generation = 0);
+
+  CoreRef Ref() {
+    references_.fetch_add(1);
+    return CoreRef(this);
+  }
+
+  Nanos Now() const {
+    return source_ == TimeSource::kVirtual ? virtual_now_.load() : MonotonicNow();
+  }
+  void RaiseVirtualNow(Nanos now) {
+    Nanos seen = virtual_now_.load();
+    while (seen < now && !virtual_now_.compare_exchange_strong(seen, now)) {
+    }
+  }
+
+  bool forked() const { return fork_detector_.forked(); }
+  bool closed() const { return forked() || stopped_.load(); }
+
+  // As in Scheduler. A deadline may be kNan.
+  TimerId Schedule(Nanos deadline, Cadence cadence, Callback&& callback);
+  TimerId Refuse(Refusal why);
+  bool Reschedule(TimerId id, Nanos deadline);
+  CancelResult Cancel(TimerId id);
+  CancelResult CancelAndWait(TimerId id);
+  bool Stop();  // False if it could not wait.
+  Stats GetStats();
+
+  // Runs the timer if `ticket` is still current. `now` is the time of the call, and is updated to
+  // that of the return, so that a series of runs reads the clock once for each.
+  bool Run(uint64_t ticket, Nanos& now) noexcept;
+
+  // For a job that is destroyed without having run.
+  void Discard(uint64_t ticket);
+
+  // BeginPass is false if a pass is already in progress. Stop waits for EndPass.
+  bool BeginPass() { return !in_pass_.exchange(true); }
+  void EndPass() { in_pass_.store(false); }
+
+  // How long before the earliest mark the driver must start, to drain the backlog in time.
+  Nanos BacklogLead() const;
+
+  // How often a periodic timer has been re-armed for a tick that was already due.
+  uint64_t catch_up_ticks() const { return catch_up_ticks_.load(); }
+
+  Pool& pool() { return pool_; }
+  Alarm& alarm() { return *alarm_; }
+  Recorder& recorder() { return recorder_; }
+
+ private:
+  friend CoreUnref;
+
+  Core(const SchedulerOptions& options, std::unique_ptr<Alarm> alarm, TimeSource source,
+       uint64_t first_generation);
+
+  Task* Find(TimerId id) const;
+  bool TakePendingQuota();
+  void ReturnPendingQuota();
+
+  // Steps P2 to P4 of alarm.h. If true, the caller must notify the alarm.
+  bool Announce(uint32_t index, Nanos deadline);
+
+  void EndRun(Recorder::Record& record, Nanos& now);
+  void Rearm(uint32_t index, Nanos deadline, bool catching_up);
+  void Retire(Task& task, bool dropped);
+  void WakeWatchers();
+  bool DropPending();
+  void AwaitRelease(Task& task, TimerId id);
+
+  // Read by every call, and almost never written.
+  const ForkDetector fork_detector_;
+  const TimeSource source_;
+  const size_t max_pending_;
+  const std::unique_ptr<Alarm> alarm_;
+  Atomic<bool> stopped_{false};
+  Buckets buckets_;
+  Pool pool_;
+
+  Depot depot_;
+  Recorder recorder_;
+  const std::function<void(TimerId, std::chrono::nanoseconds)> on_slow_callback_;
+  const Nanos slow_callback_threshold_;
+
+  alignas(64) Atomic<size_t> pending_{0};  // Kept only if max_pending_ is set.
+
+  alignas(64) Atomic<uint64_t> references_{1};
+  Atomic<Nanos> virtual_now_{0};
+  Atomic<uint64_t> catch_up_ticks_{0};
+  Atomic<uint32_t> watched_releases_{0};  // The futex of AwaitRelease.
+  Atomic<bool> in_pass_{false};
+};
+
+}  // namespace timer_thread::internal
+
+#endif  // TIMER_THREAD_INTERNAL_CORE_H_

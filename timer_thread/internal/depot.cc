@@ -1,0 +1,42 @@
+#include "timer_thread/internal/depot.h"
+
+#include <algorithm>
+
+namespace timer_thread::internal {
+
+Block* Depot::Exchange(Block* crowded) {
+  BlockList probes;
+  {
+    const MutexLock lock(mutex_);
+    // There is no need to look while the roomy blocks would last for a whole lap.
+    const bool look = roomy_.size() * kProbes < crowded_.size();
+    while (look && probes.size() < kProbes && !crowded_.empty()) probes.Push(crowded_.Pop());
+  }
+
+  BlockList found_roomy;
+  BlockList still_crowded;
+  while (!probes.empty()) {
+    Block& block = probes.Pop();
+    (Block::IsRoomy(block.FreeTasks()) ? found_roomy : still_crowded).Push(block);
+  }
+
+  const MutexLock lock(mutex_);
+  while (!found_roomy.empty()) roomy_.Push(found_roomy.Pop());
+  while (!still_crowded.empty()) crowded_.Push(still_crowded.Pop());
+  if (crowded != nullptr) crowded_.Push(*crowded);
+  if (!roomy_.empty()) return &roomy_.Pop();
+  Block* added = pool_.Grow();
+  return added != nullptr ? added : FindAnyFreeTask();
+}
+
+Block* Depot::FindAnyFreeTask() {
+  // Bounded, so that a refusal is quick. The next call goes on where this one stopped.
+  for (uint32_t left = std::min(crowded_.size(), 1024U); left > 0; --left) {
+    Block& block = crowded_.Pop();
+    if (block.FreeTasks() != 0) return &block;
+    crowded_.Push(block);
+  }
+  return nullptr;
+}
+
+}  // namespace timer_thread::internal

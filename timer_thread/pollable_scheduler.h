@@ -1,0 +1,58 @@
+// PollableScheduler: a Scheduler with no thread, and one timerfd for all its timers. Linux only.
+//
+//   Add fd() to the event loop, level- or edge-triggered, and call RunDue() when it is readable.
+//
+// Any thread may schedule and cancel. Only arming the nearest timer makes a system call.
+
+#ifndef TIMER_THREAD_POLLABLE_SCHEDULER_H_
+#define TIMER_THREAD_POLLABLE_SCHEDULER_H_
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "timer_thread/scheduler.h"  // IWYU pragma: export
+
+namespace timer_thread {
+namespace internal {
+class Dispatcher;
+class TimerfdAlarm;
+}  // namespace internal
+
+class PollableScheduler final : public Scheduler {
+ public:
+  // InvalidArgument names a bad option; ResourceExhausted means no memory or no descriptor.
+  static absl::StatusOr<std::unique_ptr<PollableScheduler>> Create(SchedulerOptions options = {});
+
+  // Stops, and closes fd(). A callback must not destroy its PollableScheduler.
+  ~PollableScheduler() override;
+
+  // Readable while RunDue has work, which may be upkeep that runs no callback. Do not read it.
+  int fd() const;
+
+  // One pass. Returns the number of callbacks run, or of jobs given to the executor. If work is
+  // left, fd() turns readable again, with a new edge. While a pass is in progress, on this thread
+  // or another, it returns 0 at once.
+  size_t RunDue();
+
+  // When to call RunDue next, for a loop that passes a timeout to poll instead of watching fd().
+  // It may be early, and is never late; but a timer that another thread arms during the poll cannot
+  // shorten it. Empty if there is nothing to wait for. From a callback it is Now().
+  std::optional<TimePoint> NextDeadline();
+
+  // NextDeadline as the timeout of epoll_wait or poll: in milliseconds, rounded up so that the loop
+  // does not spin, at most INT_MAX, and -1 for no timeout.
+  int NextTimeoutMs();
+
+ private:
+  PollableScheduler(std::unique_ptr<internal::Dispatcher> dispatcher,
+                    internal::TimerfdAlarm& alarm);
+
+  std::unique_ptr<internal::Dispatcher> dispatcher_;
+  internal::TimerfdAlarm& alarm_;
+};
+
+}  // namespace timer_thread
+
+#endif  // TIMER_THREAD_POLLABLE_SCHEDULER_H_

@@ -1,0 +1,70 @@
+#include "timer_thread/scheduler.h"
+
+#include <utility>
+
+#include "timer_thread/internal/core.h"
+
+namespace timer_thread {
+namespace {
+
+using internal::Nanos;
+using internal::Refusal;
+
+Nanos After(const internal::Core& core, Delay delay) {
+  return delay.is_nan() ? internal::kNan : internal::Add(core.Now(), delay.nanos());
+}
+
+}  // namespace
+
+Scheduler::Scheduler(internal::Core& core) : core_(*core.Ref().release()) {}
+
+Scheduler::~Scheduler() {
+  core_.Stop();
+  internal::CoreUnref()(&core_);
+}
+
+TimePoint Scheduler::Now() const { return internal::ToTimePoint(core_.Now()); }
+
+TimerId Scheduler::ScheduleAt(Deadline deadline, Callback callback) {
+  return core_.Schedule(deadline.nanos(), {}, std::move(callback));
+}
+
+TimerId Scheduler::ScheduleAfter(Delay delay, Callback callback) {
+  return core_.Schedule(After(core_, delay), {}, std::move(callback));
+}
+
+TimerId Scheduler::ScheduleEvery(Delay period, Callback callback, MissedTicks missed) {
+  return ScheduleEvery(internal::ToTimePoint(After(core_, period)), period, std::move(callback),
+                       missed);
+}
+
+TimerId Scheduler::ScheduleEvery(Deadline first, Delay period, Callback callback,
+                                 MissedTicks missed) {
+  if (period.nanos() <= 0) return core_.Refuse(Refusal::kBadPeriod);
+  if (missed < MissedTicks::kSkip || missed > MissedTicks::kCatchUp) {
+    return core_.Refuse(Refusal::kBadMissedTicks);
+  }
+  return core_.Schedule(first.nanos(), {period.nanos(), missed}, std::move(callback));
+}
+
+bool Scheduler::RescheduleAt(TimerId id, Deadline deadline) {
+  return core_.Reschedule(id, deadline.nanos());
+}
+
+bool Scheduler::RescheduleAfter(TimerId id, Delay delay) {
+  return core_.Reschedule(id, After(core_, delay));
+}
+
+CancelResult Scheduler::Cancel(TimerId id) { return core_.Cancel(id); }
+
+CancelResult Scheduler::CancelAndWait(TimerId id) { return core_.CancelAndWait(id); }
+
+TimerId Scheduler::CurrentTimer() const { return internal::Frame::CurrentTimer(&core_); }
+
+void Scheduler::Stop() {
+  if (!ignores_stop_) core_.Stop();
+}
+
+Stats Scheduler::GetStats() const { return core_.GetStats(); }
+
+}  // namespace timer_thread

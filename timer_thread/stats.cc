@@ -1,0 +1,26 @@
+#include "timer_thread/stats.h"
+
+#include <ostream>
+
+#include "absl/time/time.h"
+
+namespace timer_thread {
+
+std::ostream& operator<<(std::ostream& out, const Stats& stats) {
+  const auto show = [](std::chrono::nanoseconds time) { return absl::FromChrono(time); };
+  const Histogram& lateness = stats.lateness;
+  out << "timers:   " << stats.scheduled << " scheduled, " << stats.fired << " fired, "
+      << stats.cancelled << " cancelled, " << stats.dropped << " dropped, " << stats.pending
+      << " pending, " << stats.refused << " refused, " << stats.periodic_runs << " periodic runs\n"
+      << "lateness: p50 " << show(lateness.Percentile(50)) << ", p99 "
+      << show(lateness.Percentile(99)) << ", p99.9 " << show(lateness.Percentile(99.9)) << ", max "
+      << show(lateness.max()) << "\n"
+      << "cost:     " << stats.wakeups << " wake-ups, " << stats.contended_locks
+      << " contended locks, " << show(stats.busy_time) << " in callbacks, " << stats.memory_bytes
+      << " bytes\n"
+      << "running:  ";
+  if (!stats.running) return out << "nothing\n";
+  return out << "timer " << stats.running->id << " for " << show(stats.running->elapsed) << "\n";
+}
+
+}  // namespace timer_thread
