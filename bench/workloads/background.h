@@ -1,0 +1,46 @@
+// The timers that a server has beside its request timeouts: a far one, and a tick.
+
+#ifndef BENCH_WORKLOADS_BACKGROUND_H_
+#define BENCH_WORKLOADS_BACKGROUND_H_
+
+#include <array>
+#include <atomic>
+
+#include "bench/workloads/contender.h"
+
+namespace bench {
+
+template <class Timers>
+class Background {
+ public:
+  Background(Timers& timers, const Case& c) : timers_(timers), ticking_(c.tick) {
+    if (c.far_timer) timers_.Arm(far_, {Timers::Now(), 20 * kSec}, DoNothing, nullptr);
+    if (c.tick) Tick(this);
+  }
+
+  ~Background() {
+    stopping_ = true;
+    while (ticking_) SleepUntil(MonotonicNow() + kMs);
+    timers_.Cancel(far_);
+  }
+
+ private:
+  // Re-arms itself, because not every contender has periodic timers.
+  static void Tick(void* argument) {
+    Background& self = *static_cast<Background*>(argument);
+    if (self.stopping_) return self.ticking_.store(false);
+    self.timers_.Arm(self.ticks_[self.count_++ % self.ticks_.size()], {Timers::Now(), kMs}, Tick,
+                     &self);
+  }
+
+  Timers& timers_;
+  typename Timers::Slot far_;
+  std::array<typename Timers::Slot, 2> ticks_;
+  std::atomic<size_t> count_{0};
+  std::atomic<bool> ticking_;
+  std::atomic<bool> stopping_{false};
+};
+
+}  // namespace bench
+
+#endif  // BENCH_WORKLOADS_BACKGROUND_H_

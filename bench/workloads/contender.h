@@ -1,0 +1,62 @@
+// What the workloads ask of a timer. Each file in contenders/ adapts one, at no cost of its own:
+//
+//   class Timers : public Contender {
+//     explicit Timers(const Case&);
+//     struct Slot;  // Holds one timer at a time. It never moves, and outlives the timer.
+//     void Arm(Slot&, When, Function, void* argument);
+//     void Cancel(Slot&);  // Also called on a slot whose timer has fired, or that never had one.
+//   };
+
+#ifndef BENCH_WORKLOADS_CONTENDER_H_
+#define BENCH_WORKLOADS_CONTENDER_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "bench/cases.h"
+#include "bench/process.h"
+
+namespace bench {
+
+using Function = void (*)(void*);
+
+inline void DoNothing(void* /*argument*/) {}
+
+// A timer takes whichever form suits it.
+struct When {
+  Nanos deadline() const { return now + delay; }
+
+  Nanos now;
+  Nanos delay;
+};
+
+// Defaults, which an adapter may hide.
+struct Contender {
+  // A timer that takes delays reads the clock itself, so the workload does not read it as well.
+  static constexpr bool kTakesDelays = false;
+  // If true, it has Reset(Slot&, When), which moves a timer that is still pending.
+  static constexpr bool kCanReset = false;
+  static constexpr size_t kMostLive = SIZE_MAX;
+
+  static Nanos Now() { return MonotonicNow(); }
+  void ReportCounters(uint64_t /*requests*/) {}
+};
+
+// A few cycles per number.
+class Random {
+ public:
+  explicit Random(uint64_t seed) : state_(seed * 0x9E3779B97F4A7C15) {}
+
+  // `limit` is at most 2^32.
+  uint64_t Below(uint64_t limit) {
+    state_ = state_ * 6364136223846793005 + 1442695040888963407;
+    return (state_ >> 32) * limit >> 32;
+  }
+
+ private:
+  uint64_t state_;
+};
+
+}  // namespace bench
+
+#endif  // BENCH_WORKLOADS_CONTENDER_H_
