@@ -29,7 +29,7 @@ class ManualScheduler::Driver {
     if (leap) core().RaiseVirtualNow(end);
     const bool settled = RunUntil(end);
     core().RaiseVirtualNow(end);
-    if (!settled) dispatcher_.RunPass();
+    if (!settled || core().Now() > end) dispatcher_.RunPass();
   }
 
  private:
@@ -42,11 +42,10 @@ class ManualScheduler::Driver {
   // False if it gave up on timers that re-arm with no delay.
   bool RunUntil(Nanos end) {
     for (int passes = 0; passes < kMaxPassesPerInstant;) {
-      const Nanos began = core().Now();
       const uint64_t catch_up_ticks = core().catch_up_ticks();
       const size_t runs = dispatcher_.RunPass().runs;
       const Nanos next = core().alarm().time();
-      if (core().closed() || next > std::max(end, began)) return true;
+      if (core().closed() || next > end) return true;
       if (next > core().Now()) {
         core().RaiseVirtualNow(next);
         passes = 0;

@@ -17,8 +17,9 @@ namespace timer_thread {
 // Time starts at TimePoint{}. It never goes back: a negative or NaN delay counts as zero.
 //
 // Advance and Jump repeat passes until nothing is due. Calls from several threads take turns.
-// From a callback they only move the clock, which is how a test makes a callback take time. A
-// callback must not destroy its ManualScheduler.
+// From a callback they only move the clock, which is how a test makes a callback take time. If that
+// takes it past the end of the outer call, one last pass runs what is overdue. A callback must not
+// destroy its ManualScheduler.
 class ManualScheduler final : public Scheduler {
  public:
   // Timers that keep re-arming with no delay get this many passes at one instant; the catching up

@@ -39,6 +39,7 @@ void* RunLoop(void* argument) noexcept {
     if (loop->alarm.Wait()) core.recorder().CountWakeup();
   }
   if (core.forked()) static_cast<void>(loop.release());  // The executor is the parent's.
+  loop.reset();  // Inside the frame: the executor may own the TimerThread.
   return nullptr;
 }
 
