@@ -33,6 +33,16 @@ TimerId Scheduler::ScheduleAfter(Delay delay, Callback callback) {
   return core_.Schedule(After(core_, delay), {}, std::move(callback));
 }
 
+TimerId Scheduler::SchedulePlainAt(Deadline deadline, Plain::Invoker invoke, uintptr_t low,
+                                   uintptr_t high) {
+  return core_.SchedulePlain(deadline.nanos(), invoke, low, high);
+}
+
+TimerId Scheduler::SchedulePlainAfter(Delay delay, Plain::Invoker invoke, uintptr_t low,
+                                      uintptr_t high) {
+  return core_.SchedulePlain(After(core_, delay), invoke, low, high);
+}
+
 TimerId Scheduler::ScheduleEvery(Delay period, Callback callback, MissedTicks missed) {
   return ScheduleEvery(internal::ToTimePoint(After(core_, period)), period, std::move(callback),
                        missed);

@@ -28,7 +28,11 @@
 #ifndef TIMER_THREAD_SCHEDULER_H_
 #define TIMER_THREAD_SCHEDULER_H_
 
-#include "timer_thread/clock.h"     // IWYU pragma: export
+#include <cstdint>
+#include <type_traits>
+
+#include "timer_thread/clock.h"  // IWYU pragma: export
+#include "timer_thread/internal/plain_callable.h"
 #include "timer_thread/options.h"   // IWYU pragma: export
 #include "timer_thread/stats.h"     // IWYU pragma: export
 #include "timer_thread/timer_id.h"  // IWYU pragma: export
@@ -51,6 +55,18 @@ class Scheduler {
   // Runs `callback` once. An empty callback and a NaN time are refused.
   TimerId ScheduleAt(Deadline deadline, Callback callback);
   TimerId ScheduleAfter(Delay delay, Callback callback);
+
+  // The same, a few nanoseconds sooner, for a trivially copyable lambda of up to two pointers.
+  template <class F, std::enable_if_t<internal::PlainCallable::kFits<F>, int> = 0>
+  TimerId ScheduleAt(Deadline deadline, F callback) {
+    const auto [low, high] = Plain::Pack(callback);
+    return SchedulePlainAt(deadline, Plain::Invoke<F>, low, high);
+  }
+  template <class F, std::enable_if_t<internal::PlainCallable::kFits<F>, int> = 0>
+  TimerId ScheduleAfter(Delay delay, F callback) {
+    const auto [low, high] = Plain::Pack(callback);
+    return SchedulePlainAfter(delay, Plain::Invoke<F>, low, high);
+  }
 
   // Runs `callback` every `period`, which must be positive, from Now() + period or from `first`.
   // The ticks do not drift, and runs never overlap.
@@ -97,6 +113,11 @@ class Scheduler {
   void IgnoreStop() { ignores_stop_ = true; }
 
  private:
+  using Plain = internal::PlainCallable;
+
+  TimerId SchedulePlainAt(Deadline deadline, Plain::Invoker invoke, uintptr_t low, uintptr_t high);
+  TimerId SchedulePlainAfter(Delay delay, Plain::Invoker invoke, uintptr_t low, uintptr_t high);
+
   internal::Core& core_;
   bool ignores_stop_ = false;
 };

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 
+#include "absl/base/optimization.h"
 #include "absl/numeric/bits.h"
 #include "timer_thread/internal/geometry.h"
 #include "timer_thread/internal/task.h"
@@ -16,12 +17,12 @@ struct Block {
   // Bit i is set if tasks[i] is free. The loads do not depend on each other, so the cache misses of
   // tasks that were cancelled on another core overlap.
   uint64_t FreeTasks() const {
-    uint64_t free_tasks = 0;
-#pragma GCC unroll 8
-    for (uint32_t i = kTasksPerBlock; i-- > 0;) {
-      free_tasks = free_tasks * 2 + (tasks[i].IsFree() ? 1 : 0);
+    uint64_t taken = ~uint64_t{0};
+#pragma GCC unroll 64
+    for (uint32_t i = 1; i <= kTasksPerBlock; ++i) {
+      taken = taken * 2 + tasks[kTasksPerBlock - i].TakenBit();
     }
-    return free_tasks;
+    return ~taken;
   }
 
   // Only a block that is at least half free is worth refilling.
@@ -29,9 +30,18 @@ struct Block {
     return static_cast<uint32_t>(absl::popcount(free_tasks)) * 2 >= kTasksPerBlock;
   }
 
+  bool IsMarkedBy(Nanos time) const {
+    return ABSL_PREDICT_TRUE(mark->load() <= time) &&
+           ABSL_PREDICT_TRUE(segment_mark->load() <= time);
+  }
+
   std::array<Task, kTasksPerBlock> tasks;
   uint32_t number = 0;    // tasks[i] has the index number * kTasksPerBlock + i.
   Block* next = nullptr;  // Guarded by the mutex of the list that holds the block.
+
+  // The words of steps P2 and P3 in alarm.h, which the pool keeps.
+  const Atomic<Nanos>* mark = nullptr;
+  const Atomic<Nanos>* segment_mark = nullptr;
 };
 
 // First in, first out. A block is in one list at most.

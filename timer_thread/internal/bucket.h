@@ -20,30 +20,36 @@
 
 namespace timer_thread::internal {
 
-// All but the mutex and the counter is guarded by the mutex, which only a LockedBucket takes.
+// Every method is for the thread that has locked the bucket, through Buckets.
 class alignas(128) Bucket {  // Two cache lines, because processors prefetch them in pairs.
  public:
   struct Slot {
-    Task* task = nullptr;  // Null if memory has run out.
-    uint32_t index = 0;
+    Block& block;
+    Task& task;
+    uint32_t index;
   };
 
+  bool HasFreeTask() const { return free_tasks_ != 0; }
+
+  // Finds free tasks for a bucket that has none. False if memory has run out.
+  bool Refill(Depot& depot);
+
   // The caller must arm the task before it unlocks the bucket.
-  Slot TakeFreeTask(Depot& depot) {
-    if (ABSL_PREDICT_FALSE(free_tasks_ == 0) && !Refill(depot)) return {};
+  Slot TakeFreeTask() {
     const auto i = static_cast<uint32_t>(absl::countr_zero(free_tasks_));
     free_tasks_ &= free_tasks_ - 1;
-    return {&current_->tasks[i], current_->number * kTasksPerBlock + i};
+    return {*current_, current_->tasks[i], current_->number * kTasksPerBlock + i};
   }
+
+  void Unlock() ABSL_NO_THREAD_SAFETY_ANALYSIS { mutex_.Unlock(); }
+  bool UnlockIfUncontended() { return mutex_.UnlockIfUncontended(); }
 
  private:
   friend class Buckets;
-  friend class LockedBucket;
 
-  bool Refill(Depot& depot);
   bool MakeCurrent(Block& block, uint64_t free_tasks);
 
-  Mutex mutex_;
+  Mutex mutex_;  // Guards all but the counter.
   bool grow_next_ = false;
   uint64_t free_tasks_ = 0;   // Of current_.
   Block* current_ = nullptr;  // The back of blocks_.
@@ -55,6 +61,20 @@ class Buckets {
  public:
   explicit Buckets(uint32_t count) : buckets_(count), count_(count) {}
 
+  // Locks the calling thread's bucket, unless it is locked already or the thread has none yet.
+  bool TryLockOwn(Bucket*& own) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    const uint32_t hash = ThisThread().bucket_hash;
+    own = &At(hash);
+    return hash != 0 && own->mutex_.TryLock();
+  }
+
+  // Locks some bucket. A thread that finds its own locked moves to another and stays there, so
+  // threads spread out, and a preempted holder blocks nobody.
+  Bucket& LockOne() {
+    Bucket* own = nullptr;
+    return TryLockOwn(own) ? *own : LockAnother();
+  }
+
   // Returns once each thread that held a bucket at the time of the call has released it.
   void AwaitHolders();
 
@@ -62,35 +82,11 @@ class Buckets {
   size_t memory_bytes() const { return count_ * sizeof(Bucket); }
 
  private:
-  friend class LockedBucket;
-
   Bucket& At(uint32_t hash) { return buckets_[uint64_t{hash} * count_ >> 32]; }
-
-  // Both return with the bucket's mutex held.
-  Bucket& LockOne() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    const uint32_t hash = ThisThread().bucket_hash;
-    Bucket& bucket = At(hash);
-    return ABSL_PREDICT_TRUE(hash != 0 && bucket.mutex_.TryLock()) ? bucket : LockAnother();
-  }
   Bucket& LockAnother();
 
   std::vector<Bucket> buckets_;
   const uint32_t count_;
-};
-
-// Holds the calling thread's bucket. A thread that finds its bucket locked moves to another and
-// stays there, so threads spread out, and a preempted holder blocks nobody.
-class LockedBucket {
- public:
-  explicit LockedBucket(Buckets& buckets) : bucket_(buckets.LockOne()) {}
-  LockedBucket(const LockedBucket&) = delete;
-  LockedBucket& operator=(const LockedBucket&) = delete;
-  ~LockedBucket() ABSL_NO_THREAD_SAFETY_ANALYSIS { bucket_.mutex_.Unlock(); }
-
-  Bucket* operator->() const { return &bucket_; }
-
- private:
-  Bucket& bucket_;
 };
 
 }  // namespace timer_thread::internal

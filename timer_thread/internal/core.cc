@@ -59,6 +59,7 @@ Core::Core(const SchedulerOptions& options, std::unique_ptr<Alarm> alarm, TimeSo
     : source_(source),
       max_pending_(options.max_pending),
       alarm_(std::move(alarm)),
+      shortcuts_in_(max_pending_ == 0 ? ForkDetector::forks() : kNoShortcuts),
       buckets_(BucketCount(options.num_buckets)),
       pool_(first_generation),
       depot_(pool_),
@@ -67,7 +68,8 @@ Core::Core(const SchedulerOptions& options, std::unique_ptr<Alarm> alarm, TimeSo
                                                  : kNever) {}
 
 inline Task* Core::Find(TimerId id) const {
-  return id && !forked() ? pool_.Find(IndexOf(id.value())) : nullptr;
+  const uint32_t index = IndexOf(id.value());
+  return id && !forked() && pool_.Has(index) ? &pool_.task(index) : nullptr;
 }
 
 inline bool Core::TakePendingQuota() {
@@ -98,44 +100,55 @@ Nanos Core::BacklogLead() const {
 
 // From the moment that a task is armed or moved, its callback may run and destroy the scheduler.
 // Holding a bucket keeps the core alive, because Stop waits for every holder. The wake-up is a
-// system call, so it comes after the unlock, with a reference.
-TimerId Core::Schedule(Nanos deadline, Cadence cadence, Callback&& callback) {
-  if (ABSL_PREDICT_FALSE(forked())) return Refuse(Refusal::kForked);
-  if (ABSL_PREDICT_FALSE(!callback)) return Refuse(Refusal::kEmptyCallback);
-  if (ABSL_PREDICT_FALSE(deadline == kNan)) return Refuse(Refusal::kNanTime);
-
-  TimerId id;
-  CoreRef to_notify;
-  {
-    const LockedBucket bucket(buckets_);
-    if (ABSL_PREDICT_FALSE(stopped_.load())) return Refuse(Refusal::kStopped);
-    if (ABSL_PREDICT_FALSE(!TakePendingQuota())) return Refuse(Refusal::kMaxPending);
-    const Bucket::Slot slot = bucket->TakeFreeTask(depot_);
-    if (ABSL_PREDICT_FALSE(slot.task == nullptr)) {
-      ReturnPendingQuota();
-      return Refuse(Refusal::kNoMemory);
-    }
-    id = slot.task->Arm(slot.index, deadline, cadence, std::move(callback));
-    if (ABSL_PREDICT_TRUE(!Announce(slot.index, deadline))) return id;
-    to_notify = Ref();
-  }
-  alarm_->Notify();
+// system call, so it comes after the unlock, with a reference. Returns `id`, for a tail call.
+TimerId Core::AnnounceAndUnlock(Bucket& bucket, TimerId id, Nanos deadline) {
+  const CoreRef to_notify = Announce(IndexOf(id.value()), deadline) ? Ref() : nullptr;
+  bucket.Unlock();
+  if (to_notify != nullptr) alarm_->Notify();
   return id;
+}
+
+// After kNone, the bucket has a free task, and the timer counts as pending.
+inline Refusal Core::Admit(Bucket& bucket) {
+  if (stopped_.load()) return Refusal::kStopped;
+  if (!TakePendingQuota()) return Refusal::kMaxPending;
+  if (bucket.HasFreeTask() || bucket.Refill(depot_)) return Refusal::kNone;
+  ReturnPendingQuota();
+  return Refusal::kNoMemory;
+}
+
+template <class... Callable>
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline TimerId Core::Accept(Nanos deadline, Cadence cadence,
+                                                         Callable&... callable) {
+  if (forked()) return Refuse(Refusal::kForked);
+  if (deadline == kNan) return Refuse(Refusal::kNanTime);
+  Bucket& bucket = buckets_.LockOne();
+  const Refusal refusal = Admit(bucket);
+  if (refusal == Refusal::kNone) return ArmAndUnlock(bucket, deadline, cadence, callable...);
+  Refuse(refusal);  // Counted while the bucket keeps the core alive.
+  bucket.Unlock();
+  return TimerId(refusal);
+}
+
+TimerId Core::Schedule(Nanos deadline, Cadence cadence, Callback&& callback) {
+  if (!callback) return Refuse(Refusal::kEmptyCallback);
+  return Accept(deadline, cadence, callback);
+}
+
+TimerId Core::AcceptPlain(Nanos deadline, PlainCallable::Invoker invoke, uintptr_t low,
+                          uintptr_t high, Bucket* held) {
+  if (held != nullptr) held->Unlock();
+  return Accept(deadline, {}, invoke, low, high);
 }
 
 bool Core::Reschedule(TimerId id, Nanos deadline) {
   Task* task = Find(id);
   if (task == nullptr || deadline == kNan) return false;
-
-  CoreRef to_notify;
-  {
-    const LockedBucket keep_alive(buckets_);
-    if (!task->Move(id, deadline)) return false;
-    if (!Announce(IndexOf(id.value()), deadline)) return true;
-    to_notify = Ref();
-  }
-  alarm_->Notify();
-  return true;
+  Bucket& keep_alive = buckets_.LockOne();
+  if (task->Move(id, deadline))
+    return static_cast<bool>(AnnounceAndUnlock(keep_alive, id, deadline));
+  keep_alive.Unlock();
+  return false;
 }
 
 TimerId Core::Refuse(Refusal why) {
@@ -150,7 +163,7 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline void Core::Retire(Task& task, bool dropped) 
   task.Release();
 }
 
-CancelResult Core::Cancel(TimerId id) {
+CancelResult Core::CancelAnyTimer(TimerId id) {
   Task* task = Find(id);
   if (task == nullptr) return CancelResult::kNotFound;
   const CancelResult result = task->End(id, Task::Ender::kCancel);
@@ -251,6 +264,7 @@ bool Core::Stop() {
   const CoreRef keep_alive = Ref();  // A dropped callable may own the scheduler.
   const bool called_back = Frame::Inside(this);
 
+  shortcuts_in_.store(kNoShortcuts);
   stopped_.store(true);
   buckets_.AwaitHolders();  // From here on, no task is armed.
   alarm_->Set(Alarm::kAwake);

@@ -11,6 +11,8 @@
 #include <functional>
 #include <memory>
 
+#include "absl/base/attributes.h"
+#include "absl/base/optimization.h"
 #include "absl/status/status.h"
 #include "timer_thread/internal/alarm.h"
 #include "timer_thread/internal/bucket.h"
@@ -60,6 +62,8 @@ class Core {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by ca
 
   // As in Scheduler. A deadline may be kNan.
   TimerId Schedule(Nanos deadline, Cadence cadence, Callback&& callback);
+  TimerId SchedulePlain(Nanos deadline, PlainCallable::Invoker invoke, uintptr_t low,
+                        uintptr_t high);
   TimerId Refuse(Refusal why);
   bool Reschedule(TimerId id, Nanos deadline);
   CancelResult Cancel(TimerId id);
@@ -91,8 +95,23 @@ class Core {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by ca
  private:
   friend CoreUnref;
 
+  static constexpr uint32_t kNoShortcuts = ~uint32_t{0};
+
   Core(const SchedulerOptions& options, std::unique_ptr<Alarm> alarm, TimeSource source,
        uint64_t first_generation);
+
+  template <class... Callable>
+  TimerId Accept(Nanos deadline, Cadence cadence, Callable&... callable);
+  TimerId AcceptPlain(Nanos deadline, PlainCallable::Invoker invoke, uintptr_t low, uintptr_t high,
+                      Bucket* held);
+  template <class... Callable>
+  TimerId ArmAndUnlock(Bucket& bucket, Nanos deadline, Cadence cadence, Callable&... callable);
+  TimerId AnnounceAndUnlock(Bucket& bucket, TimerId id, Nanos deadline);
+  Refusal Admit(Bucket& bucket);
+  CancelResult CancelAnyTimer(TimerId id);
+
+  // One test for: not forked, not stopped, and no max_pending to count against.
+  bool shortcuts_open() const { return shortcuts_in_.load() == ForkDetector::forks(); }
 
   Task* Find(TimerId id) const;
   bool TakePendingQuota();
@@ -113,6 +132,7 @@ class Core {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by ca
   const TimeSource source_;
   const size_t max_pending_;
   const std::unique_ptr<Alarm> alarm_;
+  Atomic<uint32_t> shortcuts_in_;  // A count of forks, or kNoShortcuts.
   Atomic<bool> stopped_{false};
   Buckets buckets_;
   Pool pool_;
@@ -130,6 +150,44 @@ class Core {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by ca
   Atomic<uint32_t> watched_releases_{0};  // The futex of AwaitRelease.
   Atomic<bool> in_pass_{false};
 };
+
+// The usual case of a request, which is bound by its count of instructions. These functions are
+// inlined into Scheduler's, and make only tail calls, so that they have no registers to save.
+
+template <class... Callable>
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline TimerId Core::ArmAndUnlock(Bucket& bucket, Nanos deadline,
+                                                               Cadence cadence,
+                                                               Callable&... callable) {
+  const Bucket::Slot slot = bucket.TakeFreeTask();
+  const TimerId id = slot.task.Arm(slot.index, deadline, cadence, callable...);
+  if (ABSL_PREDICT_TRUE(slot.block.IsMarkedBy(deadline) && alarm_->time() <= deadline &&
+                        bucket.UnlockIfUncontended())) {
+    return id;
+  }
+  return AnnounceAndUnlock(bucket, id, deadline);
+}
+
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline TimerId Core::SchedulePlain(Nanos deadline,
+                                                                PlainCallable::Invoker invoke,
+                                                                uintptr_t low, uintptr_t high) {
+  Bucket* bucket = nullptr;
+  if (ABSL_PREDICT_FALSE(deadline < 0 || !buckets_.TryLockOwn(bucket))) {  // NaN is negative.
+    return AcceptPlain(deadline, invoke, low, high, nullptr);
+  }
+  if (ABSL_PREDICT_FALSE(!shortcuts_open() || !bucket->HasFreeTask())) {
+    return AcceptPlain(deadline, invoke, low, high, bucket);
+  }
+  return ArmAndUnlock(*bucket, deadline, {}, invoke, low, high);
+}
+
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline CancelResult Core::Cancel(TimerId id) {
+  const uint32_t index = IndexOf(BitsOf(id));
+  if (ABSL_PREDICT_TRUE(shortcuts_open() && pool_.Has(index) &&
+                        pool_.task(index).FreeIfPlain(id))) {
+    return CancelResult::kCancelled;
+  }
+  return CancelAnyTimer(id);
+}
 
 }  // namespace timer_thread::internal
 

@@ -14,6 +14,9 @@ class ForkDetector {
   // True in a process forked since construction. There, the owner's mutexes may be held for ever.
   bool forked() const { return born_in_ != forks_; }
 
+  // How many forks lie between the first process and this one.
+  static uint32_t forks() { return forks_; }
+
  private:
   // Written only in a new child, while it has one thread.
   static uint32_t forks_;

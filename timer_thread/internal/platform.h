@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/base/attributes.h"
 #include "timer_thread/internal/nanos.h"
 #include "timer_thread/internal/thread_state.h"
 
@@ -47,7 +48,8 @@ inline void CpuRelax() {
 
 // For the library's .cc files only: code inlined into a fiber could keep another thread's address.
 inline ThreadState& ThisThread() {
-  static thread_local ThreadState state;
+  // Without the attribute, position-independent code would make a call here.
+  ABSL_ATTRIBUTE_INITIAL_EXEC static thread_local ThreadState state;
   return state;
 }
 

@@ -49,6 +49,8 @@ Block* Pool::Grow() {
 
   auto* added = new (place) Block;
   added->number = number;
+  added->mark = &segment->block_earliest[number % kBlocksPerSegment];
+  added->segment_mark = &segment->earliest;
   for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
     added->tasks[i].Initialize(number * kTasksPerBlock + i, first_generation_);
   }

@@ -41,10 +41,7 @@ class Pool {
     return block(index / kTasksPerBlock).tasks[index % kTasksPerBlock];
   }
 
-  // Null if there is no such task.
-  Task* Find(uint32_t index) const {
-    return index / kTasksPerBlock < block_count() ? &task(index) : nullptr;
-  }
+  bool Has(uint32_t index) const { return index / kTasksPerBlock < block_count(); }
 
   template <class Visit>
   void ForEachTask(Visit visit) const {

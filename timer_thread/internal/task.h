@@ -8,6 +8,7 @@
 //   Armed    + queued  Enqueue    the driver, which gets a new ticket for its queue entry
 //   Armed    - queued  Move       Reschedule (a periodic timer may also be Running)
 //   Armed    Running   Start      the holder of the current ticket: the driver, or an executor job
+//   Armed    Free      FreeIfPlain  Cancel, if there is no callable to destroy
 //   Armed    Ending    End        Cancel or Stop
 //   Armed    Ending    Discard    the holder of the current ticket; periodic: Armed - queued
 //   Running  + last    End        Cancel or Stop; a one-shot run is the last from its start
@@ -16,9 +17,9 @@
 //   Ending   Free      Release    whoever set Ending, after it has destroyed the callable
 //   Ending   Retired   Release    the same, when the generations have run out
 //
-// So Cancel is one CAS and one store. A change that also involves the deadline or the ticket sets
-// the `locked` flag by CAS and clears it by a store a few instructions later. No user code runs in
-// between, and everyone else who would change the word waits.
+// So Cancel is one CAS and at most one store. A change that also involves the deadline or the
+// ticket sets the `locked` flag by CAS and clears it by a store a few instructions later. No user
+// code runs in between, and everyone else who would change the word waits.
 //
 // A queue entry or a job owns nothing. It is stale once the task is no longer Armed + queued with
 // its ticket, and the task can be reused without finding it.
@@ -31,8 +32,10 @@
 #include <optional>
 #include <utility>
 
+#include "absl/base/casts.h"
 #include "timer_thread/internal/cadence.h"
 #include "timer_thread/internal/geometry.h"
+#include "timer_thread/internal/plain_callable.h"
 #include "timer_thread/internal/platform.h"
 #include "timer_thread/options.h"
 #include "timer_thread/queue/entry.h"
@@ -47,6 +50,9 @@ inline constexpr uint64_t kLastGeneration = ~uint64_t{0} >> kIndexBits;
 constexpr uint32_t IndexOf(uint64_t id_or_ticket) {
   return static_cast<uint32_t>(id_or_ticket & kIndexMask);
 }
+
+// An id as it is, without the test in value(). That of a refusal has generation 0, like no task.
+inline uint64_t BitsOf(TimerId id) { return absl::bit_cast<uint64_t>(id); }
 
 class alignas(64) Task {
  public:
@@ -93,18 +99,31 @@ class alignas(64) Task {
 
   uint32_t index() const { return IndexOf(ticket_.load()); }
 
-  // Once true, it stays true until the caller's Arm, and the last callable is destroyed.
-  bool IsFree() const { return Phase(state_.load()) == kFree; }
+  // 0 if the task is Free: its last callable is destroyed, and it stays so until the caller's Arm.
+  uint64_t TakenBit() const { return state_.load() & 1; }
 
-  TimerId Arm(uint32_t index, Nanos deadline, Cadence cadence, Callback&& callback) {
-    const uint64_t generation = state_.load(std::memory_order_relaxed);  // IsFree has acquired it.
-    new (&callback_) Callback(std::move(callback));
+  // `callable` is a Callback, which is moved from, or the parts of a PlainCallable.
+  template <class... Callable>
+  TimerId Arm(uint32_t index, Nanos deadline, Cadence cadence, Callable&... callable) {
+    const uint64_t generation = state_.load(std::memory_order_relaxed);  // TakenBit acquired it.
+    const uint64_t storage = Store(callable...);
     deadline_.store(deadline, std::memory_order_relaxed);  // Both published by the store below.
     period_or_ender_.store(cadence.period, std::memory_order_relaxed);
     const uint64_t flags =
         cadence.periodic() ? kPeriodic | static_cast<uint64_t>(cadence.missed) << kMissedShift : 0;
-    state_.store(generation | kArmed | flags);  // Sequentially consistent: step P1 of alarm.h.
-    return TimerId::FromValue(generation | index);
+    state_.store(generation | kArmed | storage |
+                 flags);  // Sequentially consistent: step P1 of alarm.h.
+    return absl::bit_cast<TimerId>(generation | index);
+  }
+
+  // End and Release in one step, for a plain callable that the driver has not seen. Otherwise
+  // false.
+  bool FreeIfPlain(TimerId id) {
+    const uint64_t generation = Generation(BitsOf(id));
+    uint64_t expected = generation + (kArmed | kPlain);
+    uint64_t next = 0;
+    return !__builtin_add_overflow(generation, kIndexMask + 1, &next) &&
+           state_.compare_exchange_strong(expected, next);
   }
 
   // After kCancelled the task is Ending, and the caller must destroy the callable and Release it.
@@ -115,7 +134,7 @@ class alignas(64) Task {
       if ((state & kLocked) != 0) {
         Backoff(attempt++);
       } else if (Phase(state) == kArmed) {
-        if (!state_.compare_exchange_strong(state, Generation(state) | kEnding)) continue;
+        if (!state_.compare_exchange_strong(state, Ending(state))) continue;
         MarkEnder();
         return CancelResult::kCancelled;
       } else {
@@ -169,7 +188,7 @@ class alignas(64) Task {
     return run;
   }
 
-  void Invoke() { callback_(); }
+  void Invoke() { IsPlain() ? plain_() : callback_(); }
 
   // `next_tick` applies to a periodic timer that was not moved during the run.
   Outcome Finish(Nanos next_tick) {
@@ -186,13 +205,15 @@ class alignas(64) Task {
     return UnlockArmed(*state, cadence.NextTick(deadline_.load(), now));
   }
 
-  void DestroyCallable() { callback_.~Callback(); }
+  void DestroyCallable() {
+    if (!IsPlain()) callback_.~Callback();
+  }
 
   void Release() {
     // Nobody else writes the word of an Ending task.
     const uint64_t generation = Generation(state_.load(std::memory_order_relaxed));
     const bool worn_out = generation >> kIndexBits == kLastGeneration;
-    // Pairs with the loads in IsFree, End and Watch: publishes the runs and the destruction.
+    // Pairs with the loads in TakenBit, End and Watch: publishes the runs and the destruction.
     state_.store(worn_out ? generation | kRetired : generation + kIndexMask + 1,
                  std::memory_order_release);
   }
@@ -223,7 +244,8 @@ class alignas(64) Task {
   }
 
  private:
-  static constexpr uint64_t kFree = 0, kArmed = 1, kRunning = 2, kEnding = 3, kRetired = 4;
+  // All but kFree are odd.
+  static constexpr uint64_t kFree = 0, kArmed = 1, kRunning = 3, kEnding = 5, kRetired = 7;
   static constexpr uint64_t kPhaseMask = 7;
 
   // Flags are set only on Armed and Running tasks.
@@ -233,11 +255,13 @@ class alignas(64) Task {
   static constexpr uint64_t kCancelledInRun = 1 << 6;
   static constexpr uint64_t kWatched = 1 << 7;
   static constexpr uint64_t kPeriodic = 1 << 8;
-  static constexpr int kMissedShift = 9;  // Two bits of MissedTicks.
+  static constexpr int kMissedShift = 9;       // Two bits of MissedTicks.
+  static constexpr uint64_t kPlain = 1 << 11;  // The one flag that an Ending task keeps.
 
   static uint64_t Phase(uint64_t state) { return state & kPhaseMask; }
   static uint64_t WithPhase(uint64_t state, uint64_t phase) { return state - Phase(state) + phase; }
   static uint64_t Generation(uint64_t state) { return state & ~kIndexMask; }
+  static uint64_t Ending(uint64_t state) { return Generation(state) | (state & kPlain) | kEnding; }
   static bool Names(TimerId id, uint64_t state) { return Generation(id.value() ^ state) == 0; }
   static bool IsLive(uint64_t state) { return Phase(state) == kArmed || Phase(state) == kRunning; }
   static bool IsOccupied(uint64_t state) { return IsLive(state) || Phase(state) == kEnding; }
@@ -255,6 +279,19 @@ class alignas(64) Task {
 
   // Only the same thread acts on the mark, so it needs no order.
   void MarkEnder() { period_or_ender_.store(EnderMark(), std::memory_order_relaxed); }
+
+  // Each returns the flag that says how the callable is stored.
+  uint64_t Store(Callback& callback) {
+    new (&callback_) Callback(std::move(callback));
+    return 0;
+  }
+  uint64_t Store(PlainCallable::Invoker invoke, uintptr_t low, uintptr_t high) {
+    new (&plain_) PlainCallable(invoke, low, high);
+    return kPlain;
+  }
+
+  // For the thread that has set Running or Ending, and so has seen the flag already.
+  bool IsPlain() const { return (state_.load(std::memory_order_relaxed) & kPlain) != 0; }
 
   Cadence CadenceOf(uint64_t state) const {
     return {period_or_ender_.load(), static_cast<MissedTicks>(state >> kMissedShift & 3)};
@@ -287,7 +324,7 @@ class alignas(64) Task {
 
   Outcome UnlockEnding(uint64_t state) {
     MarkEnder();
-    Unlock(Generation(state) | kEnding);
+    Unlock(Ending(state));
     return {true, (state & kCancelledInRun) != 0, (state & kWatched) != 0, kNever};
   }
 
@@ -302,8 +339,9 @@ class alignas(64) Task {
   Atomic<Nanos> deadline_{0};         // Written while Free or locked.
   Atomic<Nanos> period_or_ender_{0};  // The period; while Ending, the mark of the ending thread.
   Atomic<uint64_t> ticket_{0};        // {entries made so far, index}. Written by the driver.
-  union {
-    Callback callback_;  // Alive from Arm to DestroyCallable.
+  union {                             // One is alive from Arm to DestroyCallable.
+    Callback callback_;
+    PlainCallable plain_;
   };
 };
 
