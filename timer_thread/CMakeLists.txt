@@ -1,5 +1,6 @@
 add_library(timer_thread
   histogram.cc
+  idle_tracker.cc
   manual_scheduler.cc
   scheduler.cc
   stats.cc

@@ -1,0 +1,1 @@
+timer_thread_add_test(addons_test idle_tracker_test.cc)
