@@ -1,7 +1,9 @@
 add_library(timer_thread
+  calendar.cc
   histogram.cc
   idle_tracker.cc
   manual_scheduler.cc
+  recurrence.cc
   scheduler.cc
   stats.cc
   stats_prometheus.cc

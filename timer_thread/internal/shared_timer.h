@@ -54,6 +54,11 @@ class SharedTimer {
     }
   }
 
+  // The entry whose call this thread is making, or 0. No lock: only that thread writes calling_.
+  uint64_t CurrentCall() const ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return Frame::Inside(this) ? calling_ : 0;
+  }
+
  protected:
   // A run that the executor discards is made up for within `retry`.
   SharedTimer(Scheduler& scheduler, Nanos retry) : scheduler_(scheduler), retry_(retry) {}
