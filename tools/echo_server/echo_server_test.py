@@ -1,0 +1,114 @@
+"""Tests echo_server, whose path is the first argument, on real sockets."""
+
+import random
+import select
+import socket
+import subprocess
+import sys
+import threading
+import time
+import unittest
+
+SERVER = sys.argv.pop(1)
+PATIENCE = 60  # Seconds. Only a failing test waits this long.
+
+
+class EchoServerTest(unittest.TestCase):
+    def start(self, *flags: str) -> None:
+        self.server = subprocess.Popen(
+            [SERVER, f"--run_for={PATIENCE}s", *flags],
+            stdout=subprocess.PIPE, text=True)
+        self.addCleanup(self.server.communicate)
+        self.addCleanup(self.server.kill)
+        self.port = int(self.next_line().rpartition(":")[2])
+
+    def next_line(self) -> str:
+        assert self.server.stdout is not None
+        return self.server.stdout.readline()
+
+    def connect(self) -> socket.socket:
+        client = socket.create_connection(("127.0.0.1", self.port), PATIENCE)
+        self.addCleanup(client.close)
+        return client
+
+    def test_closes_every_silent_client_and_none_early(self) -> None:
+        self.start("--limit=200ms", "--tick=20ms")
+        began = time.monotonic()
+        for client in [self.connect() for _ in range(50)]:
+            self.assertEqual(client.recv(1), b"")
+            self.assertGreaterEqual(time.monotonic() - began, 0.2)
+            self.assertIn("was silent", self.next_line())
+
+    def test_counts_the_silence_from_the_last_echo(self) -> None:
+        self.start("--limit=300ms", "--tick=20ms")
+        active = time.monotonic()
+        client = self.connect()
+        # If this process stalls, the server is right to close it sooner.
+        for _ in range(20):
+            sent = time.monotonic()
+            try:
+                client.sendall(b"x")
+                if not client.recv(1):
+                    break
+            except ConnectionError:
+                break
+            active = sent
+            time.sleep(0.03)
+        self.assertIn("was silent", self.next_line())
+        self.assertGreaterEqual(time.monotonic() - active, 0.3)
+
+    def test_echoes_more_than_the_socket_buffers_hold(self) -> None:
+        self.start("--limit=1h")
+        client = self.connect()
+        data = random.Random(1).randbytes(24 << 20)
+
+        def send() -> None:
+            client.sendall(data)
+            client.shutdown(socket.SHUT_WR)
+
+        sender = threading.Thread(target=send)
+        sender.start()
+        sender.join(0.2)  # Lets the buffers fill before the first read.
+        with client.makefile("rb") as echo:
+            self.assertTrue(echo.read() == data)
+        sender.join()
+        self.assertIn("hung up", self.next_line())
+
+    def test_closes_a_client_that_never_reads(self) -> None:
+        self.start("--limit=200ms", "--tick=20ms")
+        client = self.connect()
+        with self.assertRaises(ConnectionError):
+            for _ in range(256):
+                client.sendall(bytes(1 << 20))
+        self.assertIn("was silent", self.next_line())
+
+    def test_a_client_beyond_the_limit_waits_its_turn(self) -> None:
+        self.start("--limit=1h", "--max_clients=1")
+        first, second = self.connect(), self.connect()
+        second.sendall(b"2")
+        for _ in range(3):
+            first.sendall(b"1")
+            self.assertEqual(first.recv(1), b"1")
+        self.assertEqual(select.select([second], [], [], 0)[0], [])
+        first.close()
+        self.assertEqual(second.recv(1), b"2")
+
+    def test_exits_cleanly_when_its_time_is_up(self) -> None:
+        self.start("--run_for=50ms")
+        self.assertEqual(self.server.wait(PATIENCE), 0)
+
+    def test_names_what_is_wrong(self) -> None:
+        self.start()
+        for argument, cause in [("--limit=0", "limit must be positive"),
+                                ("--tick=1h", "tick must be"),
+                                ("--max_clients=0", "--max_clients"),
+                                ("stray", "unexpected argument"),
+                                (f"--port={self.port}", "bind")]:
+            result = subprocess.run([SERVER, argument], capture_output=True,
+                                    text=True, timeout=PATIENCE)
+            self.assertEqual(result.returncode, 1)
+            self.assertIn(cause, result.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
