@@ -47,6 +47,7 @@ struct alignas(64) Ledger::Entry {
   // Written before Schedule*.
   uint64_t serial = 0;  // Also the seed of the callable's choices.
   Nanos period = 0;
+  bool plain = false;
 
   Relaxed<TimerId> id;
   Relaxed<Nanos> due;  // The next run may not start before this.
@@ -70,35 +71,42 @@ struct alignas(64) Ledger::Entry {
   Relaxed<uint32_t> runs_allowed;
 };
 
-// Two words, so that a Callback holds it without an allocation.
-class Ledger::Callable {
+// Two plain words, for which the library has a path of its own. No destructor tells of its end, so
+// its pin is dropped by whoever learns that it will not run again.
+class Ledger::PlainCallable {
  public:
-  Callable(Ledger& ledger, const Entry& entry)
+  PlainCallable(Ledger& ledger, const Entry& entry)
       : ledger_(&ledger), slot_(ledger.SlotOf(entry)), serial_(Fold(entry.serial)) {}
-  Callable(Callable&& other) noexcept
-      : ledger_(std::exchange(other.ledger_, nullptr)),
-        slot_(other.slot_),
-        serial_(other.serial_) {}
-
-  ~Callable() {
-    if (ledger_ != nullptr) ledger_->Destroy(entry());
-  }
 
   void operator()() const { ledger_->Run(entry()); }
 
- private:
-  static uint32_t Fold(uint64_t serial) { return static_cast<uint32_t>(serial); }
-
+ protected:
   Entry& entry() const {
     Entry& entry = ledger_->entries_[slot_];
-    ledger_->Expect(Fold(entry.serial) == serial_, entry, "destroyed_once",
-                    "a callable was used after its destruction");
+    ledger_->Expect(Fold(entry.serial) == serial_, entry, "one_outcome",
+                    "a callable was run or destroyed after the end of its timer");
     return entry;
   }
 
   Ledger* ledger_;
+
+ private:
+  static uint32_t Fold(uint64_t serial) { return static_cast<uint32_t>(serial); }
+
   uint32_t slot_;
   uint32_t serial_;
+};
+
+class Ledger::Callable : public PlainCallable {
+ public:
+  using PlainCallable::PlainCallable;
+  Callable(Callable&& other) noexcept : PlainCallable(other) {  // NOLINT(*-move-constructor-init)
+    other.ledger_ = nullptr;
+  }
+
+  ~Callable() {
+    if (ledger_ != nullptr) ledger_->Destroy(entry());
+  }
 };
 
 // False if the slot holds no timer, or one whose id is not known yet.
@@ -160,6 +168,8 @@ Ledger::Scheduled Ledger::Schedule(uint32_t slot, Nanos delay, Nanos period, Ran
   }
   entry.serial = random.Next();
   entry.period = period;
+  // Nobody would learn that a plain callable had been discarded.
+  entry.plain = period == 0 && setup_.executor != Executor::kLossy && random.OneIn(2);
   entry.id.set({});
   entry.due.set(After(delay));
   entry.just_moved = false;
@@ -170,17 +180,10 @@ Ledger::Scheduled Ledger::Schedule(uint32_t slot, Nanos delay, Nanos period, Ran
   entry.told_running.set(false);
   entry.runs_allowed.set(period == 0 ? 1 : ~0U);
 
-  Callable callable(*this, entry);
-  Callback callback =
-      random.OneIn(16)  // Too large to be stored in place.
-          ? Callback([inner = std::move(callable), padding = std::array<char, 32>()] {
-              static_cast<void>(padding);
-              inner();
-            })
-          : Callback(std::move(callable));
   const bool was_refusing = refusing_.load();
   ++schedule_calls;
-  const TimerId id = Submit(entry, delay, std::move(callback), random);
+  const TimerId id = entry.plain ? Submit(entry, delay, PlainCallable(*this, entry), random)
+                                 : Submit(entry, delay, MakeCallback(entry, random), random);
   --schedule_calls;
   entry.id.set(id);
   CheckAdmission(entry, was_refusing);
@@ -188,7 +191,17 @@ Ledger::Scheduled Ledger::Schedule(uint32_t slot, Nanos delay, Nanos period, Ran
   return id ? Scheduled::kAccepted : Scheduled::kRefused;
 }
 
-TimerId Ledger::Submit(const Entry& entry, Nanos delay, Callback callback, Random& random) {
+Callback Ledger::MakeCallback(const Entry& entry, Random& random) {
+  struct TooLargeToStoreInPlace : Callable {
+    using Callable::Callable;
+    std::array<char, 32> padding{};
+  };
+  if (random.OneIn(8)) return TooLargeToStoreInPlace(*this, entry);
+  return Callable(*this, entry);
+}
+
+template <class F>
+TimerId Ledger::Submit(const Entry& entry, Nanos delay, F callback, Random& random) {
   const TimePoint due{nanoseconds(entry.due.get())};
   if (entry.period == 0) {
     return random.OneIn(2) ? scheduler_.ScheduleAt(due, std::move(callback))
@@ -209,6 +222,7 @@ void Ledger::CheckAdmission(Entry& entry, bool was_refusing) {
     Expect(ids_.Insert(id.value()), entry, "unique_id", "an id was issued twice");
     return;
   }
+  EndIfPlain(entry);
   Expect(entry.life.get() == Life::kDestroyed && entry.runs.get() == 0, entry, "refusal",
          "a refused callable was run or kept");
   Expect(stopping_.load() || (setup_.max_pending() != 0 && absl::IsResourceExhausted(id.status())),
@@ -259,6 +273,7 @@ void Ledger::Cancel(uint32_t slot, bool wait) {
     Expect(!entry.running.get() && entry.plain_runs == runs, entry, "cancel",
            "Cancel overlooked a run in progress");
     entry.runs_allowed.set(runs);
+    EndIfPlain(entry);
   }
   if (result == CancelResult::kCancelled) {
     Expect(!entry.told_cancelled.Exchange(true) && !was_closed, entry, "one_outcome",
@@ -279,7 +294,10 @@ void Ledger::Stop() {
   stopped_.store(true, kRelaxed);
   for (Entry& entry : entries_) {
     const Pin pin(*this, entry);
-    Expect(!pin || entry.life.get() == Life::kDestroyed, entry, "stop",
+    if (!pin) continue;
+    Expect(!entry.running.get(), entry, "stop", "Stop returned during a callback");
+    EndIfPlain(entry);
+    Expect(entry.life.get() == Life::kDestroyed, entry, "stop",
            "Stop returned before a callable was destroyed");
   }
 }
@@ -291,7 +309,7 @@ void Ledger::Run(Entry& entry) {
   Expect(!entry.running.Exchange(true), entry, "callback", "a timer overlapped itself");
   Expect(callbacks_running_.fetch_add(1, kRelaxed) == 0 || setup_.executor >= Executor::kPool,
          entry, "callback", "two callbacks overlapped without a pool");
-  Expect(entry.life.get() == Life::kAlive, entry, "destroyed_once", "a destroyed callable ran");
+  Expect(entry.life.get() == Life::kAlive, entry, "one_outcome", "a timer ran after its end");
   entry.runs.set(++entry.plain_runs);
   Expect(entry.plain_runs <= entry.runs_allowed.get(), entry, "one_outcome",
          "a timer ran after its end");
@@ -305,6 +323,7 @@ void Ledger::Run(Entry& entry) {
   Expect(!stopped_.load(kRelaxed), entry, "stop", "a callback ran after Stop had returned");
   callbacks_running_.fetch_sub(1, kRelaxed);
   entry.running.set(false);
+  EndIfPlain(entry);
 }
 
 void Ledger::CheckTick(Entry& entry) {
@@ -331,6 +350,10 @@ void Ledger::Destroy(Entry& entry) {
   Unpin(entry);
 }
 
+void Ledger::EndIfPlain(Entry& entry) {
+  if (entry.plain && entry.life.Exchange(Life::kDestroyed) == Life::kAlive) Unpin(entry);
+}
+
 void Ledger::Unpin(Entry& entry, uint32_t also_set) {
   const uint32_t change = also_set - 1;
   if (entry.pins.fetch_add(change, std::memory_order_acq_rel) + change != kPublished) return;
@@ -346,6 +369,8 @@ void Ledger::Audit(Entry& entry) {
   Expect(runs == 0 || entry.current_timer == entry.id.get(), entry, "callback",
          "CurrentTimer gave another id");
   tally_.Add(Outcome(entry));
+  // A plain callable is audited from inside its run, when its id is not stale yet.
+  if (entry.plain && runs != 0) return;
   entry.stale_id.store(entry.id.get(), std::memory_order_release);
 }
 

@@ -45,7 +45,7 @@ class Ledger {
          Watchdog& watchdog);
   ~Ledger();
 
-  // One-shot if `period` is 0. `random` chooses among the overloads, policies and callable sizes.
+  // One-shot if `period` is 0. `random` chooses among the overloads, policies and callables.
   Scheduled Schedule(uint32_t slot, Nanos delay, Nanos period, Random& random);
 
   // If the slot holds no timer, these two use the stale id of an earlier one.
@@ -64,14 +64,18 @@ class Ledger {
 
  private:
   struct Entry;
+  class PlainCallable;
   class Callable;
   class Pin;
 
-  TimerId Submit(const Entry& entry, Nanos delay, Callback callback, Random& random);
+  Callback MakeCallback(const Entry& entry, Random& random);
+  template <class F>
+  TimerId Submit(const Entry& entry, Nanos delay, F callback, Random& random);
   void CheckAdmission(Entry& entry, bool was_refusing);
   void Run(Entry& entry);
   void CheckTick(Entry& entry);
   void Destroy(Entry& entry);
+  void EndIfPlain(Entry& entry);
   void Unpin(Entry& entry, uint32_t also_set = 0);
   void Audit(Entry& entry);
   Counter Outcome(Entry& entry);

@@ -27,7 +27,8 @@ constexpr uint32_t kMostTimersDrawnForList = 4096;
 
 uint64_t ResidentBytes() {
 #ifdef __GLIBC__
-  if (!kSanitized) malloc_trim(0);  // What the last round freed is not growth.
+  // What earlier rounds freed is not growth. A fixed threshold makes each arena give back its top.
+  if (!kSanitized && mallopt(M_TRIM_THRESHOLD, 128 * 1024) != 0) malloc_trim(0);
 #endif
   uint64_t total_pages = 0;
   uint64_t resident_pages = 0;
@@ -83,7 +84,7 @@ class Run {
   void RunRounds() {
     Random random(flags_.seed);
     auto lasting = NewTrial(FirstSetup(flags_), random);
-    const Seconds length(std::min(flags_.round_seconds, flags_.seconds / 4));
+    const Seconds length(std::min(flags_.round_seconds, flags_.seconds / 6));
     do {
       SetCurrent(lasting.get());
       const uint64_t scheduler_bytes = lasting->RunRound(length);

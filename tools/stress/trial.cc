@@ -147,6 +147,7 @@ void Trial::Stop() {
   rival.join();
   pause();
   workload_.EndLoad();
+  workload_.ledger().Stop();  // For timers whose Schedule had not returned at the first Stop.
   workload_.Settle();
   CheckStatsAtRest();
   tally_.Add(kStopsUnderLoad);
