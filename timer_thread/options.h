@@ -14,7 +14,8 @@
 namespace timer_thread {
 
 // A nothrow-movable callable of up to two pointers is stored without an allocation. Such a callable
-// is moved into place under a lock, so its move constructor must not call the scheduler.
+// is moved into place under a lock, so neither its move constructor nor the destructor of the
+// moved-from object may call the scheduler.
 using Callback = absl::AnyInvocable<void()>;
 
 enum class CancelResult {

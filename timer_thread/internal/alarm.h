@@ -9,8 +9,7 @@
 //   P1  store the task as Armed             D1  alarm = awake
 //   P2  lower the block's word to d         D2  reset the word of a segment that is nearly due
 //   P3  lower the segment's word to d       D3  reset the word of each such block in it
-//   P4  lower the alarm to d,               D4  read its tasks; queue them, or lower the words
-//   again
+//   P4  lower the alarm to d,               D4  queue its tasks, or lower the words again
 //       and Notify if that changed it       D5  alarm = the plan
 //                                           D6  read the segments' words, lower the alarm to them
 //                                           D7  sleep until the alarm or a Notify
@@ -22,7 +21,8 @@
 //
 // A producer checks all three words, even when a lower one needed no change: the thread that
 // lowered it may have been preempted on its way up. Nearly always this costs three loads, and the
-// driver never needs a bucket's mutex.
+// driver never needs a bucket's mutex. One wait remains: a producer that is preempted between P4
+// and Notify delays later timers as well as its own.
 
 #ifndef TIMER_THREAD_INTERNAL_ALARM_H_
 #define TIMER_THREAD_INTERNAL_ALARM_H_

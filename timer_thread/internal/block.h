@@ -25,6 +25,16 @@ struct Block {
     return ~taken;
   }
 
+  // Looks at every eighth task, from `first` % 8. For a roomy block, at least half of the values of
+  // `first` give true.
+  bool HasFreeSample(uint32_t first) const {
+    constexpr uint32_t kStride = (kTasksPerBlock + 7) / 8;
+    uint64_t all_taken = 1;
+    for (uint32_t i = first % kStride; i < kTasksPerBlock; i += kStride)
+      all_taken &= tasks[i].TakenBit();
+    return all_taken == 0;
+  }
+
   // Only a block that is at least half free is worth refilling.
   static bool IsRoomy(uint64_t free_tasks) {
     return static_cast<uint32_t>(absl::popcount(free_tasks)) * 2 >= kTasksPerBlock;

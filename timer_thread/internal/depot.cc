@@ -6,8 +6,10 @@ namespace timer_thread::internal {
 
 Block* Depot::Exchange(Block* crowded) {
   BlockList probes;
+  uint32_t dice = 0;
   {
     const MutexLock lock(mutex_);
+    dice = dice_ = dice_ * 1664525 + 1013904223;
     // There is no need to look while the roomy blocks would last for a whole lap.
     const bool look = roomy_.size() * kProbes < crowded_.size();
     while (look && probes.size() < kProbes && !crowded_.empty()) probes.Push(crowded_.Pop());
@@ -17,7 +19,9 @@ Block* Depot::Exchange(Block* crowded) {
   BlockList still_crowded;
   while (!probes.empty()) {
     Block& block = probes.Pop();
-    (Block::IsRoomy(block.FreeTasks()) ? found_roomy : still_crowded).Push(block);
+    // While the pool grows nearly all are full, and reading them whole would double its cost.
+    const bool roomy = block.HasFreeSample(dice >> 24) && Block::IsRoomy(block.FreeTasks());
+    (roomy ? found_roomy : still_crowded).Push(block);
   }
 
   const MutexLock lock(mutex_);

@@ -35,6 +35,8 @@ class alignas(64) Depot {
   Mutex mutex_;  // Taken after a bucket's. Also serialises Pool::Grow.
   BlockList crowded_ ABSL_GUARDED_BY(mutex_);
   BlockList roomy_ ABSL_GUARDED_BY(mutex_);
+  uint32_t dice_ ABSL_GUARDED_BY(mutex_) =
+      0;  // So that no pattern of lifetimes fools every sample.
 };
 
 }  // namespace timer_thread::internal

@@ -105,11 +105,13 @@ void Dispatcher::DrainAhead() {
   last_round_at_ = pass_time_;
 }
 
-// Entries of cancelled and moved timers are removed once the queue has doubled. The step outpaces
-// the pushes, so the queue stays within a small multiple of the live timers.
+// Entries of cancelled and moved timers are removed once the queue has doubled, and has more
+// entries than the pool has tasks: before that, all may be live. The step outpaces the pushes, so
+// the queue stays within a small multiple of the pool.
 void Dispatcher::Sweep() {
   size_after_sweep_ = std::min(size_after_sweep_, queue_->size());
-  if (!sweeping_ && queue_->size() < 2 * size_after_sweep_ + kSweepStep) return;
+  const size_t tasks = size_t{pool_.block_count()} * kTasksPerBlock;
+  if (!sweeping_ && queue_->size() < std::max(2 * size_after_sweep_, tasks) + kSweepStep) return;
   sweeping_ = !queue_->Sweep(kSweepStep + 4 * pushes_);
   if (!sweeping_) size_after_sweep_ = queue_->size();
 }

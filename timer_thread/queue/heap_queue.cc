@@ -20,11 +20,14 @@ constexpr size_t kStep = 512;
 
 // A range opens one width before it starts. By then its entries belong in narrower ranges. The low
 // bits keep ranges of different widths apart.
-Nanos RangeKey(Nanos deadline, Nanos now) {
-  const int distance_bits = 64 - absl::countl_zero(static_cast<uint64_t>(deadline - now));
+Nanos RangeKey(Nanos deadline, Nanos from) {
+  const int distance_bits = 64 - absl::countl_zero(static_cast<uint64_t>(deadline - from));
   const int bits = std::max(distance_bits - kFanOutBits, kNarrowestBits);
   return (((deadline >> bits) - 1) << bits) + bits;
 }
+
+// Nine bits. Neighbouring ranges of one width never collide.
+size_t HashOf(Nanos key) { return static_cast<size_t>((key >> key % 64) + key % 64 * 67) % 512; }
 
 // Entries that share one deadline need no sorting, and are served straight from their range.
 bool IsUniform(const Bag& range) { return range.earliest() == range.latest(); }
@@ -32,11 +35,24 @@ bool IsUniform(const Bag& range) { return range.earliest() == range.latest(); }
 }  // namespace
 
 void HeapQueue::Push(Entry entry, Nanos now) {
-  if (heap_.size() < kTinyHeap || entry.deadline <= internal::Add(now, kNear)) {
+  if (size() == 0) served_to_ = std::clamp<Nanos>(entry.deadline, 0, now);
+  File(entry);
+}
+
+void HeapQueue::File(Entry entry) {
+  if (heap_.size() < kTinyHeap || entry.deadline <= internal::Add(served_to_, kNear)) {
     return heap_.Push(entry);
   }
-  ranges_[RangeKey(entry.deadline, now)].Push(entry);
+  const Nanos key = RangeKey(entry.deadline, served_to_);
+  Ranges::value_type*& range = recent_[HashOf(key)];
+  if (range == nullptr || range->first != key) range = &*ranges_.try_emplace(key).first;
+  range->second.Push(entry);
   ++in_ranges_;
+}
+
+HeapQueue::Ranges::iterator HeapQueue::Erase(Ranges::iterator range) {
+  recent_[HashOf(range->first)] = nullptr;
+  return ranges_.erase(range);
 }
 
 size_t HeapQueue::PopDue(Nanos now, absl::Span<Entry> out) {
@@ -52,9 +68,10 @@ size_t HeapQueue::PopDue(Nanos now, absl::Span<Entry> out) {
     Bag& bag = range->second;
     if (IsUniform(bag)) {
       while (count < out.size() && !bag.empty()) out[count++] = PopFrom(bag);
-      if (bag.empty()) ranges_.erase(range);
+      if (bag.empty()) Erase(range);
     } else {
-      Open(range, now, bag.size());
+      served_to_ = std::max(served_to_, bag.earliest());
+      Open(range, bag.size());
     }
   }
   if (count == 0) OpenAhead(now);
@@ -77,18 +94,29 @@ Entry HeapQueue::PopFrom(Bag& range) {
   return range.Pop();
 }
 
-void HeapQueue::Open(Ranges::iterator range, Nanos now, size_t budget) {
+void HeapQueue::Open(Ranges::iterator range, size_t budget) {
   Bag& bag = range->second;
-  for (; budget > 0 && !bag.empty(); --budget) {
-    const Entry entry = PopFrom(bag);
-    if (!is_stale_(entry.ticket)) Push(entry, now);
+  while (budget > 0 && !bag.empty()) {
+    // Each test is a cache miss. So they come before the filing, whose branches would keep them
+    // from overlapping, and are given up if the first few find nothing stale.
+    constexpr size_t kSample = 4;
+    std::array<Entry, 64> kept;
+    const size_t taken = std::min({kept.size(), budget, bag.size()});
+    size_t count = 0;
+    for (size_t i = 0; i < taken; ++i) {
+      kept[count] = PopFrom(bag);
+      count += (i < kSample || count < i) && is_stale_(kept[count].ticket) ? 0U : 1U;
+    }
+    for (size_t i = 0; i < count; ++i) File(kept[i]);
+    budget -= taken;
   }
-  if (bag.empty()) ranges_.erase(range);
+  if (bag.empty()) Erase(range);
 }
 
 void HeapQueue::OpenAhead(Nanos now) {
+  served_to_ = now;
   for (auto range = ranges_.begin(); range != ranges_.end() && range->first <= now; ++range) {
-    if (!IsUniform(range->second)) return Open(range, now, kStep);
+    if (!IsUniform(range->second)) return Open(range, kStep);
   }
 }
 
@@ -108,7 +136,7 @@ bool HeapQueue::Sweep(size_t budget) {
   for (auto range = ranges_.lower_bound(sweep_from_); range != ranges_.end();) {
     sweep_from_ = range->first;
     if (!range->second.Sweep(is_stale_, budget, in_ranges_)) return false;
-    range = range->second.empty() ? ranges_.erase(range) : std::next(range);
+    range = range->second.empty() ? Erase(range) : std::next(range);
   }
   sweep_from_ = 0;
   heap_.Sweep(is_stale_);

@@ -4,10 +4,14 @@
 // when a million timers fire together. So only the next two milliseconds are in the heap. Later
 // entries wait, unsorted, in time ranges that are wider the further off they are. As the clock
 // nears a range, it is opened in small steps: into narrower ranges, and at last into the heap.
+//
+// Distances count from how far the queue has been served, not from the clock. So the heap stays
+// small when the driver is behind, which is when it matters most.
 
 #ifndef TIMER_THREAD_QUEUE_HEAP_QUEUE_H_
 #define TIMER_THREAD_QUEUE_HEAP_QUEUE_H_
 
+#include <array>
 #include <map>
 #include <utility>
 
@@ -34,13 +38,17 @@ class HeapQueue final : public Queue {
 
   Ranges::iterator FirstDueRange(Nanos now);
   Entry PopFrom(Bag& range);
-  void Open(Ranges::iterator range, Nanos now, size_t budget);
+  void File(Entry entry);
+  Ranges::iterator Erase(Ranges::iterator range);
+  void Open(Ranges::iterator range, size_t budget);
   void OpenAhead(Nanos now);
 
   const IsStale is_stale_;
   EntryHeap heap_;
   Ranges ranges_;
+  std::array<Ranges::value_type*, 512> recent_ = {};  // By a hash of the key; spares a search.
   size_t in_ranges_ = 0;
+  Nanos served_to_ = 0;
   Nanos sweep_from_ = 0;  // A key of ranges_.
 };
 
