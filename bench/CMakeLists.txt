@@ -22,6 +22,7 @@ macro(add_contender name source)
 endmacro()
 
 add_contender(ours contenders/ours.cc timer_thread::timer_thread)
+add_contender(compat contenders/bthread.cc timer_thread::brpc_compat)
 add_contender(floor contenders/floor.cc timer_thread::timer_thread)
 add_contender(mutex_heap contenders/mutex_heap.cc)
 add_contender(timerfd contenders/timerfd.cc)

@@ -1,4 +1,5 @@
 add_library(timer_thread
+  c_api.cc
   calendar.cc
   histogram.cc
   idle_tracker.cc
@@ -40,7 +41,9 @@ target_include_directories(timer_thread PUBLIC
 target_link_libraries(timer_thread
   PUBLIC absl::any_invocable absl::status absl::statusor absl::time Threads::Threads
   PRIVATE absl::bits absl::hash absl::memory absl::str_format absl::strings)
-set_target_properties(timer_thread PROPERTIES
+add_subdirectory(compat)
+
+set_target_properties(timer_thread timer_thread_brpc_compat PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

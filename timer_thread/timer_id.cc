@@ -1,35 +1,38 @@
 #include "timer_thread/timer_id.h"
 
+#include <array>
 #include <ostream>
 
 namespace timer_thread {
+namespace {
+
+using Code = absl::StatusCode;
+
+struct Reason {
+  Code code;
+  const char* message;
+};
+
+// In the order of Refusal.
+constexpr std::array<Reason, static_cast<size_t>(internal::Refusal::kEnd)> kReasons = {{
+    {Code::kNotFound, "the id names no timer"},
+    {Code::kFailedPrecondition, "the scheduler is stopped"},
+    {Code::kFailedPrecondition,
+     "the scheduler was inherited through fork; create a new one in this process"},
+    {Code::kInvalidArgument, "the callback is empty"},
+    {Code::kInvalidArgument, "the delay or deadline is NaN"},
+    {Code::kInvalidArgument, "the period must be positive"},
+    {Code::kInvalidArgument, "MissedTicks must be kSkip, kDelay or kCatchUp"},
+    {Code::kResourceExhausted, "max_pending timers are already pending"},
+    {Code::kResourceExhausted, "out of memory, or at the limit of 2^27 live timers per scheduler"},
+}};
+
+}  // namespace
+
+const char* internal::Describe(Refusal why) { return kReasons[static_cast<size_t>(why)].message; }
 
 absl::Status TimerId::status() const {
-  using internal::Refusal;
-  switch (static_cast<Refusal>(rep_)) {
-    case Refusal::kNone:
-      return absl::NotFoundError("the id names no timer");
-    case Refusal::kStopped:
-      return absl::FailedPreconditionError("the scheduler is stopped");
-    case Refusal::kForked:
-      return absl::FailedPreconditionError(
-          "the scheduler was inherited through fork; create a new one in this process");
-    case Refusal::kEmptyCallback:
-      return absl::InvalidArgumentError("the callback is empty");
-    case Refusal::kNanTime:
-      return absl::InvalidArgumentError("the delay or deadline is NaN");
-    case Refusal::kBadPeriod:
-      return absl::InvalidArgumentError("the period must be positive");
-    case Refusal::kBadMissedTicks:
-      return absl::InvalidArgumentError("MissedTicks must be kSkip, kDelay or kCatchUp");
-    case Refusal::kMaxPending:
-      return absl::ResourceExhaustedError("max_pending timers are already pending");
-    case Refusal::kNoMemory:
-      return absl::ResourceExhaustedError(
-          "out of memory, or at the limit of 2^27 live timers per scheduler");
-    default:
-      return absl::OkStatus();
-  }
+  return *this ? absl::OkStatus() : absl::Status(kReasons[rep_].code, kReasons[rep_].message);
 }
 
 std::ostream& operator<<(std::ostream& out, TimerId id) { return out << id.value(); }

@@ -27,6 +27,8 @@ enum class Refusal : uint64_t {
   kEnd,
 };
 
+const char* Describe(Refusal why);
+
 }  // namespace internal
 
 // Eight bytes, trivially copyable, compared and hashed by value(). A scheduler never issues an id

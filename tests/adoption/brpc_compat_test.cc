@@ -1,0 +1,154 @@
+#include <gtest/gtest.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <chrono>
+#include <climits>
+#include <future>
+
+#include "bthread/timer_thread.h"
+
+namespace {
+
+std::atomic<time_t> wall_clock_step{0};
+
+}  // namespace
+
+// Takes the place of libc's in this program, so that a test can step the wall clock that it sees.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
+  const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock, time));
+  if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE) time->tv_sec += wall_clock_step;
+  return result;
+}
+
+namespace bthread {
+namespace {
+
+using std::chrono::nanoseconds;
+using std::chrono::system_clock;
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
+
+timespec ToTimespec(system_clock::time_point time) {
+  const int64_t nanos = nanoseconds(time.time_since_epoch()).count();
+  return {nanos / 1'000'000'000, nanos % 1'000'000'000};
+}
+
+// Declare it before the TimerThread, whose callback may still be returning from it.
+struct Probe {
+  static void Fire(void* probe) {
+    static_cast<Probe*>(probe)->fired.set_value(system_clock::now());
+  }
+  system_clock::time_point Await() { return time.get(); }
+
+  std::promise<system_clock::time_point> fired;
+  std::future<system_clock::time_point> time = fired.get_future();
+};
+
+void MustNotRun(void* /*arg*/) { ADD_FAILURE() << "a timer ran that must not"; }
+
+TEST(BrpcCompat, RefusesOnlyBeforeStartAndAfterStop) {
+  TimerThread timers;
+  EXPECT_EQ(timers.schedule(MustNotRun, nullptr, {0, 0}), TimerThread::INVALID_TASK_ID);
+  EXPECT_EQ(timers.unschedule(12345), -1);
+  EXPECT_EQ(timers.thread_id(), pthread_t{});
+  ASSERT_EQ(timers.start(nullptr), 0);
+  EXPECT_NE(timers.schedule(nullptr, nullptr, {0, 0}), 0U);
+  const TimerThread::TaskId pending = timers.schedule(MustNotRun, nullptr, {INT_MAX, 0});
+  timers.stop_and_join();
+  EXPECT_EQ(timers.start(nullptr), 0);
+  EXPECT_EQ(timers.schedule(MustNotRun, nullptr, {0, 0}), 0U);
+  EXPECT_EQ(timers.unschedule(pending), -1);
+}
+
+TEST(BrpcCompat, TakesFrom1To1024Buckets) {
+  for (const size_t buckets : {0U, 1U, 1024U, 1025U}) {
+    TimerThreadOptions options;
+    options.num_buckets = buckets;
+    EXPECT_EQ(TimerThread().start(&options), buckets == 1 || buckets == 1024 ? 0 : EINVAL);
+  }
+}
+
+TEST(BrpcCompat, NeverFiresBeforeTheWallTime) {
+  for (int round = 0; round < 200; ++round) {
+    Probe probe;
+    TimerThread timers;
+    ASSERT_EQ(timers.start(nullptr), 0);
+    const system_clock::time_point deadline = system_clock::now() + round * 10us;
+    timers.schedule(Probe::Fire, &probe, ToTimespec(deadline));
+    EXPECT_GE(probe.Await(), deadline);
+  }
+}
+
+TEST(BrpcCompat, ExtremeTimesSaturate) {
+  for (const timespec past : {timespec{0, 0}, {-1, -1}, {LONG_MIN, LONG_MIN}}) {
+    Probe probe;
+    TimerThread timers;
+    ASSERT_EQ(timers.start(nullptr), 0);
+    const auto far = timers.schedule(MustNotRun, nullptr, {INT_MAX, 0});
+    const auto never = timers.schedule(MustNotRun, nullptr, {LONG_MAX, LONG_MAX});
+    timers.schedule(Probe::Fire, &probe, past);
+    probe.Await();
+    EXPECT_EQ(timers.unschedule(far), 0);
+    EXPECT_EQ(timers.unschedule(never), 0);
+  }
+}
+
+TEST(BrpcCompat, ConvertsByTheWallClockAsItStandsAtSchedule) {
+  Probe after_forward_step, after_backward_step;
+  TimerThread timers;
+  ASSERT_EQ(timers.start(nullptr), 0);
+  const auto before = timers.schedule(MustNotRun, nullptr, ToTimespec(system_clock::now() + 1h));
+
+  wall_clock_step = 7200;  // With the old offset, the next timer would wait for two hours.
+  timers.schedule(Probe::Fire, &after_forward_step, ToTimespec(system_clock::now() + 1ms));
+  after_forward_step.Await();
+
+  wall_clock_step = 0;  // And this one would fire at once.
+  const system_clock::time_point deadline = system_clock::now() + 20ms;
+  timers.schedule(Probe::Fire, &after_backward_step, ToTimespec(deadline));
+  EXPECT_GE(after_backward_step.Await(), deadline);
+  EXPECT_EQ(timers.unschedule(before), 0);
+}
+
+TEST(BrpcCompat, UnscheduleDoesNotWaitAndACallbackMayStop) {
+  struct State {
+    std::promise<void> entered, may_go_on;
+    TimerThread timers;
+  } state;
+  ASSERT_EQ(state.timers.start(nullptr), 0);
+  const auto callback = [](void* arg) {
+    State& shared = *static_cast<State*>(arg);
+    shared.entered.set_value();
+    shared.may_go_on.get_future().wait();
+    EXPECT_EQ(shared.timers.thread_id(), pthread_self());
+    shared.timers.stop_and_join();
+    EXPECT_EQ(shared.timers.schedule(MustNotRun, nullptr, {0, 0}), 0U);
+  };
+  const TimerThread::TaskId id = state.timers.schedule(callback, &state, {0, 0});
+  state.entered.get_future().wait();
+  EXPECT_EQ(state.timers.unschedule(id), 1);
+  EXPECT_EQ(state.timers.stats().running_id, id);
+  state.may_go_on.set_value();
+  state.timers.stop_and_join();
+  EXPECT_EQ(state.timers.unschedule(id), -1);
+  EXPECT_EQ(state.timers.stats().fired, 1U);
+}
+
+TEST(BrpcCompat, TheHostCanStartTheGlobalThread) {
+  static Probe started;
+  EXPECT_EQ(get_global_timer_thread(), nullptr);
+  TimerThreadOptions options;
+  options.on_start = Probe::Fire;
+  options.on_start_argument = &started;
+  ASSERT_EQ(create_global_timer_thread(&options), 0);
+  started.Await();
+  EXPECT_EQ(create_global_timer_thread(&options), EBUSY);
+  ASSERT_NE(get_global_timer_thread(), nullptr);
+  EXPECT_EQ(get_or_create_global_timer_thread(), get_global_timer_thread());
+}
+
+}  // namespace
+}  // namespace bthread

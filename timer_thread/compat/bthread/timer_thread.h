@@ -1,0 +1,82 @@
+// A replacement for brpc's bthread::TimerThread, with the same interface. It needs only C++14.
+// docs/brpc.md says how to put it under brpc, and what differs.
+
+#ifndef TIMER_THREAD_COMPAT_BTHREAD_TIMER_THREAD_H_
+#define TIMER_THREAD_COMPAT_BTHREAD_TIMER_THREAD_H_
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <ctime>
+#include <string>
+
+#include "timer_thread/c_api.h"
+
+namespace bthread {
+
+struct TimerThreadOptions {
+  size_t num_buckets = 64;  // From 1 to 1024.
+
+  // Nothing is exported under it. The host can export TimerThread::stats().
+  std::string bvar_prefix;
+
+  // Not in brpc. If set, on_start(on_start_argument) runs first on the timer thread.
+  void (*on_start)(void*) = nullptr;
+  void* on_start_argument = nullptr;
+};
+
+// Every method is thread-safe. A forked child's copy counts as stopped.
+class TimerThread {
+ public:
+  using TaskId = uint64_t;
+  static const TaskId INVALID_TASK_ID = 0;
+
+  TimerThread() = default;
+  TimerThread(const TimerThread&) = delete;
+  TimerThread& operator=(const TimerThread&) = delete;
+
+  // Stops, and reaps the thread.
+  ~TimerThread();
+
+  // Returns 0, EINVAL for a bad number of buckets, or EAGAIN for no thread or no memory. Null
+  // options choose the buckets from the CPU count. After one success, a call changes nothing.
+  int start(const TimerThreadOptions* options);
+
+  // Drops the pending timers, and returns when no callback is running or will run. From a callback
+  // it does not wait. Before start it does nothing.
+  void stop_and_join();
+
+  // Runs fn(arg) at `abstime` on the wall clock, as that clock stands now: a later step of it
+  // changes nothing. Returns INVALID_TASK_ID only before start or after stop. Since brpc's callers
+  // can handle no other refusal, running out of memory aborts the process with a message.
+  TaskId schedule(void (*fn)(void*), void* arg, const timespec& abstime);
+
+  // 0: removed, and will not run. 1: running now. -1: it has run, or there is no such timer.
+  // Never waits.
+  int unschedule(TaskId task_id);
+
+  // A zero value before start.
+  pthread_t thread_id() const;
+
+  // Not in brpc. All zero before start.
+  tt_stats stats() const;
+
+ private:
+  std::atomic<tt_scheduler*> scheduler_{nullptr};
+};
+
+// Null until get_or_create_global_timer_thread has been called.
+TimerThread* get_global_timer_thread();
+
+// Started on the first call, and never destroyed. Null, after a message, if it cannot be started.
+TimerThread* get_or_create_global_timer_thread();
+
+// Not in brpc. Starts the global timer thread with the host's options, so it must come before
+// anything else that would. Returns what start returns, or EBUSY if that thread exists already.
+int create_global_timer_thread(const TimerThreadOptions* options);
+
+}  // namespace bthread
+
+#endif  // TIMER_THREAD_COMPAT_BTHREAD_TIMER_THREAD_H_

@@ -1,0 +1,6 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+if(NOT TARGET absl::any_invocable)
+  find_dependency(absl)
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/timer_thread-targets.cmake)
