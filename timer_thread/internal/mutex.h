@@ -11,11 +11,6 @@
 
 namespace timer_thread::internal {
 
-// Unlock is a load and a store, not an exchange, which would add a fifth to the cost of a
-// request. The price: it overlooks a waiter that arrives between the two. Nearly always that
-// waiter's FutexWait then sees the store and returns at once; for the rest, no wait lasts more than
-// kPatience.
-//
 // It may be destroyed as soon as another thread can take it, even while Unlock is still returning.
 class ABSL_LOCKABLE Mutex {
  public:
@@ -32,12 +27,15 @@ class ABSL_LOCKABLE Mutex {
   }
 
   void Unlock() ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    if (UnlockIfUncontended()) return;
-    word_.store(kUnlocked);
-    FutexWakeOne(&word_);
+    if (word_.exchange(kUnlocked) == kContended) FutexWakeOne(&word_);
   }
 
   // For a path that must make no call. After false, the mutex is still held.
+  //
+  // A load and a store, not an exchange, which would add a fifth to the cost of a request. The
+  // price: it overlooks a waiter that arrives between the two. Nearly always that waiter's
+  // FutexWait then sees the store and returns at once; for the rest, no wait lasts more than
+  // kPatience. So it is not for a mutex that the driver takes.
   bool UnlockIfUncontended() {
     if (word_.load() == kContended) return false;
     word_.store(kUnlocked, std::memory_order_release);  // Pairs with TryLock and Lock.
