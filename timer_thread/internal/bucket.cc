@@ -1,6 +1,7 @@
 #include "timer_thread/internal/bucket.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace timer_thread::internal {
 namespace {
@@ -9,10 +10,12 @@ namespace {
 constexpr uint32_t kGoldenStep = 0x9E3779B9;
 
 constexpr uint32_t kMaxMoves = 8;
+constexpr uint32_t kVisitsPerNewBlock = 4;
 
 }  // namespace
 
-bool Bucket::Refill(Depot& depot) {
+bool Bucket::Refill(Depot& depot, Buckets& all) {
+  refilled_ = true;
   Block* crowded = nullptr;
   if (!blocks_.empty()) {
     const uint64_t free_tasks = blocks_.front().FreeTasks();
@@ -21,6 +24,7 @@ bool Bucket::Refill(Depot& depot) {
     grow_next_ = !grow_next_;
     if (!grow_next_ || blocks_.size() == kMaxBlocksPerBucket) crowded = &blocks_.Pop();
   }
+  if (crowded == nullptr) all.ReclaimIdle(depot);  // This bucket grows, so others may shrink.
   if (Block* block = depot.Exchange(crowded)) return MakeCurrent(*block, block->FreeTasks());
 
   // Out of memory: any free task will do.
@@ -51,6 +55,20 @@ Bucket& Buckets::LockAnother() ABSL_NO_THREAD_SAFETY_ANALYSIS {
   }
   At(hash).mutex_.Lock();
   return At(hash);
+}
+
+void Buckets::ReclaimIdle(Depot& depot) {
+  const uint32_t visits = std::min(count_, kVisitsPerNewBlock);
+  const uint32_t first = next_to_visit_.fetch_add(visits);
+  for (uint32_t i = 0; i < visits; ++i) {
+    Bucket& bucket = buckets_[(first + i) % count_];
+    if (!bucket.mutex_.TryLock()) continue;
+    if (!std::exchange(bucket.refilled_, false) && !bucket.blocks_.empty()) {
+      bucket.free_tasks_ = 0;
+      depot.TakeBack(bucket.blocks_);
+    }
+    bucket.mutex_.Unlock();
+  }
 }
 
 void Buckets::AwaitHolders() {

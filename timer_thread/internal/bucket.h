@@ -20,6 +20,8 @@
 
 namespace timer_thread::internal {
 
+class Buckets;
+
 // Every method is for the thread that has locked the bucket, through Buckets.
 class alignas(128) Bucket {  // Two cache lines, because processors prefetch them in pairs.
  public:
@@ -32,7 +34,7 @@ class alignas(128) Bucket {  // Two cache lines, because processors prefetch the
   bool HasFreeTask() const { return free_tasks_ != 0; }
 
   // Finds free tasks for a bucket that has none. False if memory has run out.
-  bool Refill(Depot& depot);
+  bool Refill(Depot& depot, Buckets& all);
 
   // The caller must arm the task before it unlocks the bucket.
   Slot TakeFreeTask() {
@@ -51,6 +53,7 @@ class alignas(128) Bucket {  // Two cache lines, because processors prefetch the
 
   Mutex mutex_;  // Guards all but the counter.
   bool grow_next_ = false;
+  bool refilled_ = false;     // Since ReclaimIdle last came by.
   uint64_t free_tasks_ = 0;   // Of current_.
   Block* current_ = nullptr;  // The back of blocks_.
   BlockList blocks_;
@@ -78,6 +81,10 @@ class Buckets {
   // Returns once each thread that held a bucket at the time of the call has released it.
   void AwaitHolders();
 
+  // Visits the next few buckets, and gives the depot the blocks of those that were not refilled
+  // since the last visit. Otherwise every bucket that a thread ever used would keep its peak.
+  void ReclaimIdle(Depot& depot);
+
   uint64_t contended_locks() const;
   size_t memory_bytes() const { return count_ * sizeof(Bucket); }
 
@@ -87,6 +94,7 @@ class Buckets {
 
   std::vector<Bucket> buckets_;
   const uint32_t count_;
+  Atomic<uint32_t> next_to_visit_{0};
 };
 
 }  // namespace timer_thread::internal

@@ -112,7 +112,7 @@ TimerId Core::AnnounceAndUnlock(Bucket& bucket, TimerId id, Nanos deadline) {
 inline Refusal Core::Admit(Bucket& bucket) {
   if (stopped_.load()) return Refusal::kStopped;
   if (!TakePendingQuota()) return Refusal::kMaxPending;
-  if (bucket.HasFreeTask() || bucket.Refill(depot_)) return Refusal::kNone;
+  if (bucket.HasFreeTask() || bucket.Refill(depot_, buckets_)) return Refusal::kNone;
   ReturnPendingQuota();
   return Refusal::kNoMemory;
 }

@@ -33,6 +33,11 @@ Block* Depot::Exchange(Block* crowded) {
   return added != nullptr ? added : FindAnyFreeTask();
 }
 
+void Depot::TakeBack(BlockList& blocks) {
+  const MutexLock lock(mutex_);
+  while (!blocks.empty()) crowded_.Push(blocks.Pop());  // The probes will find the roomy ones.
+}
+
 Block* Depot::FindAnyFreeTask() {
   // Bounded, so that a refusal is quick. The next call goes on where this one stopped.
   for (uint32_t left = std::min(crowded_.size(), 1024U); left > 0; --left) {

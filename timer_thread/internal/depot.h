@@ -26,6 +26,9 @@ class alignas(64) Depot {
   // Returns a block with a free task, or null if memory has run out. Takes `crowded`, if not null.
   Block* Exchange(Block* crowded) ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // Empties `blocks`.
+  void TakeBack(BlockList& blocks) ABSL_LOCKS_EXCLUDED(mutex_);
+
  private:
   static constexpr uint32_t kProbes = 3;
 
