@@ -34,15 +34,9 @@ class Calendar::State final : public internal::SharedTimer {
     if (forked()) return TimerId(internal::Refusal::kForked).status();
     if (!callback) return TimerId(internal::Refusal::kEmptyCallback).status();
 
-    // All that can fail to allocate, or run the callable's own code, happens outside the lock.
-    Queue::node_type entry;
-    Times::node_type time_by_id;
-    if (!internal::TryAllocating([&] {
-          entry = MakeNode<Queue>(Entry{std::move(callback), recurrence});
-          time_by_id = MakeNode<Times>(time);
-        })) {
-      return absl::ResourceExhaustedError("out of memory");
-    }
+    // Made first, so that running out of memory changes nothing.
+    Queue::node_type entry = MakeNode<Queue>({std::move(callback), recurrence});
+    Times::node_type time_by_id = MakeNode<Times>(time);
 
     const MutexLock lock(mutex_);
     const absl::Time now = ReadWallClock();
@@ -178,12 +172,12 @@ Calendar::Calendar(Scheduler& scheduler, WallClock wall_clock)
 Calendar::~Calendar() { state_.Close(); }
 
 absl::StatusOr<Calendar::Id> Calendar::ScheduleAt(absl::Time time, Callback callback) {
-  return state_.Add(time, std::nullopt, std::move(callback));
+  return internal::CreateOrReport([&] { return state_.Add(time, {}, std::move(callback)); });
 }
 
 absl::StatusOr<Calendar::Id> Calendar::ScheduleEvery(const Recurrence& recurrence,
                                                      Callback callback) {
-  return state_.Add({}, recurrence, std::move(callback));
+  return internal::CreateOrReport([&] { return state_.Add({}, recurrence, std::move(callback)); });
 }
 
 CancelResult Calendar::Cancel(Id id) { return state_.Cancel(static_cast<uint64_t>(id)); }

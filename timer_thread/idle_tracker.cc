@@ -150,7 +150,10 @@ IdleTracker::IdleTracker(Scheduler& scheduler, Delay limit, Delay tick, OnIdle o
 
 IdleTracker::~IdleTracker() { state_.Close(); }
 
-absl::StatusOr<IdleTracker::Handle> IdleTracker::Add(uint64_t key) { return state_.Add(key); }
+absl::StatusOr<IdleTracker::Handle> IdleTracker::Add(uint64_t key) {
+  // Even the message of an error takes memory.
+  return internal::CreateOrReport([&] { return state_.Add(key); });
+}
 
 bool IdleTracker::Touch(Handle handle) { return state_.Touch(static_cast<uint64_t>(handle)); }
 

@@ -12,7 +12,7 @@
 // clock, so it counts from the next tick that runs: if the scheduler stalls, or its executor
 // discards that tick, the silence is counted from when it resumes.
 //
-// Cost. Each connection takes 32 to 40 bytes; memory follows their peak number, which is at most
+// Cost. Each connection takes about 32 bytes; memory follows their peak number, which is at most
 // a billion. The timer exists only while there is a connection. A tick looks at 2 * tick / limit of
 // the connections, a quarter at most, and at those that were silent for half the limit and are now
 // due. It lets other timers run after every 1,024.

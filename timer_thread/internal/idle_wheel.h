@@ -190,7 +190,7 @@ class IdleWheel {
   alignas(64) Atomic<uint32_t> epoch_{0};
   IdleSlots slots_;
 
-  std::vector<List> lists_;  // A ring, from oldest_ to epoch_.
+  alignas(64) std::vector<List> lists_;  // A ring, from oldest_ to epoch_.
   const uint32_t first_generation_;
   uint32_t oldest_ = 0;
   uint32_t free_ = kNone;
