@@ -44,7 +44,7 @@ void ExpectSequence(const absl::StatusOr<Recurrence>& recurrence,
 
 TEST(RecurrenceTest, NamesTheImpossibleField) {
   const auto expect_refused = [](const absl::StatusOr<Recurrence>& result, const char* part) {
-    ExpectError(result.status(), StatusCode::kInvalidArgument, part);
+    EXPECT_THAT(result.status(), IsError(StatusCode::kInvalidArgument, part));
   };
   expect_refused(Recurrence::Daily({24}, kUtc), "hour is 24");
   expect_refused(Recurrence::Daily({-1}, kUtc), "hour is -1");
@@ -101,7 +101,7 @@ class CalendarTest : public testing::Test {
 
   void Start(SchedulerOptions options) {
     calendar_.reset();
-    timers_ = MakeManual(std::move(options));
+    timers_ = NewManual(std::move(options));
     StepTo("2026-06-01T09:00");
     calendar_.emplace(*timers_, [this] { return Wall(); });
   }
@@ -209,7 +209,7 @@ TEST_F(CalendarTest, RunsOnceOnTheNightsOfDaylightSaving) {
 }
 
 TEST_F(CalendarTest, AHundredThousandEntriesShareOneTimerAndRunInOrder) {
-  constexpr int kCount = 100'000;
+  constexpr int kCount = Scaled(100'000);
   std::mt19937 random(1);
   std::vector<std::pair<absl::Time, int>> ran;
   for (int i = 0; i < kCount; ++i) {
@@ -242,10 +242,10 @@ TEST_F(CalendarTest, EntriesThatScheduleThePastDoNotHoldOffOtherTimers) {
 TEST_F(CalendarTest, EveryEndOfACallableMayUseTheCalendar) {
   int destroyed = 0;
   const auto callable = [&] {
-    return [payload = OnDestruction([&] {
-              EXPECT_EQ(calendar_->Cancel(Id{}), CancelResult::kNotFound);
-              ++destroyed;
-            })] {};
+    return WithDestructor(Nothing, [&] {
+      EXPECT_EQ(calendar_->Cancel(Id{}), CancelResult::kNotFound);
+      ++destroyed;
+    });
   };
   EXPECT_EQ(calendar_->CancelAndWait(Daily({}, callable())), CancelResult::kCancelled);
   EXPECT_EQ(destroyed, 1);
@@ -259,11 +259,11 @@ TEST_F(CalendarTest, EveryEndOfACallableMayUseTheCalendar) {
 
 TEST_F(CalendarTest, TheDestructorDropsEntriesAndRefusesTheirSuccessors) {
   absl::Status status;
-  Daily({}, [payload = OnDestruction([&, calendar = &*calendar_] {
-               status = calendar->ScheduleAt(Wall(), [] {}).status();
-             })] {});
+  Daily({}, WithDestructor(Nothing, [&, calendar = &*calendar_] {
+          status = calendar->ScheduleAt(Wall(), [] {}).status();
+        }));
   calendar_.reset();
-  ExpectError(status, StatusCode::kFailedPrecondition, "destroyed");
+  EXPECT_THAT(status, IsError(StatusCode::kFailedPrecondition, "destroyed"));
   EXPECT_EQ(pending(), 0U);
 }
 
@@ -302,9 +302,9 @@ TEST_F(CalendarTest, CancelAndWaitAndTheDestructorWaitForARun) {
     const auto payload = std::make_shared<int>();
     const Id id = Daily({9, 0, 1}, [&, payload] { gate.Pass(); });
     std::thread driver([&] { timers_->Advance(1s); });
-    gate.AwaitEntry();
+    gate.entered.Wait();
     EXPECT_EQ(calendar_->CurrentEntry(), Id{});
-    gate.ExpectWaitedForBy([&] {
+    ExpectWaitsFor(gate, [&] {
       if (destroy) calendar_.reset();
       if (!destroy) calendar_->CancelAndWait(id);
       EXPECT_EQ(payload.use_count(), 1);
@@ -314,18 +314,16 @@ TEST_F(CalendarTest, CancelAndWaitAndTheDestructorWaitForARun) {
 }
 
 TEST_F(CalendarTest, ReportsRefusals) {
-  SchedulerOptions options;
-  options.max_pending = 1;
-  Start(options);
+  Start(WithMaxPending(1));
   const auto schedule = [&] { return calendar_->ScheduleAt(Wall(), Record()).status(); };
-  ExpectError(calendar_->ScheduleAt(Wall(), nullptr).status(), StatusCode::kInvalidArgument,
-              "empty");
+  EXPECT_THAT(calendar_->ScheduleAt(Wall(), nullptr).status(),
+              IsError(StatusCode::kInvalidArgument, "empty"));
   const TimerId other = timers_->ScheduleAfter(1h, [] {});
-  ExpectError(schedule(), StatusCode::kResourceExhausted, "max_pending");
+  EXPECT_THAT(schedule(), IsError(StatusCode::kResourceExhausted, "max_pending"));
   timers_->Cancel(other);
   EXPECT_TRUE(schedule().ok());
   timers_->Stop();
-  ExpectError(schedule(), StatusCode::kFailedPrecondition, "stopped");
+  EXPECT_THAT(schedule(), IsError(StatusCode::kFailedPrecondition, "stopped"));
   EXPECT_EQ(calendar_->size(), 1U);
 }
 
@@ -355,7 +353,7 @@ TEST(CalendarThreadTest, EachEntryRunsOrIsCancelledAndRunsNeverOverlap) {
   options.executor = [&](Callback job) {
     jobs.push_back(std::async(std::launch::async, std::move(job)));
   };
-  const auto timers = TimerThread::Create(options).value();
+  const auto timers = NewThread(options);
   Calendar calendar(*timers);
   std::atomic<bool> running{false};
   const auto race = [&](unsigned seed) {
@@ -368,7 +366,7 @@ TEST(CalendarThreadTest, EachEntryRunsOrIsCancelledAndRunsNeverOverlap) {
       const auto run = [&] {
         EXPECT_FALSE(running.exchange(true));
         EXPECT_GE(std::chrono::system_clock::now(), time);
-        started.Open();
+        started.CountDown();
         ++runs;
         running = false;
       };

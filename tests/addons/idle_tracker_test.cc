@@ -26,7 +26,7 @@ class IdleTrackerTest : public testing::Test {
 
   void Start(SchedulerOptions options) {
     tracker_.reset();
-    timers_ = MakeManual(std::move(options));
+    timers_ = NewManual(std::move(options));
     tracker_ = IdleTracker::Create(*timers_, 10s, 1s, [this](uint64_t key) {
                  idle_.push_back(key);
                  if (on_idle_) on_idle_(key);
@@ -45,8 +45,8 @@ class IdleTrackerTest : public testing::Test {
 
 TEST_F(IdleTrackerTest, RefusesBadArgumentsByName) {
   const auto expect_refused = [&](Delay limit, Delay tick, const char* part) {
-    ExpectError(IdleTracker::Create(*timers_, limit, tick, [](uint64_t) {}).status(),
-                StatusCode::kInvalidArgument, part);
+    EXPECT_THAT(IdleTracker::Create(*timers_, limit, tick, [](uint64_t) {}).status(),
+                IsError(StatusCode::kInvalidArgument, part));
   };
   const std::chrono::duration<double> nan(NAN);
   for (const Delay bad : {Delay(0s), Delay(-1s), Delay(nan), Delay(std::chrono::hours::max())}) {
@@ -56,8 +56,8 @@ TEST_F(IdleTrackerTest, RefusesBadArgumentsByName) {
   expect_refused(1s, 10s, "tick must");
   expect_refused(100s + 1ns, 1ms, "100001 ticks");
   EXPECT_TRUE(IdleTracker::Create(*timers_, 100s, 1ms, [](uint64_t) {}).ok());
-  ExpectError(IdleTracker::Create(*timers_, 10s, 1s, nullptr).status(),
-              StatusCode::kInvalidArgument, "on_idle");
+  EXPECT_THAT(IdleTracker::Create(*timers_, 10s, 1s, nullptr).status(),
+              IsError(StatusCode::kInvalidArgument, "on_idle"));
 }
 
 TEST_F(IdleTrackerTest, ABusyConnectionIsReportedOnceAfterItFallsSilent) {
@@ -174,10 +174,10 @@ TEST_F(IdleTrackerTest, RemoveAndWaitWaitsForTheReport) {
   on_idle_ = [&](uint64_t) { gate.Pass(); };
   const Handle handle = Add(1);
   std::thread driver([&] { timers_->Advance(11s); });
-  gate.AwaitEntry();
+  gate.entered.Wait();
   EXPECT_FALSE(tracker_->Touch(handle));
   EXPECT_EQ(tracker_->Remove(handle), CancelResult::kRunning);
-  gate.ExpectWaitedForBy([&] { tracker_->RemoveAndWait(handle); });
+  ExpectWaitsFor(gate, [&] { tracker_->RemoveAndWait(handle); });
   EXPECT_EQ(tracker_->Remove(handle), CancelResult::kNotFound);
   driver.join();
 }
@@ -188,18 +188,16 @@ TEST_F(IdleTrackerTest, TheDestructorWaitsForTheReportAndDestroysTheCallback) {
   tracker_ = IdleTracker::Create(*timers_, 1s, 1s, [&, payload](uint64_t) { gate.Pass(); }).value();
   Add(1);
   std::thread driver([&] { timers_->Advance(2s); });
-  gate.AwaitEntry();
-  gate.ExpectWaitedForBy([&] { tracker_.reset(); });
+  gate.entered.Wait();
+  ExpectWaitsFor(gate, [&] { tracker_.reset(); });
   EXPECT_EQ(payload.use_count(), 1);
   driver.join();
 }
 
 TEST_F(IdleTrackerTest, AddReportsARefusalOfTheTimerAndRecovers) {
-  SchedulerOptions options;
-  options.max_pending = 1;
-  Start(options);
+  Start(WithMaxPending(1));
   const TimerId other = timers_->ScheduleAfter(1h, [] {});
-  ExpectError(tracker_->Add(1).status(), StatusCode::kResourceExhausted, "max_pending");
+  EXPECT_THAT(tracker_->Add(1).status(), IsError(StatusCode::kResourceExhausted, "max_pending"));
   EXPECT_EQ(tracker_->size(), 0U);
   timers_->Cancel(other);
   Add(2);
@@ -210,7 +208,7 @@ TEST_F(IdleTrackerTest, AddReportsARefusalOfTheTimerAndRecovers) {
 TEST_F(IdleTrackerTest, AfterStopAddIsRefusedAndNothingIsReported) {
   const Handle handle = Add(1);
   timers_->Stop();
-  ExpectError(tracker_->Add(2).status(), StatusCode::kFailedPrecondition, "stopped");
+  EXPECT_THAT(tracker_->Add(2).status(), IsError(StatusCode::kFailedPrecondition, "stopped"));
   timers_->Advance(1h);
   EXPECT_THAT(idle_, IsEmpty());
   EXPECT_EQ(tracker_->Remove(handle), CancelResult::kCancelled);
@@ -255,7 +253,7 @@ TEST_F(IdleTrackerTest, AForkedChildIsRefused) {
 }
 
 TEST_F(IdleTrackerTest, AMillionConnectionsTakeAtMost48BytesEach) {
-  constexpr size_t kCount = 1'000'000;
+  constexpr size_t kCount = Scaled(1'000'000);
   for (size_t key = 1; key <= kCount; ++key) {
     Add(key);
     if (key % 10'000 == 0) {
@@ -324,7 +322,7 @@ TEST(IdleTrackerModelTest, RandomUseIsNeverEarlyAndAtMostOneTickLate) {
     std::mt19937 random(seed);
     const std::chrono::milliseconds tick(1 + random() % 20);
     const auto limit = tick + std::chrono::milliseconds(random() % 200);
-    const auto timers = MakeManual();
+    const auto timers = NewManual();
     std::vector<Handle> handles;
     std::map<uint64_t, TimePoint> touched;  // By key, which is the place in `handles`.
     const auto tracker = IdleTracker::Create(*timers, limit, tick, [&](uint64_t key) {
@@ -362,7 +360,7 @@ TEST(IdleTrackerModelTest, RandomUseIsNeverEarlyAndAtMostOneTickLate) {
 // is also cancelled and made again while it runs.
 TEST(IdleTrackerThreadTest, ATouchThatRacesExpirySaysWhichWon) {
   constexpr auto kLimit = 200us;
-  const auto timers = TimerThread::Create().value();
+  const auto timers = NewThread();
   std::promise<TimePoint> reports[3];
   const auto tracker = IdleTracker::Create(*timers, kLimit, 50us, [&](uint64_t key) {
                          reports[key].set_value(Clock::now());
@@ -391,7 +389,7 @@ TEST(IdleTrackerThreadTest, ATouchThatRacesExpirySaysWhichWon) {
 }
 
 TEST(IdleTrackerThreadTest, TouchesAreSafeWhileTheTableGrows) {
-  const auto timers = TimerThread::Create().value();
+  const auto timers = NewThread();
   const auto tracker = IdleTracker::Create(*timers, 1h, 1s, [](uint64_t) {}).value();
   std::atomic<Handle> latest{tracker->Add(0).value()};
   std::atomic<bool> done{false};
@@ -404,20 +402,20 @@ TEST(IdleTrackerThreadTest, TouchesAreSafeWhileTheTableGrows) {
 }
 
 TEST(IdleTrackerThreadTest, TheCallbackMayDestroyTheTrackerAndTheScheduler) {
-  auto timers = TimerThread::Create().value();
+  auto timers = NewThread();
   std::unique_ptr<IdleTracker> tracker;
   Latch added;
-  const auto destroyed = std::make_shared<Latch>();
-  tracker = IdleTracker::Create(*timers, 1ms, 1ms, [&, last = OnDestruction([=] {
-                                                         destroyed->Open();
-                                                       })](uint64_t) {
-              added.Wait();
-              tracker.reset();
-              timers.reset();
-            }).value();
+  std::promise<void> destroyed;
+  const std::future<void> done = destroyed.get_future();
+  auto on_idle = [&, broken_when_destroyed = std::move(destroyed)](uint64_t) {
+    added.Wait();
+    tracker.reset();
+    timers.reset();
+  };
+  tracker = IdleTracker::Create(*timers, 1ms, 1ms, std::move(on_idle)).value();
   ASSERT_TRUE(tracker->Add(1).ok());
-  added.Open();
-  destroyed->Wait();
+  added.CountDown();
+  done.wait();
   EXPECT_EQ(timers, nullptr);
 }
 

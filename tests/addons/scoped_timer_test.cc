@@ -19,7 +19,7 @@ class ScopedTimerTest : public testing::Test {
     return {*timers_, timers_->ScheduleAfter(delay, std::move(callback))};
   }
 
-  const std::unique_ptr<ManualScheduler> timers_ = MakeManual();
+  const std::unique_ptr<ManualScheduler> timers_ = NewManual();
   int runs_ = 0;
 };
 
@@ -42,7 +42,7 @@ TEST_F(ScopedTimerTest, AnEmptyOrRefusedOneDoesNothing) {
     EXPECT_FALSE(timer.RescheduleAfter(1s));
     EXPECT_FALSE(timer.RescheduleAt(TimePoint()));
   }
-  ExpectError(timers[1].id().status(), absl::StatusCode::kInvalidArgument, "empty");
+  EXPECT_THAT(timers[1].id().status(), IsError(absl::StatusCode::kInvalidArgument, "empty"));
 }
 
 TEST_F(ScopedTimerTest, MovingPassesTheTimerOnAndEndsTheOneReplaced) {
@@ -93,9 +93,9 @@ TEST_F(ScopedTimerTest, DestructionAndAssignmentWaitForARunEvenAfterCancel) {
     Gate gate;
     std::optional<ScopedTimer> timer = After(1s, [&] { gate.Pass(); });
     std::thread driver([&] { timers_->Advance(1s); });
-    gate.AwaitEntry();
+    gate.entered.Wait();
     EXPECT_EQ(timer->Cancel(), CancelResult::kRunning);
-    gate.ExpectWaitedForBy([&] {
+    ExpectWaitsFor(gate, [&] {
       if (assign) *timer = {};
       if (!assign) timer.reset();
     });

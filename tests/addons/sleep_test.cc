@@ -42,7 +42,7 @@ class SleepTest : public testing::Test {
   std::vector<SleepResult> results_;
   std::stop_source stop_;
   HeldJobs held_;
-  std::unique_ptr<ManualScheduler> timers_ = MakeManual();
+  std::unique_ptr<ManualScheduler> timers_ = NewManual();
 };
 
 TEST_F(SleepTest, ElapsesAtItsTimeAndNotBefore) {
@@ -96,7 +96,7 @@ TEST_F(SleepTest, StopResumesItAndLaterSleepsDoNotSuspend) {
 }
 
 TEST_F(SleepTest, ARefusalDoesNotSuspend) {
-  timers_ = MakeManual({.max_pending = 1});
+  timers_ = NewManual(WithMaxPending(1));
   Start(SleepFor(*timers_, std::chrono::duration<double>(NAN)));
   Start(SleepFor(*timers_, 1s));
   Start(SleepFor(*timers_, 1s));
@@ -104,7 +104,7 @@ TEST_F(SleepTest, ARefusalDoesNotSuspend) {
 }
 
 TEST_F(SleepTest, AJobResumesItWhetherRunOrDiscardedUnlessCancelled) {
-  timers_ = MakeManual(held_.Options());
+  timers_ = NewManual(held_.Options());
   Start(SleepFor(*timers_, 1s));
   Start(SleepFor(*timers_, 1s, stop_.get_token()));
   Start(SleepFor(*timers_, 2s));
@@ -138,7 +138,7 @@ Task CountSleeps(Scheduler& timers, int count, std::promise<int>& done) {
 TEST(SleepThreadTest, ALoopOfSleepsStaysOnTheSchedulerAndDoesNotRecurse) {
   std::promise<int> done;
   std::future<int> in_callback = done.get_future();
-  const auto timers = TimerThread::Create().value();
+  const auto timers = NewThread();
   CountSleeps(*timers, 50'000, done);
   EXPECT_EQ(in_callback.get(), 50'000);
 }
@@ -148,7 +148,7 @@ TEST(SleepThreadTest, ExpiryAStopRequestAndShutdownRaceToResumeItOnce) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     std::mt19937 random(seed);
     const auto jitter = [&] { return 1us * (random() % 200); };
-    auto timers = TimerThread::Create().value();
+    auto timers = NewThread();
     const pthread_t timer_thread = timers->native_handle();
     const pthread_t main_thread = pthread_self();
     std::stop_source stop;
