@@ -30,6 +30,9 @@ void AddRequests(Table& table) {
     c.threads = threads;
     if (threads > 2) c.duration = 500 * kMs;  // Several turns on a core for each.
   }
+  Case& erased = table.Add("request/type_erased");
+  erased.type_erased = true;
+  erased.only = {"ours"};
   table.Add("request/with_clock").read_clock = true;
   table.Add("request/paced").paced = true;
   table.Add("request/hand_off", Workload::kHandOff);
@@ -49,7 +52,7 @@ void AddRequests(Table& table) {
   keep_alives.reset = true;
   Case& short_threads = table.Add("request/short_threads", Workload::kShortThreads);
   short_threads.live = 16;
-  short_threads.requests = 256;
+  short_threads.requests = 300;
 }
 
 void AddMemory(Table& table) {

@@ -54,6 +54,7 @@ struct Case {
   size_t buckets = 0;
   Nanos spin = 0;
   int queue = 0;
+  bool type_erased = false;  // Pass a Callback, as for a lambda that owns something.
 
   // The threads that are busy at once.
   size_t busy_threads() const { return workload == Workload::kHandOff ? 2 * threads : threads; }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
@@ -12,6 +13,8 @@
 
 namespace bench {
 namespace {
+
+std::atomic<Nanos> cpu_of_pauses{0};
 
 Nanos Read(clockid_t clock) {
   timespec time = {};
@@ -38,7 +41,13 @@ void SleepUntil(Nanos monotonic_time) {
   clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, nullptr);
 }
 
-Nanos ProcessCpu() { return Read(CLOCK_PROCESS_CPUTIME_ID); }
+void PauseUntil(Nanos monotonic_time) {
+  const Nanos cpu_before = Read(CLOCK_THREAD_CPUTIME_ID);
+  SleepUntil(monotonic_time);
+  cpu_of_pauses += Read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+}
+
+Nanos ProcessCpu() { return Read(CLOCK_PROCESS_CPUTIME_ID) - cpu_of_pauses; }
 
 void Settle(const Case& c) {
   const Nanos wait = std::min(c.timeout, 100 * kMs);

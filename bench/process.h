@@ -13,6 +13,9 @@ namespace bench {
 Nanos MonotonicNow();
 void SleepUntil(Nanos monotonic_time);
 
+// A sleep whose CPU does not count: pacing the load is no cost of the timer's.
+void PauseUntil(Nanos monotonic_time);
+
 // Of all threads, in user and system mode.
 Nanos ProcessCpu();
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <type_traits>
 
 #include "bench/workloads/run_case.h"
 #include "timer_thread/timer_thread.h"
@@ -12,6 +13,7 @@ namespace {
 using std::chrono::nanoseconds;
 using timer_thread::TimePoint;
 
+template <bool kTypeErased>
 class Ours : public Contender {
  public:
   using Slot = timer_thread::TimerId;
@@ -26,8 +28,9 @@ class Ours : public Contender {
   }
 
   void Arm(Slot& slot, When when, Function function, void* argument) {
-    slot = timers_->ScheduleAt(TimePoint(nanoseconds(when.deadline())),
-                               [function, argument] { function(argument); });
+    const auto lambda = [function, argument] { function(argument); };
+    using Callable = std::conditional_t<kTypeErased, timer_thread::Callback, decltype(lambda)>;
+    slot = timers_->ScheduleAt(TimePoint(nanoseconds(when.deadline())), Callable(lambda));
   }
   void Cancel(Slot& slot) { timers_->Cancel(slot); }
   void Reset(Slot& slot, When when) {
@@ -45,7 +48,13 @@ class Ours : public Contender {
   std::unique_ptr<timer_thread::TimerThread> timers_;
 };
 
+void Run(const Case& c) {
+  if (!c.type_erased) return RunCase<Ours<false>>(c);
+  Ours<true> timers(c);
+  Churn(timers, c);
+}
+
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) { return WorkerMain(argc, argv, bench::RunCase<bench::Ours>); }
+int main(int argc, char** argv) { return WorkerMain(argc, argv, bench::Run); }

@@ -30,7 +30,7 @@ class Producer {
     uint64_t made = 0;
     for (Nanos now = start; now < end && made < limit; now = Timers::Now()) {
       if (case_.paced && made % 1000 == 0) {
-        SleepUntil(MonotonicNow() + start + static_cast<Nanos>(made) * kUs - now);
+        PauseUntil(MonotonicNow() + start + static_cast<Nanos>(made) * kUs - now);
         now = Timers::Now();
       }
       made += RunBatch(now, now - start);

@@ -1,0 +1,36 @@
+#!/usr/bin/env python3
+"""Writes a benchmark run into docs/performance.md, between its markers, and draws the plots."""
+
+import argparse
+import re
+from pathlib import Path
+
+from plots import draw_all
+from results import Results
+from tables import all_tables
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("json", type=Path, help="from a whole run of tools/run bench")
+    parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs")
+    arguments = parser.parse_args()
+    try:
+        results = Results(arguments.json)
+    except (OSError, ValueError, KeyError) as error:
+        parser.error(f"cannot read {arguments.json} as Google Benchmark's JSON: {error!r}")
+    sampled = (("request/threads:1", "ours", "cpu_ns"), ("idle_tracker", "parts", "touch_ns"))
+    if not all(results.samples(*key) for key in sampled):
+        parser.error(f"{arguments.json} is from a filtered run, which would empty the other tables")
+
+    page = arguments.docs / "performance.md"
+    tables = all_tables(results)
+    page.write_text(re.sub(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)",
+                           lambda found: f"{found[1]}\n{tables[found[2]]}\n{found[3]}",
+                           page.read_text(), flags=re.DOTALL))
+    draw_all(results, arguments.docs / "plots")
+    print(f"Wrote {page} and its plots. Its prose is yours to check.")
+
+
+if __name__ == "__main__":
+    main()

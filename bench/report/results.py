@@ -1,0 +1,37 @@
+"""Google Benchmark's JSON, as samples by case, contender and counter."""
+
+import json
+import statistics
+from collections import defaultdict
+from pathlib import Path
+
+COUNTERS = ("_ns", "_us", "_mb", "_per_M", "_per_timer", "_per_connection", "requests")
+
+
+class Results:
+    def __init__(self, path: Path) -> None:
+        document = json.loads(path.read_text())
+        self.cpus: int = document["context"]["num_cpus"]
+        self.oversubscribed: set[str] = set()
+        self._samples: dict[tuple[str, str, str], list[float]] = defaultdict(list)
+        for run in document["benchmarks"]:
+            if run["run_type"] != "iteration":
+                continue
+            case, contender, _iterations = run["run_name"].rsplit("/", 2)
+            if run.get("label") == "oversubscribed":
+                self.oversubscribed.add(case)
+            for counter, value in run.items():
+                if counter.endswith(COUNTERS):
+                    self._samples[case, contender, counter].append(value)
+
+    def samples(self, case: str, contender: str, counter: str) -> list[float]:
+        return self._samples.get((case, contender, counter), [])
+
+    def median(self, case: str, contender: str, counter: str) -> float | None:
+        samples = self.samples(case, contender, counter)
+        return statistics.median(samples) if samples else None
+
+    def numbers_after(self, prefix: str) -> list[int]:
+        """The numbers that follow `prefix` in the names of cases, in order."""
+        tails = {case.partition(prefix)[2] for case, _, _ in self._samples if prefix in case}
+        return sorted({int(tail.split("/")[0]) for tail in tails})
