@@ -1,0 +1,47 @@
+# The explorer: the library's own source, compiled again with shadow/ first on the include path.
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  return()
+endif()
+
+get_target_property(sources timer_thread SOURCES)
+list(FILTER sources INCLUDE REGEX
+  "^(internal/|queue/|histogram|idle_tracker|pollable_scheduler|scheduler|timer_id|timer_thread)")
+list(FILTER sources EXCLUDE REGEX "^internal/(platform|futex_.*)\\.cc$")
+list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/timer_thread/)
+
+add_library(timer_thread_modelled OBJECT EXCLUDE_FROM_ALL ${sources})
+set_target_properties(timer_thread_modelled PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)
+target_compile_features(timer_thread_modelled PUBLIC cxx_std_17)
+target_include_directories(timer_thread_modelled PUBLIC shadow ${PROJECT_SOURCE_DIR})
+# A fortified _longjmp refuses to change stacks.
+target_compile_options(timer_thread_modelled PUBLIC -O2 -fexceptions -U_FORTIFY_SOURCE)
+target_link_libraries(timer_thread_modelled PUBLIC
+  absl::any_invocable absl::statusor absl::strings absl::time Threads::Threads)
+
+add_executable(timer_thread_explore
+  canaries.cc heap.cc idle_scenarios.cc main.cc memory.cc mixed_scenarios.cc rig.cc
+  scheduler_scenarios.cc search.cc timerfd.cc world.cc)
+target_link_libraries(timer_thread_explore PRIVATE timer_thread_modelled absl::flags_parse)
+
+# A sanitizer cannot follow the fibers, and the model has its own checks for races and the heap.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  set_target_properties(timer_thread_explore PROPERTIES EXCLUDE_FROM_ALL ON)
+  return()
+endif()
+
+function(timer_thread_add_exploration name)
+  add_test(NAME explore_${name} COMMAND timer_thread_explore ${ARGN})
+  set_tests_properties(explore_${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+timer_thread_add_exploration(exhaustive)
+timer_thread_add_exploration(random --random=5000)
+timer_thread_add_exploration(pruning --at_most=1 --check_pruning)
+
+foreach(fault deadlock livelock use_after_free memory_leak data_race store_buffering)
+  timer_thread_add_exploration(detects_${fault} --scenario=canary_${fault})
+  string(REPLACE "_" " " message ${fault})
+  set_tests_properties(explore_detects_${fault} PROPERTIES
+    PASS_REGULAR_EXPRESSION "FAILED: ${message}.*Replay: ")
+endforeach()

@@ -1,0 +1,187 @@
+// Races between the methods of an IdleTracker and its ticks.
+
+#include <array>
+#include <chrono>
+#include <memory>
+#include <optional>
+
+#include "tests/explore/rig.h"
+#include "tests/explore/scenario.h"
+#include "timer_thread/idle_tracker.h"
+
+namespace timer_thread::explore {
+namespace {
+
+constexpr Nanos kTick = 100 * kMillisecond;
+constexpr Nanos kLimit = kTick;
+
+// For a connection that is added at kStart and never touched.
+constexpr Nanos kFirstTick = kStart + kTick;
+constexpr Nanos kExpiry = kFirstTick + kLimit;
+
+RigOptions ForAddOn() {
+  RigOptions options;
+  options.add_on = true;
+  return options;
+}
+
+// A tracker, and a ledger of its connections. Connection 0 is added at kStart.
+class IdleRig {
+ public:
+  IdleRig()
+      : tracker_(IdleTracker::Create(rig_.scheduler(), std::chrono::nanoseconds(kLimit),
+                                     std::chrono::nanoseconds(kTick),
+                                     [this](uint64_t key) { Report(key); })
+                     .value()) {
+    Add(0);
+  }
+
+  // Leaves the driver about to wake for what is due at `time`.
+  static void Approach(Nanos time) {
+    RunUntil(time - 1);
+    MoveClockTo(time);
+  }
+
+  void Add(size_t key) {
+    const Nanos called_at = PeekClock();
+    Observed(key).active_at = called_at;
+    const IdleTracker::Handle handle = tracker_->Add(key).value();
+    Observed(key).handle = handle;
+  }
+
+  bool Touch(size_t key) {
+    const Nanos called_at = PeekClock();
+    const bool touched = tracker_->Touch(Observed(key).handle.value());
+    Connection& connection = Observed(key);
+    if (touched) {
+      connection.active_at = called_at;
+      CheckNotEarly(connection);
+    }
+    return touched;
+  }
+
+  void RemoveAndWait(size_t key) {
+    const CancelResult result = tracker_->RemoveAndWait(Observed(key).handle.value());
+    Connection& connection = Observed(key);
+    Check((result == CancelResult::kCancelled) != connection.reported_at.has_value(),
+          "RemoveAndWait disagrees with the reports");
+    Free(connection);
+  }
+
+  void DestroyTracker() {
+    tracker_.reset();
+    Free(Observed(0));
+  }
+
+  // Every connection that is left must be reported within a tick of its limit.
+  void AwaitReports() {
+    RunUntil(PeekClock() + kLimit + kTick);
+    for (const Connection& connection : connections_) {
+      Check(!connection.handle || connection.freed || connection.reported_at,
+            "an idle connection was not reported in time");
+    }
+  }
+
+  bool reported(size_t key) { return Observed(key).reported_at.has_value(); }
+
+ private:
+  struct Connection {
+    Ghost ghost;
+    Plain data;  // What the key refers to.
+    std::optional<IdleTracker::Handle> handle;
+    Nanos active_at = 0;
+    std::optional<Nanos> reported_at;
+    bool freed = false;
+  };
+
+  Connection& Observed(size_t key) {
+    CurrentView().Observe(connections_.at(key).ghost);
+    return connections_[key];
+  }
+
+  void Report(size_t key) {
+    Step(Site::Here());
+    Connection& connection = Observed(key);
+    Check(!connection.freed, "a connection was reported after a wait for it had returned");
+    Check(!connection.reported_at, "a connection was reported twice");
+    CurrentView().Read(connection.data, Site::Here());
+    connection.reported_at = PeekClock();
+    CheckNotEarly(connection);
+  }
+
+  static void CheckNotEarly(const Connection& connection) {
+    Check(connection.reported_at.value_or(kNever) >= connection.active_at + kLimit,
+          "a connection was reported too soon after its last activity");
+  }
+
+  static void Free(Connection& connection) {
+    CurrentView().Write(connection.data, Site::Here());
+    connection.freed = true;
+  }
+
+  std::array<Connection, 2> connections_;
+  Rig rig_{ForAddOn()};
+  std::unique_ptr<IdleTracker> tracker_;
+};
+
+void TouchAgainstExpiry() {
+  IdleRig rig;
+  IdleRig::Approach(kExpiry);
+  bool touched = false;
+  Race({[&] { touched = rig.Touch(0); }});
+  Check(touched != rig.reported(0), "Touch did not say which side won");
+  rig.AwaitReports();
+}
+
+void TwoTouchesAgainstExpiry() {
+  IdleRig rig;
+  IdleRig::Approach(kExpiry);
+  std::array<bool, 2> touched = {};
+  Race({[&] { touched[0] = rig.Touch(0); }, [&] { touched[1] = rig.Touch(0); }});
+  Check(touched[0] == touched[1] && touched[0] != rig.reported(0), "the touches disagree");
+  rig.AwaitReports();
+}
+
+// The tick is slow, and the touch may get the stamp of an epoch that should have ended.
+void TouchAgainstTick() {
+  IdleRig rig;
+  IdleRig::Approach(kFirstTick);
+  Race({[&] {
+    MoveClockTo(kFirstTick + kTick / 2);
+    Check(rig.Touch(0), "a live connection was missed");
+  }});
+  rig.AwaitReports();
+}
+
+// The last connection goes, and its timer with it, while a new one takes the slot.
+void RemoveAgainstExpiryAndAdd() {
+  IdleRig rig;
+  IdleRig::Approach(kExpiry);
+  Race({[&] {
+          rig.RemoveAndWait(0);
+          Check(!rig.Touch(0), "a stale handle matched");
+        },
+        [&] { rig.Add(1); }});
+  rig.AwaitReports();
+}
+
+void DestructionAgainstExpiry() {
+  IdleRig rig;
+  IdleRig::Approach(kExpiry);
+  Race({[&] { rig.DestroyTracker(); }});
+  rig.AwaitReports();
+}
+
+}  // namespace
+
+std::vector<Scenario> IdleScenarios() {
+  return {
+      {"touch_vs_expiry", TouchAgainstExpiry, 4},
+      {"two_touches_vs_expiry", TwoTouchesAgainstExpiry, 3},
+      {"touch_vs_tick", TouchAgainstTick, 4},
+      {"idle_remove_vs_expiry_and_add", RemoveAgainstExpiryAndAdd, 2},
+      {"idle_destruction_vs_expiry", DestructionAgainstExpiry, 4},
+  };
+}
+
+}  // namespace timer_thread::explore

@@ -1,0 +1,458 @@
+// Each scenario sets a scene, races a few calls against each other and the driver, and then lets
+// time pass. The rig checks the contract throughout; the checks here are those it cannot know.
+
+#include "tests/explore/rig.h"
+#include "tests/explore/scenario.h"
+
+namespace timer_thread::explore {
+namespace {
+
+constexpr Nanos kPeriod = 60 * kMillisecond;
+constexpr Nanos kEnd = kLatest + kMillisecond;
+
+// Leaves the driver asleep, with the timer in its queue.
+Timer& Queued(Rig& rig, Nanos period = 0) {
+  Timer& timer = rig.NewTimer();
+  timer.Schedule(kSoon, period);
+  RunUntil(kStart);
+  return timer;
+}
+
+// Leaves the driver about to wake and fire the timer.
+Timer& Due(Rig& rig, Nanos period = 0) {
+  Timer& timer = Queued(rig, period);
+  MoveClockTo(kSoon);
+  return timer;
+}
+
+// Leaves the driver about to drain the timer from its block.
+Timer& Undrained(Rig& rig, Nanos deadline) {
+  Timer& timer = rig.NewTimer();
+  timer.Schedule(deadline);
+  return timer;
+}
+
+// Leaves the timer's job waiting in the executor.
+Timer& Posted(Rig& rig, Nanos period = 0) {
+  Timer& timer = Queued(rig, period);
+  RunUntil(kSoon);
+  return timer;
+}
+
+RigOptions WithExecutor() {
+  RigOptions options;
+  options.executor = true;
+  return options;
+}
+
+// The rig has seen to it that the run was not early, and that the driver did not oversleep.
+void CheckFired(Timer& timer, Site site = Site::Here()) {
+  Check(timer.runs() == 1, "a timer did not fire", site);
+}
+
+void CheckFiredUnless(CancelResult result, Timer& timer, Site site = Site::Here()) {
+  Check(timer.runs() == (result == CancelResult::kCancelled ? 0 : 1),
+        "a timer neither fired nor was cancelled", site);
+}
+
+// Schedule against the driver.
+
+void ScheduleAgainstSleep() {
+  Rig rig;
+  Timer& timer = rig.NewTimer();
+  const Nanos deadline = std::array{kStart, kSoon, kLater}[Pick(3)];
+  Race({[&] { timer.Schedule(deadline); }});
+  RunUntil(kEnd);
+  CheckFired(timer);
+}
+
+// The first to lower a word of the wake-up protocol may be preempted on its way to the next.
+void TwoSchedulesAgainstSleep(RigOptions options) {
+  options.num_buckets = 1 + Pick(2);
+  Rig rig(options);
+  Timer& first = rig.NewTimer();
+  Timer& second = rig.NewTimer();
+  Race({[&] { first.Schedule(kSoon); }, [&] { second.Schedule(kLater); }});
+  RunUntil(kEnd);
+  CheckFired(first);
+  CheckFired(second);
+}
+
+void SchedulesAgainstPoll() {
+  RigOptions options;
+  options.pollable = true;
+  TwoSchedulesAgainstSleep(options);
+}
+
+// The producer finds all three words low enough and writes none, while the driver resets them.
+void ScheduleAgainstDrain() {
+  Rig rig;
+  Timer& neighbour = Undrained(rig, kSoon);
+  Timer& timer = rig.NewTimer();
+  Race({[&] { timer.Schedule(kLater); }});
+  RunUntil(kEnd);
+  CheckFired(neighbour);
+  CheckFired(timer);
+}
+
+void ScheduleAgainstTimeout() {
+  RigOptions options;
+  (Pick(2) == 0 ? options.spin : options.slack) = 2 * internal::kMicrosecond;
+  Rig rig(options);
+  Queued(rig);
+  Timer& timer = rig.NewTimer();
+  Race({[&] { timer.Schedule(kLater); },
+        [&] { MoveClockTo(kSoon - options.spin + options.slack); }});
+  RunUntil(kEnd);
+  CheckFired(timer);
+}
+
+// The new block is the second of its segment, or the first of a new one.
+void GrowthAgainstDrain() {
+  Rig rig;
+  for (uint32_t left = 2 + 2 * Pick(2); left > 0; --left) Undrained(rig, kSoon);
+  Timer& timer = rig.NewTimer();
+  Race({[&] { timer.Schedule(kLater); }});
+  RunUntil(kEnd);
+  CheckFired(timer);
+}
+
+// The earlier timer lands in a block that the drain has passed, and the later one ahead of it.
+void OverdueTimersKeepOrder() {
+  Rig rig;
+  Timer& passed = Undrained(rig, kLater);
+  Undrained(rig, kLater);
+  Timer& ahead = Undrained(rig, kLater);
+  Undrained(rig, kStart);
+  ahead.on_run = [&] { Check(passed.runs() == 1, "timers ran out of order"); };
+  Race({[&] {
+    passed.Move(kStart - 2);
+    ahead.Move(kStart - 1);
+  }});
+  CheckFired(ahead);
+}
+
+void MaxPendingIsExact() {
+  RigOptions options;
+  options.max_pending = 2;
+  options.num_buckets = 2;
+  Rig rig(options);
+  Queued(rig);
+  Timer& first = rig.NewTimer();
+  Timer& second = rig.NewTimer();
+  std::array<bool, 2> accepted = {};
+  Race({[&] { accepted[0] = first.Schedule(kLater); },
+        [&] { accepted[1] = second.Schedule(kLater); }});
+  Check(accepted[0] != accepted[1], "max_pending was not exact");
+}
+
+void OutOfMemoryAgainstReschedule() {
+  Rig rig;
+  Timer& due = Undrained(rig, kStart);
+  Timer& moved = Undrained(rig, kSoon);
+  Timer& added = rig.NewTimer();
+  bool accepted = false;
+  AllowAllocationFailures();
+  Race({[&] {
+    moved.Move(kLater);
+    accepted = added.Schedule(kSoon);
+  }});
+  RunUntil(kEnd);
+  CheckFired(due);
+  CheckFired(moved);
+  if (accepted) CheckFired(added);
+}
+
+// Cancel.
+
+void CancelAgainstFire() {
+  Rig rig;
+  Timer& timer = Due(rig);
+  CancelResult result{};
+  Race({[&] { result = timer.Cancel(); }});
+  CheckFiredUnless(result, timer);
+}
+
+void CancelAgainstDrain() {
+  Rig rig;
+  Timer& timer = Undrained(rig, kStart);
+  Timer& neighbour = Undrained(rig, kSoon);
+  CancelResult result{};
+  Race({[&] { result = timer.Cancel(); }});
+  RunUntil(kEnd);
+  CheckFiredUnless(result, timer);
+  CheckFired(neighbour);
+}
+
+// The block is full, so the new timer takes the old one's task if that is free in time. The old id
+// and the old queue entry must not reach the new timer.
+void CancelAgainstReuse() {
+  Rig rig;
+  Undrained(rig, kLatest);
+  Timer& old = Due(rig);
+  Timer& fresh = rig.NewTimer();
+  CancelResult result{};
+  Race({[&] {
+          result = old.Cancel();
+          Check(old.Cancel() != CancelResult::kCancelled && !old.Move(kSoon), "a stale id matched");
+        },
+        [&] { fresh.Schedule(kLater); }});
+  RunUntil(kEnd);
+  CheckFiredUnless(result, old);
+  CheckFired(fresh);
+}
+
+// A crowded block goes to the depot, is found roomy there and comes back, perhaps to another
+// bucket.
+void CancelAgainstDepot() {
+  RigOptions options;
+  options.num_buckets = 2;
+  Rig rig(options);
+  Timer& old = Undrained(rig, kLatest);
+  for (int i = 0; i < 5; ++i) Undrained(rig, kLatest);
+  RunUntil(kStart);
+  Timer& first = rig.NewTimer();
+  Timer& second = rig.NewTimer();
+  Race({[&] {
+          old.Cancel();
+          Check(first.Schedule(kLatest), "a timer was refused");
+        },
+        [&] { second.Schedule(kLatest); }});
+  RunUntil(kEnd);
+  CheckFired(first);
+}
+
+void CancelAgainstCancel() {
+  Rig rig;
+  Timer& timer = Due(rig);
+  CancelResult first{};
+  CancelResult second{};
+  Race({[&] { first = timer.Cancel(); }, [&] { second = timer.CancelAndWait(); }});
+  CheckFiredUnless(first == CancelResult::kCancelled ? first : second, timer);
+}
+
+void CancelAndWaitAgainstRearm() {
+  Rig rig;
+  Timer& timer = Queued(rig, kPeriod);
+  MoveClockTo(kSoon + kPeriod);  // Two ticks are due.
+  Race({[&] {
+    Check(timer.CancelAndWait() != CancelResult::kNotFound, "a live timer was missed");
+  }});
+  RunUntil(kEnd);
+}
+
+void TwoWaitersAgainstFire() {
+  Rig rig;
+  Timer& timer = Due(rig, kPeriod * Pick(2));
+  const auto wait = [&] { timer.CancelAndWait(); };
+  Race({wait, wait});
+}
+
+// Neither the callback nor the destructor may wait for itself.
+void CancelAndWaitFromInside() {
+  Rig rig;
+  Timer& timer = Due(rig, kPeriod);
+  timer.on_run = timer.on_destroy = [&] { timer.CancelAndWait(); };
+  Race({[&] { timer.CancelAndWait(); }});
+}
+
+// Reschedule.
+
+void RescheduleAgainstFire() {
+  Rig rig;
+  Timer& timer = Due(rig);
+  bool moved = false;
+  Race({[&] { moved = timer.Move(kLater); }});
+  Check(timer.runs() == (moved ? 0 : 1), "Reschedule did not say which side won");
+  RunUntil(kEnd);
+  CheckFired(timer);
+}
+
+void RescheduleAgainstDrain() {
+  Rig rig;
+  Timer& timer = Undrained(rig, kSoon);
+  const Nanos deadline = Pick(2) == 0 ? kStart : kLater;
+  Race({[&] { Check(timer.Move(deadline), "a live timer was missed"); }});
+  RunUntil(kEnd);
+  CheckFired(timer);
+}
+
+void RescheduleAgainstRearm() {
+  Rig rig;
+  Timer& timer = Due(rig, kPeriod);
+  Race({[&] { Check(timer.Move(kLater), "a live timer was missed"); }});
+  const int runs = timer.runs();
+  RunUntil(kLater + kPeriod);
+  Check(timer.runs() == runs + 2 && timer.last_run_at() == kLater + kPeriod,
+        "a periodic timer did not take its phase from the move");
+}
+
+void RescheduleAgainstCancel() {
+  Rig rig;
+  Timer& timer = Due(rig);
+  CancelResult result{};
+  Race({[&] { timer.Move(kLater); }, [&] { result = timer.Cancel(); }});
+  RunUntil(kEnd);
+  CheckFiredUnless(result, timer);
+}
+
+// Stop and destruction.
+
+void StopAgainstSchedule() {
+  Rig rig;
+  Timer& timer = rig.NewTimer();
+  RunUntil(kStart);
+  Race({[&] { timer.Schedule(kStart); }, [&] { rig.Stop(); }});
+}
+
+// The destructor joins the driver, so a lost wake-up is a deadlock, or a wait for the timer.
+void StopAgainstSleep() {
+  Rig rig;
+  if (Pick(2) == 1) Undrained(rig, kLater);
+  Race({[&] { rig.DestroyScheduler(); }});
+  Check(PeekClock() == kStart, "the destructor waited for a timer");
+}
+
+void TwoStopsAgainstFire() {
+  Rig rig;
+  Due(rig, kPeriod * Pick(2));
+  const auto stop = [&] { rig.Stop(); };
+  Race({stop, stop});
+}
+
+void StopAgainstCancel() {
+  Rig rig;
+  Timer& timer = Queued(rig);
+  if (Pick(2) == 1) timer.on_destroy = [&] { rig.Stop(); };
+  Race({[&] { timer.Cancel(); }, [&] { rig.Stop(); }});
+}
+
+void StopFromCallbackAgainstStop() {
+  Rig rig;
+  Undrained(rig, kLater);
+  Due(rig).on_run = [&] { rig.Stop(); };
+  Race({[&] { rig.Stop(); }});
+}
+
+// The call that arms the timer may still be on its way out.
+void CallbackDestroysScheduler() {
+  Rig rig;
+  Timer& timer = rig.NewTimer();
+  timer.on_run = [&] { rig.DestroyScheduler(); };
+  const bool by_move = Pick(2) == 1;
+  if (by_move) timer.Schedule(kLater);
+  Race({[&] { by_move ? timer.Move(kStart) : timer.Schedule(kStart); }});
+  RunUntil(kEnd);
+  CheckFired(timer);
+}
+
+// The executor.
+
+void JobAgainstCancel() {
+  Rig rig(WithExecutor());
+  Timer& timer = Due(rig);
+  CancelResult result{};
+  Race({[&] { rig.RunJob(); }, [&] { result = timer.CancelAndWait(); }});
+  rig.RunJob();
+  CheckFiredUnless(result, timer);
+}
+
+// While the old job looks at the task, the timer is moved and queued again.
+void JobAgainstReschedule() {
+  Rig rig(WithExecutor());
+  Timer& timer = Posted(rig);
+  Race({[&] { rig.RunJob(); }, [&] { timer.Move(kSoon + kMillisecond); }});
+  RunUntil(kSoon + kMillisecond);
+  rig.RunJob();
+  CheckFired(timer);
+}
+
+void DiscardAgainstCancel() {
+  Rig rig(WithExecutor());
+  Timer& timer = Posted(rig, kPeriod * Pick(2));
+  Race({[&] { rig.DiscardJob(); }, [&] { timer.CancelAndWait(); }});
+}
+
+// Here the timer is re-armed off the driver's thread, while the driver goes to sleep.
+void JobRearmsAgainstSleep() {
+  Rig rig(WithExecutor());
+  Timer& timer = Due(rig, kPeriod);
+  const bool discard = Pick(2) == 1;
+  Race({[&] {
+    rig.AwaitJob();
+    discard ? rig.DiscardJob() : rig.RunJob();
+  }});
+  RunUntil(kSoon + kPeriod);
+  Check(rig.RunJob() && timer.runs() == (discard ? 1 : 2), "a periodic timer did not resume");
+}
+
+void JobAgainstDestruction() {
+  Rig rig(WithExecutor());
+  Due(rig, kPeriod * Pick(2));
+  const bool discard = Pick(2) == 1;
+  Race({[&] { discard ? rig.DiscardJob() : rig.RunJob(); }, [&] { rig.DestroyScheduler(); }});
+}
+
+void StopAgainstPost() {
+  Rig rig(WithExecutor());
+  Due(rig);
+  Race({[&] { rig.Stop(); }});
+}
+
+// Stats.
+
+void StatsNeverGoBack() {
+  Rig rig;
+  Timer& timer = Due(rig);
+  Race({[&] { timer.Cancel(); },
+        [&] {
+          const Stats first = rig.scheduler().GetStats();
+          const Stats second = rig.scheduler().GetStats();
+          Check(first.scheduled == 1 && second.scheduled == 1 && first.fired <= second.fired &&
+                    first.cancelled <= second.cancelled && second.fired + second.cancelled <= 1,
+                "a counter went back, or counted twice");
+        }});
+}
+
+}  // namespace
+
+std::vector<Scenario> SchedulerScenarios() {
+  return {
+      {"schedule_vs_sleep", ScheduleAgainstSleep, 4},
+      {"two_schedules_vs_sleep", [] { TwoSchedulesAgainstSleep({}); }, 2},
+      {"two_schedules_vs_poll", SchedulesAgainstPoll, 2},
+      {"schedule_vs_drain", ScheduleAgainstDrain, 4},
+      {"schedule_vs_timeout", ScheduleAgainstTimeout, 4},
+      {"growth_vs_drain", GrowthAgainstDrain, 3},
+      {"overdue_timers_keep_order", OverdueTimersKeepOrder, 3},
+      {"max_pending_is_exact", MaxPendingIsExact, 4},
+      {"out_of_memory_vs_reschedule", OutOfMemoryAgainstReschedule, 3},
+      {"cancel_vs_fire", CancelAgainstFire, 4},
+      {"cancel_vs_drain", CancelAgainstDrain, 4},
+      {"cancel_vs_reuse", CancelAgainstReuse, 2},
+      {"cancel_vs_depot", CancelAgainstDepot, 3},
+      {"cancel_vs_cancel", CancelAgainstCancel, 2},
+      {"cancel_and_wait_vs_rearm", CancelAndWaitAgainstRearm, 3},
+      {"two_waiters_vs_fire", TwoWaitersAgainstFire, 2},
+      {"cancel_and_wait_from_inside", CancelAndWaitFromInside, 3},
+      {"reschedule_vs_fire", RescheduleAgainstFire, 4},
+      {"reschedule_vs_drain", RescheduleAgainstDrain, 3},
+      {"reschedule_vs_rearm", RescheduleAgainstRearm, 4},
+      {"reschedule_vs_cancel", RescheduleAgainstCancel, 3},
+      {"stop_vs_schedule", StopAgainstSchedule, 3},
+      {"stop_vs_sleep", StopAgainstSleep, 4},
+      {"two_stops_vs_fire", TwoStopsAgainstFire, 2},
+      {"stop_vs_cancel", StopAgainstCancel, 2},
+      {"stop_from_callback_vs_stop", StopFromCallbackAgainstStop, 3},
+      {"callback_destroys_scheduler", CallbackDestroysScheduler, 4},
+      {"job_vs_cancel", JobAgainstCancel, 3},
+      {"job_vs_reschedule", JobAgainstReschedule, 4},
+      {"discard_vs_cancel", DiscardAgainstCancel, 4},
+      {"job_rearms_vs_sleep", JobRearmsAgainstSleep, 4},
+      {"job_vs_destruction", JobAgainstDestruction, 2},
+      {"stop_vs_post", StopAgainstPost, 4},
+      {"stats_never_go_back", StatsNeverGoBack, 2},
+  };
+}
+
+}  // namespace timer_thread::explore

@@ -1,0 +1,341 @@
+#include "tests/explore/world.h"
+
+#include <algorithm>
+#include <array>
+#include <cinttypes>
+#include <cstdio>
+#include <utility>
+
+#include "absl/numeric/bits.h"
+#include "tests/explore/fiber.h"
+#include "tests/explore/heap.h"
+#include "tests/explore/search.h"
+
+namespace timer_thread::explore {
+namespace {
+
+using ThreadSet = uint32_t;
+
+ThreadSet Only(size_t thread) { return ThreadSet{1} << thread; }
+
+struct Thread {
+  void* (*body)(void*) = nullptr;
+  void* argument = nullptr;
+  internal::ThreadState state;
+  uint64_t writes_at_last_spin = 0;
+
+  // While it is blocked.
+  const void* waits_on = nullptr;  // A futex word, or a thread to join.
+  Nanos wakes_at = kNever;
+};
+
+struct World {
+  Search* search = nullptr;
+  void (*scenario)() = nullptr;
+  IdleCheck* idle_check = nullptr;
+  Memory memory;
+  Nanos now = kStart;
+  uint32_t steps = 0;
+  bool racing = false;
+  bool allocations_may_fail = false;
+
+  size_t thread_count = 0;
+  size_t current = 0;
+  size_t driver = 0;
+  ThreadSet alive = 0;
+  ThreadSet runnable = 0;
+  ThreadSet spinning = 0;
+  ThreadSet racers = 0;
+  bool awaiting_racers = false;  // Thread 0 is.
+  std::array<Thread, kMaxThreads> threads;
+};
+
+World world;
+
+// These are large, so they are restarted and not made anew.
+std::array<View, kMaxThreads> views;
+std::array<Fiber, kMaxThreads> fibers;
+Fiber explorer;
+
+template <class Matches>
+ThreadSet BlockedThreads(Matches matches) {
+  ThreadSet found = 0;
+  for (ThreadSet left = world.alive & ~world.runnable; left != 0; left &= left - 1) {
+    const auto i = static_cast<size_t>(absl::countr_zero(left));
+    if (matches(i)) found |= Only(i);
+  }
+  return found;
+}
+
+ThreadSet WaitersOn(const void* address) {
+  return BlockedThreads([=](size_t i) { return world.threads[i].waits_on == address; });
+}
+
+void Wake(ThreadSet threads) {
+  world.runnable |= threads;
+  world.spinning &= ~threads;
+}
+
+void WakeSpinners() {
+  if (world.spinning == 0) return;
+  Wake(world.spinning & BlockedThreads([](size_t i) {
+         return views[i].writes_by_others() != world.threads[i].writes_at_last_spin;
+       }));
+}
+
+void RaiseClock(Nanos time) {
+  world.now = std::max(world.now, time);
+  Trace("clock =", static_cast<uint64_t>(world.now));
+  Wake(BlockedThreads([](size_t i) { return world.threads[i].wakes_at <= world.now; }));
+}
+
+uint32_t Count(ThreadSet threads) { return static_cast<uint32_t>(absl::popcount(threads)); }
+
+size_t Nth(ThreadSet threads, uint32_t n) {
+  for (; n > 0; --n) threads &= threads - 1;
+  return static_cast<size_t>(absl::countr_zero(threads));
+}
+
+size_t ChooseAmong(ThreadSet threads) {
+  return Nth(threads, world.racing ? world.search->Choose(Count(threads), Choice::kFree) : 0);
+}
+
+bool Deviates() {
+  if (!world.racing || world.search->Choose(2, Choice::kDeviation) == 0) return false;
+  CurrentView().Absorb(1);
+  return true;
+}
+
+bool AllocationFails() {
+  if (!world.allocations_may_fail) return false;
+  CurrentView().Absorb(0);  // So that the history tells which one failed.
+  if (!Deviates()) return false;
+  Trace("allocation fails", 0);
+  return true;
+}
+
+void LeaveExecution() { Fiber::Switch(fibers[world.current], explorer); }
+
+// `keeper` is the thread that could go on with no preemption, if any.
+void LeaveIfCovered(ThreadSet keeper) {
+  const uint64_t state = Mix(Mix(world.memory.fingerprint, static_cast<uint64_t>(world.now)),
+                             world.runnable << kMaxThreads | keeper);
+  if (world.search->IsCovered(state)) LeaveExecution();
+}
+
+void SwitchTo(size_t next) {
+  const size_t previous = std::exchange(world.current, next);
+  if (next != previous) Fiber::Switch(fibers[previous], fibers[next]);
+}
+
+[[noreturn]] void FailStuck() {
+  for (size_t i = 0; i < world.thread_count; ++i) {
+    if ((world.alive & Only(i)) == 0) continue;
+    std::fprintf(stderr, "thread %zu waits at %s:%d\n", i, views[i].site().file(),
+                 views[i].site().line);
+  }
+  Fail(world.spinning != 0 ? "livelock: a thread spins, and no other can run" : "deadlock");
+}
+
+// No thread can run.
+void Idle() {
+  if (world.alive == 0) LeaveExecution();
+  if (world.idle_check != nullptr) world.idle_check->OnIdle(world.threads[world.driver].wakes_at);
+  if (world.awaiting_racers && (world.racers & world.alive) == 0) return Wake(Only(0));
+
+  Nanos earliest = kNever;
+  for (const Thread& thread : world.threads) earliest = std::min(earliest, thread.wakes_at);
+  if (earliest == kNever) FailStuck();
+  RaiseClock(earliest);
+}
+
+void Block(const void* waits_on, Nanos wakes_at) {
+  Thread& thread = world.threads[world.current];
+  thread.waits_on = waits_on;
+  thread.wakes_at = wakes_at;
+  CurrentView().Absorb(2);
+  CurrentView().Flush();
+  WakeSpinners();
+  world.runnable &= ~Only(world.current);
+  if (world.runnable == 0) Idle();
+  if (world.racing) LeaveIfCovered(0);
+  SwitchTo(ChooseAmong(world.runnable));
+  thread.wakes_at = kNever;
+}
+
+void RunThread() {
+  Thread& thread = world.threads[world.current];
+  thread.body(thread.argument);
+  Trace("ends", 0);
+  world.alive &= ~Only(world.current);
+  Wake(WaitersOn(&thread));
+  Block(nullptr, kNever);
+}
+
+size_t AddThread(void* (*body)(void*), void* argument) {
+  Check(world.thread_count < kMaxThreads, "the scenario has too many threads");
+  const size_t added = world.thread_count++;
+  world.threads[added].body = body;
+  world.threads[added].argument = argument;
+  views[added].Start(world.memory, added, added == 0 ? nullptr : &CurrentView());
+  fibers[added].Restart(RunThread);
+  world.alive |= Only(added);
+  world.runnable |= Only(added);
+  return added;
+}
+
+void* RunScenario(void* /*argument*/) {
+  world.scenario();
+  return nullptr;
+}
+
+void* RunRacer(void* racer) {
+  (*static_cast<absl::FunctionRef<void()>*>(racer))();
+  return nullptr;
+}
+
+void AwaitRacers() {
+  world.awaiting_racers = true;
+  Block(nullptr, kNever);
+  world.awaiting_racers = false;
+}
+
+}  // namespace
+
+std::optional<uint64_t> Execute(void (*scenario)(), Search& search) {
+  world = {};
+  world.search = &search;
+  world.scenario = scenario;
+  AddThread(RunScenario, nullptr);
+  OpenArena(AllocationFails);
+  Fiber::Switch(explorer, fibers[0]);
+  const size_t leaks = CloseArena();
+  if (world.alive != 0) return std::nullopt;
+  Check(leaks == 0, "memory leak");
+  return world.memory.fingerprint;
+}
+
+void Race(std::initializer_list<absl::FunctionRef<void()>> racers) {
+  const size_t first = world.thread_count;
+  for (const absl::FunctionRef<void()>& racer : racers) {
+    world.racers |= Only(AddThread(RunRacer, const_cast<absl::FunctionRef<void()>*>(&racer)));
+  }
+  CurrentView().set_site(Site::Here());
+  Trace("starts a race of", racers.size());
+  world.racing = true;
+  AwaitRacers();
+  world.racing = false;
+  for (size_t i = 0; i < racers.size(); ++i) CurrentView().Join(views[first + i]);
+}
+
+uint32_t Pick(uint32_t count) {
+  const uint32_t choice = world.search->Choose(count, Choice::kFree);
+  CurrentView().Absorb(Trace("picks", choice));
+  return choice;
+}
+
+void MoveClockTo(Nanos time, Site site) {
+  Step(site);
+  RaiseClock(time);
+}
+
+void SleepUntil(Nanos time, Site site) {
+  if (ReadClock(site) < time) Block(nullptr, time);
+}
+
+void RunUntil(Nanos time) {
+  SleepUntil(time);
+  AwaitRacers();
+}
+
+void AllowAllocationFailures() { world.allocations_may_fail = true; }
+void SetIdleCheck(IdleCheck* check) { world.idle_check = check; }
+
+size_t CurrentThread() { return world.current; }
+View& CurrentView() { return views[world.current]; }
+
+Nanos PeekClock() {
+  CurrentView().Absorb(static_cast<uint64_t>(world.now));
+  return world.now;
+}
+
+View& Step(Site site) {
+  View& view = CurrentView();
+  view.set_site(site);
+  view.Absorb(3);
+  Check(++world.steps < kMaxSteps, "livelock: the execution does not end", site);
+  WakeSpinners();
+  const ThreadSet others = world.runnable & ~Only(world.current);
+  if (!world.racing || others == 0) return view;
+
+  LeaveIfCovered(Only(world.current));
+  const uint32_t choice = world.search->Choose(1 + Count(others), Choice::kDeviation);
+  if (choice == 0) return view;
+  if (view.has_buffered_stores() && world.search->Choose(2, Choice::kFree) == 1) {
+    Trace("is preempted, and its last stores stay buffered", 0);
+  } else {
+    view.Flush();
+  }
+  SwitchTo(Nth(others, choice - 1));
+  return view;
+}
+
+void PrintStep(const char* action, uint64_t value) {
+  const Site site = CurrentView().site();
+  const bool is_never = value == static_cast<uint64_t>(kNever);
+  std::fprintf(stderr, "%*sT%zu %s:%d %s ", static_cast<int>(4 * world.current), "", world.current,
+               site.file(), site.line, action);
+  std::fprintf(stderr, is_never ? "never\n" : "%" PRId64 "\n", static_cast<int64_t>(value));
+}
+
+Nanos ReadClock(Site site) {
+  Step(site);
+  return static_cast<Nanos>(Trace("reads the clock", static_cast<uint64_t>(PeekClock())));
+}
+
+void Wait(const Word& word, uint64_t expected, Nanos deadline, Site site) {
+  View& view = Step(site);
+  view.Flush();
+  if (view.Load(word, std::memory_order_relaxed) != expected || deadline <= world.now) return;
+  Trace("sleeps until", static_cast<uint64_t>(deadline));
+  if (!Deviates()) Block(&word, deadline);
+}
+
+void WakeOne(const Word* word, Site site) {
+  Step(site).Flush();
+  if (const ThreadSet waiters = WaitersOn(word)) {
+    Wake(Only(Trace("wakes thread", ChooseAmong(waiters))));
+  }
+}
+
+void WakeAll(const Word* word, Site site) {
+  Step(site).Flush();
+  Trace("wakes waiters:", Count(WaitersOn(word)));
+  Wake(WaitersOn(word));
+}
+
+void Spin(Nanos deadline, Site site) {
+  View& view = CurrentView();
+  uint64_t& writes = world.threads[world.current].writes_at_last_spin;
+  view.set_site(site);
+  if (view.writes_by_others() == writes) {
+    Trace("spins until a write, or", static_cast<uint64_t>(deadline));
+    world.spinning |= Only(world.current);
+    Block(nullptr, deadline);
+  }
+  writes = view.writes_by_others();
+}
+
+internal::ThreadState& CurrentThreadState() { return world.threads[world.current].state; }
+
+size_t StartThread(void* (*body)(void*), void* argument) {
+  return world.driver = AddThread(body, argument);
+}
+
+void JoinThread(size_t thread, Site site) {
+  View& view = Step(site);
+  if ((world.alive & Only(thread)) != 0) Block(&world.threads[thread], kNever);
+  view.Join(views[thread]);
+}
+
+}  // namespace timer_thread::explore

@@ -1,0 +1,98 @@
+// The modelled machine: threads, futexes and a clock, all on one real thread.
+//
+// One thread runs at a time, and can lose its turn only at a Step: before an atomic operation, a
+// futex call or a reading of the clock. The clock stands still while any thread can run, unless one
+// of them moves it; when none can, it leaps to the earliest time that one sleeps until.
+
+#ifndef TESTS_EXPLORE_WORLD_H_
+#define TESTS_EXPLORE_WORLD_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "tests/explore/check.h"
+#include "tests/explore/memory.h"
+#include "timer_thread/internal/nanos.h"
+#include "timer_thread/internal/thread_state.h"
+
+namespace timer_thread::explore {
+
+class Search;
+using internal::kNever;
+using internal::Nanos;
+
+inline constexpr Nanos kStart = internal::kSecond;
+
+// For the explorer.
+
+// Runs `scenario` as thread 0 until all threads have ended, and returns the last fingerprint; or
+// nothing, if `search` found the rest covered. Fails on a deadlock, a livelock or a leak.
+std::optional<uint64_t> Execute(void (*scenario)(), Search& search);
+
+// Prints each step.
+inline bool tracing = false;
+
+// For scenarios.
+
+// Runs each racer on a thread of its own, and returns when they have ended and no other thread can
+// run. Schedules differ only in here: elsewhere, a thread keeps its turn until it blocks.
+void Race(std::initializer_list<absl::FunctionRef<void()>> racers);
+
+// A number below `count`. The search tries each.
+uint32_t Pick(uint32_t count);
+
+// Raises the clock while other threads run, as if the caller or they had been slow.
+void MoveClockTo(Nanos time, Site site = Site::Here());
+void SleepUntil(Nanos time, Site site = Site::Here());
+
+// For thread 0: sleeps, and then lets the others run until none can.
+void RunUntil(Nanos time);
+
+// From now on, any allocation during a race may fail.
+void AllowAllocationFailures();
+
+class IdleCheck {
+ public:
+  // No thread can run. The last one from StartThread sleeps until `driver_wakes_at`.
+  virtual void OnIdle(Nanos driver_wakes_at) = 0;
+
+ protected:
+  ~IdleCheck() = default;
+};
+void SetIdleCheck(IdleCheck* check);
+
+// These three are not steps.
+size_t CurrentThread();
+View& CurrentView();
+Nanos PeekClock();
+
+// For the platform.
+
+// Another thread may run first. Returns the view of the caller.
+View& Step(Site site);
+
+void PrintStep(const char* action, uint64_t value);
+inline uint64_t Trace(const char* action, uint64_t value) {
+  if (tracing) PrintStep(action, value);
+  return value;
+}
+
+Nanos ReadClock(Site site);
+void Wait(const Word& word, uint64_t expected, Nanos deadline, Site site);
+void WakeOne(const Word* word, Site site);
+void WakeAll(const Word* word, Site site);
+
+// One turn of a spin loop. Once a whole turn has seen no new write, the next would go the same way,
+// so the caller blocks until another thread writes, or until `deadline`.
+void Spin(Nanos deadline, Site site);
+
+internal::ThreadState& CurrentThreadState();
+size_t StartThread(void* (*body)(void*), void* argument);
+void JoinThread(size_t thread, Site site);
+
+}  // namespace timer_thread::explore
+
+#endif  // TESTS_EXPLORE_WORLD_H_

@@ -1,0 +1,90 @@
+"""The bugs that `run` plants. Each replaces text that occurs exactly once."""
+
+from typing import NamedTuple
+
+
+class Plant(NamedTuple):
+    name: str
+    file: str  # Under timer_thread/.
+    old: str
+    new: str
+    check: str = "explorer"  # The one that must catch it.
+
+
+PLANTS = [
+    # Lost wake-ups.
+    Plant("notify_skips_the_wake", "internal/futex_alarm.h",
+          "exchange(kNotified) == kAsleep", "exchange(kNotified) == kQuiet"),
+    Plant("sleep_erases_a_notify", "internal/futex_alarm.h",
+          "word_.compare_exchange_strong(expected, kAsleep)",
+          "(word_.store(expected = kAsleep), true)"),
+    Plant("no_last_look_before_sleep", "internal/dispatcher.cc",
+          "alarm.LowerTo(pool_.EarliestMark());", ""),
+    Plant("drain_misses_a_new_block", "internal/pool.cc",
+          "std::min(block_count() - first,", "std::min(end - first,"),
+    Plant("rearm_does_not_notify", "internal/core.cc",
+          "if (Announce(index, deadline)) alarm_->Notify();",
+          "Announce(index, deadline);"),
+    Plant("watchers_are_not_woken", "internal/core.cc",
+          "watched_releases_.fetch_add(1);", ""),
+    Plant("timerfd_is_set_unlocked", "internal/timerfd_alarm.cc",
+          "const MutexLock lock(mutex_);\n  if (closed_) return;",
+          "if (closed_) return;"),
+
+    # Stale ids, entries and jobs.
+    Plant("cancel_ignores_the_generation", "internal/task.h",
+          "!Names(id, state) || !IsLive(state)", "!IsLive(state)"),
+    Plant("move_ignores_the_generation", "internal/task.h",
+          "Names(id, s) && IsLive(s)", "IsLive(s)"),
+    Plant("ticket_is_not_read_again", "internal/task.h",
+          "if (!state || ticket_.load() == ticket) return state;",
+          "return state;"),
+    Plant("deadline_is_read_before_the_swap", "internal/task.h",
+          "if (!state_.compare_exchange_strong(state, state | kQueued))",
+          "const Nanos seen = deadline_.load();\n"
+          "if (state_.compare_exchange_strong(state, state | kQueued))\n"
+          "  return queue::Entry{seen, ticket};\nelse"),
+    Plant("cancel_ignores_the_lock", "internal/task.h",
+          "return CancelResult::kNotFound;\n"
+          "      if ((state & kLocked) != 0) {",
+          "return CancelResult::kNotFound;\nif (false) {"),
+    Plant("cancelled_run_is_not_the_last", "internal/task.h",
+          "flags = kLast | (ender", "flags = (ender"),
+
+    # Weakened memory orders.
+    Plant("arm_is_only_a_release", "internal/task.h",
+          "state_.store(generation | kArmed | flags)",
+          "state_.store(generation | kArmed | flags,"
+          " std::memory_order_release)"),
+    Plant("move_is_only_a_release", "internal/task.h",
+          "state_.store(*state & ~kQueued);   ", "Unlock(*state & ~kQueued);"),
+    Plant("release_is_relaxed", "internal/task.h",
+          "kIndexMask + 1,\n                 std::memory_order_release",
+          "kIndexMask + 1, std::memory_order_relaxed"),
+    Plant("unlock_is_relaxed", "internal/task.h",
+          "state_.store(state, std::memory_order_release)",
+          "state_.store(state, std::memory_order_relaxed)"),
+    Plant("reuse_does_not_acquire", "internal/task.h",
+          "Phase(state_.load()) == kFree",
+          "Phase(state_.load(std::memory_order_relaxed)) == kFree"),
+
+    # Stop and destruction.
+    Plant("stop_does_not_await_producers", "internal/core.cc",
+          "buckets_.AwaitHolders();", ""),
+    Plant("stop_does_not_notify", "internal/core.cc",
+          "alarm_->Set(Alarm::kAwake);\n  alarm_->Notify();",
+          "alarm_->Set(Alarm::kAwake);"),
+    Plant("stop_does_not_await_the_pass", "internal/core.cc",
+          "in_pass_.load(); ++attempt", "false; ++attempt"),
+    Plant("reschedule_holds_no_bucket", "internal/core.cc",
+          "const LockedBucket keep_alive(buckets_);", ""),
+
+    # Order and limits.
+    Plant("overdue_timers_get_one_look", "internal/dispatcher.cc",
+          "if (latest == kNan) return;", "return;"),
+    Plant("quota_is_checked_then_taken", "internal/core.cc",
+          "pending_.compare_exchange_strong(pending, pending + 1)",
+          "pending_.fetch_add(1), true"),
+    Plant("dropped_queue_loses_its_timers", "internal/dispatcher.cc",
+          "task.Dequeue();", ""),
+]
