@@ -22,6 +22,11 @@ PLANTS = [
           "alarm.LowerTo(pool_.EarliestMark());", ""),
     Plant("drain_misses_a_new_block", "internal/pool.cc",
           "std::min(block_count() - first,", "std::min(end - first,"),
+    Plant("shortcut_ignores_the_block", "internal/block.h",
+          "(mark->load() <= time)", "(true)"),
+    Plant("unlock_overlooks_the_driver", "internal/mutex.h",
+          "if (word_.exchange(kUnlocked) == kContended)",
+          "if (UnlockIfUncontended()) return;\nword_.store(kUnlocked);"),
     Plant("rearm_does_not_notify", "internal/core.cc",
           "if (Announce(index, deadline)) alarm_->Notify();",
           "Announce(index, deadline);"),
@@ -53,9 +58,8 @@ PLANTS = [
 
     # Weakened memory orders.
     Plant("arm_is_only_a_release", "internal/task.h",
-          "state_.store(generation | kArmed | flags)",
-          "state_.store(generation | kArmed | flags,"
-          " std::memory_order_release)"),
+          "state_.store(generation | kArmed |",
+          "Unlock(generation | kArmed |"),
     Plant("move_is_only_a_release", "internal/task.h",
           "state_.store(*state & ~kQueued);   ", "Unlock(*state & ~kQueued);"),
     Plant("release_is_relaxed", "internal/task.h",
@@ -65,8 +69,7 @@ PLANTS = [
           "state_.store(state, std::memory_order_release)",
           "state_.store(state, std::memory_order_relaxed)"),
     Plant("reuse_does_not_acquire", "internal/task.h",
-          "Phase(state_.load()) == kFree",
-          "Phase(state_.load(std::memory_order_relaxed)) == kFree"),
+          "state_.load() & 1", "state_.load(std::memory_order_relaxed) & 1"),
 
     # Stop and destruction.
     Plant("stop_does_not_await_producers", "internal/core.cc",
@@ -76,8 +79,13 @@ PLANTS = [
           "alarm_->Set(Alarm::kAwake);"),
     Plant("stop_does_not_await_the_pass", "internal/core.cc",
           "in_pass_.load(); ++attempt", "false; ++attempt"),
-    Plant("reschedule_holds_no_bucket", "internal/core.cc",
-          "const LockedBucket keep_alive(buckets_);", ""),
+    Plant("notify_holds_no_reference", "internal/core.cc",
+          "if (to_notify != nullptr) alarm_->Notify();",
+          "if (to_notify != nullptr) {\n"
+          "  const_cast<CoreRef&>(to_notify).reset();\n"
+          "  alarm_->Notify();\n}"),
+    Plant("shortcut_outlives_stop", "internal/core.cc",
+          "shortcuts_in_.store(kNoShortcuts);", ""),
 
     # Order and limits.
     Plant("overdue_timers_get_one_look", "internal/dispatcher.cc",
@@ -87,4 +95,27 @@ PLANTS = [
           "pending_.fetch_add(1), true"),
     Plant("dropped_queue_loses_its_timers", "internal/dispatcher.cc",
           "task.Dequeue();", ""),
+
+    # IdleTracker.
+    Plant("expiry_overwrites_a_touch", "internal/idle_wheel.h",
+          "!slot.state.compare_exchange_strong(state, Pack(",
+          "!slot.state.exchange(Pack("),
+    Plant("epoch_is_dated_before_it_ends", "idle_tracker.cc",
+          "if (!wheel_.EndEpoch()) return;\n    const Nanos ended = Now();",
+          "const Nanos ended = Now();\nif (!wheel_.EndEpoch()) return;"),
+
+    # Out of the explorer's sight: below the seam, or in large queues.
+    Plant("futex_wakes_nobody", "internal/futex_linux.cc",
+          "FUTEX_WAKE_PRIVATE, INT_MAX", "FUTEX_WAKE, INT_MAX", "stress"),
+    Plant("heap_pops_early", "queue/heap_queue.cc",
+          "range == ranges_.end() ? now :",
+          "range == ranges_.end() ? now + 500'000 :", "stress"),
+
+    # Races on the library's own plain data.
+    Plant("drops_are_counted_unlocked", "internal/recorder.cc",
+          "const MutexLock lock(mutex_);\n  ++stats_.dropped;",
+          "++stats_.dropped;", "tsan"),
+    Plant("bucket_unlock_is_relaxed", "internal/mutex.h",
+          "kUnlocked, std::memory_order_release",
+          "kUnlocked, std::memory_order_relaxed", "tsan"),
 ]
