@@ -13,9 +13,9 @@
 // discards that tick, the silence is counted from when it resumes.
 //
 // Cost. Each connection takes about 32 bytes; memory follows their peak number, which is at most
-// a billion. The timer exists only while there is a connection. A tick looks at 2 * tick / limit of
-// the connections, a quarter at most, and at those that were silent for half the limit and are now
-// due. It lets other timers run after every 1,024.
+// a billion. The timer exists only while there is a connection. A tick looks at a share of the
+// connections (about 2 * tick / limit, and a quarter at most), and at those that were silent for
+// half the limit and are now due. It lets other timers run after every 1,024.
 //
 // Once the scheduler has stopped, Add is refused and reports end with the current 1,024. A forked
 // child's copy refuses Add, and Remove finds nothing. A callback that forks must not return in the
