@@ -32,6 +32,9 @@ Timer& Undrained(Rig& rig, Nanos deadline) {
   return timer;
 }
 
+// Leaves a free task in the bucket and low marks above it, as the shortcut of Schedule needs.
+void WarmBucket(Rig& rig) { Undrained(rig, kStart).Cancel(); }
+
 // Leaves the timer's job waiting in the executor.
 Timer& Posted(Rig& rig, Nanos period = 0) {
   Timer& timer = Queued(rig, period);
@@ -300,6 +303,7 @@ void RescheduleAgainstCancel() {
 
 void StopAgainstSchedule() {
   Rig rig;
+  WarmBucket(rig);
   Timer& timer = rig.NewTimer();
   RunUntil(kStart);
   Race({[&] { timer.Schedule(kStart); }, [&] { rig.Stop(); }});
@@ -337,6 +341,7 @@ void StopFromCallbackAgainstStop() {
 // The call that arms the timer may still be on its way out.
 void CallbackDestroysScheduler() {
   Rig rig;
+  WarmBucket(rig);
   Timer& timer = rig.NewTimer();
   timer.on_run = [&] { rig.DestroyScheduler(); };
   const bool by_move = Pick(2) == 1;
