@@ -51,10 +51,11 @@ void EventLoop::Signal() {
 // No process has a descriptor this high, so it is harmless to close.
 extern "C" int timerfd_create(clockid_t /*clock*/, int /*flags*/) noexcept { return INT_MAX; }
 
-extern "C" int timerfd_settime(int /*fd*/, int flags, const itimerspec* setting,
-                               itimerspec* /*old*/) noexcept {
+// The parameters are named as in the C library.
+extern "C" int timerfd_settime(int /*ufd*/, int flags, const itimerspec* utmr,
+                               itimerspec* /*otmr*/) noexcept {
   Check(flags == TFD_TIMER_ABSTIME, "only absolute times are modelled");
-  const Nanos expiry = setting->it_value.tv_sec * internal::kSecond + setting->it_value.tv_nsec;
+  const Nanos expiry = utmr->it_value.tv_sec * internal::kSecond + utmr->it_value.tv_nsec;
   newest_loop->SetExpiry(expiry == 0 ? kNever : expiry);
   return 0;
 }
