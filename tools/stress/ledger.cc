@@ -425,8 +425,7 @@ void Ledger::CountOperation() {
 }
 
 Nanos Ledger::After(Nanos delay) const {
-  return delay == kNever ? kNever
-                         : nanoseconds(scheduler_.Now().time_since_epoch()).count() + delay;
+  return delay == kNever ? kNever : Deadline{scheduler_.Now()}.nanos() + delay;
 }
 
 uint32_t Ledger::SlotOf(const Entry& entry) const {

@@ -92,12 +92,13 @@ class Ledger {
   Tally& tally_;
   Watchdog& watchdog_;
   std::vector<Entry> entries_;
-  IdSet ids_;
 
   std::atomic<bool> stopping_{false};  // Stop has been called.
   std::atomic<bool> refusing_{false};  // A call of Stop has returned.
   std::atomic<bool> stopped_{false};   // One that waits has.
-  alignas(64) std::atomic<uint32_t> callbacks_running_{0};
+
+  IdSet ids_;
+  std::atomic<uint32_t> callbacks_running_{0};  // Last, away from what every call reads.
 };
 
 }  // namespace timer_thread::stress

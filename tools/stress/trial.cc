@@ -48,12 +48,14 @@ Stats Trial::GetStats() const { return rig_->scheduler().GetStats(); }
 
 uint64_t Trial::RunRound(Seconds length) {
   counted_to_ = tally_.Read();
-  const uint64_t peak_bytes = Load(length);
-  workload_.Settle();
+  // Before the load, whose cancelled timers leave wake-ups behind that would hide a lost one.
   const auto probes_end = Clock::now() + length / 20;
   do {
     workload_.ProbeWakeUp(random_);
   } while (Clock::now() < probes_end);
+
+  const uint64_t peak_bytes = Load(length);
+  workload_.Settle();
   workload_.ProbeMaxPending(random_);
   CheckStatsAtRest();
   if (own_counts_[kDropped] > own_counts_[kDiscardedJobs]) {

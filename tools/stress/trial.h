@@ -24,7 +24,8 @@ class Trial {
   // Stop must have been called.
   ~Trial();
 
-  // Load and faults, then quiet checks. Returns the most memory that the scheduler held.
+  // Probes, then load and faults, then checks at rest. Returns the most memory that the scheduler
+  // held.
   uint64_t RunRound(Seconds length);
 
   // Stops the scheduler under load.
