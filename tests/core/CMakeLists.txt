@@ -46,4 +46,8 @@ endif()
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fno-exceptions")
   timer_thread_add_test(allocation_test allocation_test.cc)
   target_link_libraries(allocation_test PRIVATE core_test_support)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+    # That part of the runtime is an operator new that cannot be replaced.
+    target_link_options(allocation_test PRIVATE -fno-sanitize-link-c++-runtime)
+  endif()
 endif()

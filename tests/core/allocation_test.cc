@@ -150,7 +150,7 @@ TEST_P(EachQueueTest, AcceptedTimersFireOnTimeWhicheverAllocationFails) {
 TEST_P(EachQueueTest, StatsAccountForTheMemoryAndDestructionReleasesIt) {
   const int64_t before = live_bytes;
   auto timers = NewManual(WithQueue(GetParam()));
-  for (int i = 0; i < 20'000; ++i) timers->ScheduleAfter(i % 50 * 1s, Nothing);
+  for (int i = 0; i < 20'000; ++i) timers->ScheduleAfter(i % 50 * 1s, kNothing);
   timers->Advance(1ms);
   const auto held = static_cast<double>(live_bytes - before);
   EXPECT_NEAR(static_cast<double>(timers->GetStats().memory_bytes), held, held / 10);
@@ -187,7 +187,7 @@ TEST_P(EachDriverTest, WithNoMemoryLeftScheduleRefusesAndTheRestGoesOn) {
   EXPECT_THAT(refused.status(), IsError(absl::StatusCode::kResourceExhausted, "out of memory"));
 
   // It recovers, and the refusal has used up none of max_pending.
-  for (int i = 0; i < 100'000; ++i) ASSERT_TRUE(timers->ScheduleAfter(1h, Nothing));
+  for (int i = 0; i < 100'000; ++i) ASSERT_TRUE(timers->ScheduleAfter(1h, kNothing));
 }
 
 TEST(AllocationTest, OrderReturnsASecondAfterAShortage) {

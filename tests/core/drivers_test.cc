@@ -7,8 +7,7 @@
 #include <array>
 #include <cmath>
 #include <csignal>
-#include <set>
-#include <stdexcept>
+#include <new>
 #include <string>
 #include <tuple>
 
@@ -232,7 +231,7 @@ TEST(TimerThreadTest, SpinningIsNeverEarlyAndCanBeInterrupted) {
     ThreadOptions options;
     options.spin_before_deadline = spin;
     const auto timers = NewThread({}, options);
-    timers->ScheduleAfter(1h, Nothing);
+    timers->ScheduleAfter(1h, kNothing);
     ExpectFiresAtLeastThisLate(*timers, 0s);
   }
 }
@@ -243,7 +242,7 @@ TEST(TimerThreadTest, AThreadThatSpinsAllTheWayDoesNotSleep) {
   Gate gate;
   options.on_start = [&] { gate.Pass(); };
   const auto timers = NewThread({}, options);
-  timers->ScheduleAfter(1h, Nothing);
+  timers->ScheduleAfter(1h, kNothing);
   gate.open.CountDown();
   ExpectFiresAtLeastThisLate(*timers, 0s);
   EXPECT_EQ(timers->GetStats().wakeups, 0U);
@@ -272,7 +271,7 @@ TEST(TimerThreadTest, SlackDoesNotDelayStop) {
   ThreadOptions options;
   options.slack = 1h;
   const auto timers = NewThread({}, options);
-  timers->ScheduleAfter(1h, Nothing);
+  timers->ScheduleAfter(1h, kNothing);
   Linger();
   timers->Stop();
   EXPECT_THAT(timers->GetStats(), HasOutcomes({0, 0, 1, 0}));
@@ -282,8 +281,8 @@ TEST(TimerThreadTest, AnIdleThreadStaysAsleep) {
   const auto timers = NewThread();
   Linger();
   EXPECT_EQ(timers->GetStats().wakeups, 0U);
-  timers->ScheduleAfter(1h, Nothing);
-  for (int i = 0; i < 1000; ++i) timers->Cancel(timers->ScheduleAfter(2h, Nothing));
+  timers->ScheduleAfter(1h, kNothing);
+  for (int i = 0; i < 1000; ++i) timers->Cancel(timers->ScheduleAfter(2h, kNothing));
   Linger();
   EXPECT_LE(timers->GetStats().wakeups, 1U);  // To learn of the first timer.
 }

@@ -48,8 +48,8 @@ TEST_F(HeldJobsTest, CancelWinsUntilTheJobStarts) {
 }
 
 TEST_F(HeldJobsTest, ACancelledTimerGetsNoJob) {
-  timers_->ScheduleAfter(1ms, Nothing);
-  const TimerId id = timers_->ScheduleAfter(2ms, Nothing);
+  timers_->ScheduleAfter(1ms, kNothing);
+  const TimerId id = timers_->ScheduleAfter(2ms, kNothing);
   timers_->Advance(1ms);
   timers_->Cancel(id);
   timers_->Jump(1s);
@@ -72,12 +72,12 @@ TEST_F(HeldJobsTest, RescheduleWinsUntilTheJobStarts) {
 }
 
 TEST_F(HeldJobsTest, AnOldJobDoesNotTouchTheNextTimerInItsTask) {
-  const TimerId id = timers_->ScheduleAfter(0s, Nothing);
-  const TimerId other = timers_->ScheduleAfter(0s, Nothing);
+  const TimerId id = timers_->ScheduleAfter(0s, kNothing);
+  const TimerId other = timers_->ScheduleAfter(0s, kNothing);
   timers_->Advance(0s);
   timers_->Cancel(id);
   timers_->Cancel(other);
-  for (int i = 0; i < 500; ++i) timers_->Cancel(timers_->ScheduleAfter(1h, Nothing));
+  for (int i = 0; i < 500; ++i) timers_->Cancel(timers_->ScheduleAfter(1h, kNothing));
   for (int i = 0; i < 500; ++i) timers_->ScheduleAfter(0s, probe_.MakeCallback());
   timers_->Advance(0s);
   jobs_[0]();
@@ -97,7 +97,7 @@ TEST_F(HeldJobsTest, StopWinsUntilTheJobStarts) {
 }
 
 TEST_F(HeldJobsTest, JobsMayBeDiscardedInTheMiddleOfStop) {
-  timers_->ScheduleAfter(1h, WithDestructor(Nothing, [this] { jobs_.clear(); }));
+  timers_->ScheduleAfter(1h, WithDestructor(kNothing, [this] { jobs_.clear(); }));
   timers_->ScheduleAfter(1ms, probe_.MakeCallback());
   timers_->ScheduleEvery(1ms, probe_.MakeCallback());
   timers_->Advance(1ms);
@@ -116,7 +116,7 @@ TEST_F(HeldJobsTest, ADiscardedJobDropsAOneShotTimer) {
 }
 
 TEST_F(HeldJobsTest, TheDestructorOfADiscardedCallableMayStop) {
-  timers_->ScheduleAfter(1ms, WithDestructor(Nothing, [this] { timers_->Stop(); }));
+  timers_->ScheduleAfter(1ms, WithDestructor(kNothing, [this] { timers_->Stop(); }));
   timers_->ScheduleAfter(1ms, probe_.MakeCallback());
   timers_->Advance(1ms);
   jobs_.clear();
@@ -147,7 +147,7 @@ TEST_P(ExecutorTest, AnInlineOneRunsOnTheDrivingThreadUnderNoLock) {
   SchedulerOptions options = WithExecutor([&](Callback job) {
     EXPECT_EQ(std::this_thread::get_id() == test_thread, GetParam() != Driver::kThread);
     EXPECT_FALSE(scheduler->CurrentTimer());
-    scheduler->Cancel(scheduler->ScheduleAfter(1h, Nothing));
+    scheduler->Cancel(scheduler->ScheduleAfter(1h, kNothing));
     job();
     scheduler->Stop();
     done = true;
@@ -270,7 +270,7 @@ TEST(PoolTest, ACallbackOnThePoolMayDestroyTheTimerThread) {
     Latch executor_destroyed;
     Latch destroyed;
     auto report = std::make_shared<Callback>(
-        WithDestructor(Nothing, [&] { executor_destroyed.CountDown(); }));
+        WithDestructor(kNothing, [&] { executor_destroyed.CountDown(); }));
     auto timers = NewThread(WithExecutor([submit = pool.executor(), report = std::move(report)](
                                              Callback job) { submit(std::move(job)); }));
     timers->ScheduleAfter(1h, pending.MakeCallback());

@@ -47,9 +47,9 @@ void InChild(const std::function<void()>& body) {
 }
 
 void ExpectInherited(Scheduler& timers, TimerId old_id) {
-  EXPECT_THAT(timers.ScheduleAfter(0s, Nothing).status(),
+  EXPECT_THAT(timers.ScheduleAfter(0s, kNothing).status(),
               IsError(absl::StatusCode::kFailedPrecondition, "fork"));
-  EXPECT_FALSE(timers.ScheduleEvery(1ms, Nothing));
+  EXPECT_FALSE(timers.ScheduleEvery(1ms, kNothing));
   EXPECT_FALSE(timers.RescheduleAfter(old_id, 0s));
   EXPECT_EQ(timers.Cancel(old_id), CancelResult::kNotFound);
   EXPECT_EQ(timers.CancelAndWait(old_id), CancelResult::kNotFound);
@@ -80,7 +80,7 @@ TEST_P(ForkTest, AmongBusyProducersTheChildIsRefusedAndStartsAfresh) {
   RunThreads(5, [&](int thread) {
     if (thread < 4) {
       producing.CountDown();
-      while (!done) timers->Cancel(timers->ScheduleAfter(2h, Nothing));
+      while (!done) timers->Cancel(timers->ScheduleAfter(2h, kNothing));
       return;
     }
     producing.Wait();
@@ -141,8 +141,8 @@ TEST_P(ForkTest, AfterACallbackForksTheRestOfThePassRunsOnlyInTheParent) {
 TEST(InheritedTest, TheChildLeavesTheParentsTimerfdAlone) {
   auto due = NewPollable();
   auto waiting = NewPollable();
-  const TimerId due_id = due->ScheduleAfter(0s, Nothing);
-  const TimerId waiting_id = waiting->ScheduleAfter(1h, Nothing);
+  const TimerId due_id = due->ScheduleAfter(0s, kNothing);
+  const TimerId waiting_id = waiting->ScheduleAfter(1h, kNothing);
   ASSERT_TRUE(IsReadable(due->fd(), kPatience));
   InChild([&] {
     EXPECT_EQ(due->RunDue(), 0U);
@@ -181,7 +181,7 @@ TEST(InheritedTest, GlobalStartsAgainInEachGeneration) {
   std::function<void(int)> use_and_fork = [&](int generations) {
     TimerThread& global = TimerThread::Global();
     Latch fired;
-    const TimerId id = global.ScheduleAfter(1h, Nothing);
+    const TimerId id = global.ScheduleAfter(1h, kNothing);
     global.ScheduleAfter(1ms, [&] { fired.CountDown(); });
     fired.Wait();
     if (generations == 0) return;

@@ -55,12 +55,12 @@ INSTANTIATE_TEST_SUITE_P(, BoundsTest, testing::ValuesIn(kAllQueues),
 
 TEST_P(BoundsTest, AnIdleSchedulerWakesAtMostOnceForATimerThatHasGone) {
   EXPECT_EQ(timers_.RunFor(kYear), 0);
-  timers_.ScheduleAfter(std::chrono::hours::max(), Nothing);
+  timers_.ScheduleAfter(std::chrono::hours::max(), kNothing);
   EXPECT_EQ(timers_.RunFor(kYear), 0);
 
   for (const auto lifetime : {0ms, 500ms, 995ms}) {  // By the last, the timer is in the queue.
     for (const bool moved : {false, true}) {
-      const TimerId id = timers_.ScheduleAfter(1s, Nothing);
+      const TimerId id = timers_.ScheduleAfter(1s, kNothing);
       timers_.RunFor(lifetime);
       if (moved) {
         timers_.RescheduleAfter(id, std::chrono::hours::max());
@@ -87,14 +87,15 @@ TEST_P(BoundsTest, EntriesOfCancelledTimersAreSwept) {
   // Each far timer shares a block with one that is due, and so reaches the queue.
   uint64_t peak_bytes = 0;
   std::vector<TimerId> far(60);
-  const uint64_t empty_bytes = (timers_.RunFor(0s), timers_.GetStats().memory_bytes);
+  timers_.RunFor(0s);  // Makes the queue.
+  const uint64_t empty_bytes = timers_.GetStats().memory_bytes;
   timers_.ScheduleAfter(30min, probe_.MakeCallback());
   for (int round = 0; round < 1000; ++round) {
     for (TimerId& id : far) {
       timers_.Cancel(id);
-      id = timers_.ScheduleAfter(1h, Nothing);
+      id = timers_.ScheduleAfter(1h, kNothing);
     }
-    timers_.ScheduleAfter(1ms, Nothing);
+    timers_.ScheduleAfter(1ms, kNothing);
     timers_.RunFor(1ms);
     if (round % 10 == 0) peak_bytes = std::max(peak_bytes, timers_.GetStats().memory_bytes);
   }
@@ -104,7 +105,7 @@ TEST_P(BoundsTest, EntriesOfCancelledTimersAreSwept) {
 }
 
 TEST(BacklogTest, ALargeBacklogIsOnTimeAndInOrder) {
-  constexpr int kTimers = 200'000;  // Several segments of the pool.
+  constexpr int kTimers = kSanitized ? 70'000 : 200'000;  // More than one segment of the pool.
   VirtualThread timers({});
   int on_time = 0;
   for (int i = 0; i < kTimers; ++i) {
@@ -118,14 +119,14 @@ TEST(BacklogTest, ALargeBacklogIsOnTimeAndInOrder) {
 TEST(MemoryTest, CancelledTimersDoNotPileUp) {
   for (const bool ticking : {false, true}) {
     const auto timers = NewThread();
-    timers->ScheduleAfter(30min, Nothing);
-    if (ticking) timers->ScheduleEvery(1ms, Nothing);
+    timers->ScheduleAfter(30min, kNothing);
+    if (ticking) timers->ScheduleEvery(1ms, kNothing);
     std::vector<TimerId> live(1000);
     const auto bytes_after = [&](int pairs) {
       for (int lap = 0; lap < pairs / 1000; ++lap) {
         for (TimerId& id : live) {
           timers->Cancel(id);
-          id = timers->ScheduleAfter(1h, Nothing);
+          id = timers->ScheduleAfter(1h, kNothing);
         }
       }
       return timers->GetStats().memory_bytes;
@@ -151,7 +152,7 @@ TEST(MemoryTest, FollowsThePeakWhicheverTimersSurvive) {
       std::vector<TimerId> live(kPeak);
       size_t kept = 0;
       for (size_t i = 0; i < 10 * kPeak; ++i) {
-        TimerId id = timers->ScheduleAfter(1h, Nothing);
+        TimerId id = timers->ScheduleAfter(1h, kNothing);
         if (i % 64 < survivors) {
           std::swap(id, live[oldest_first || kept < kPeak ? kept % kPeak : random() % kPeak]);
           ++kept;
@@ -165,12 +166,12 @@ TEST(MemoryTest, FollowsThePeakWhicheverTimersSurvive) {
 }
 
 TEST(MemoryTest, ThreadsThatBurstInTurnShareIt) {
-  constexpr size_t kBurst = 50'000;
+  constexpr size_t kBurst = kSanitized ? 10'000 : 50'000;
   const auto timers = NewManual();
   std::vector<TimerId> ids(kBurst);
   for (int turn = 0; turn < 12; ++turn) {
     RunThreads(1, [&](int) {
-      for (TimerId& id : ids) id = timers->ScheduleAfter(1h, Nothing);
+      for (TimerId& id : ids) id = timers->ScheduleAfter(1h, kNothing);
     });
     for (const TimerId id : ids) timers->Cancel(id);
   }
@@ -186,7 +187,7 @@ TEST(MaxPendingTest, EachWayOfEndingFreesOnePlace) {
   const auto timers = NewManual(options);
   const auto free_places = [&] {
     std::vector<TimerId> ids;
-    while (const TimerId id = timers->ScheduleAfter(1h, Nothing)) ids.push_back(id);
+    while (const TimerId id = timers->ScheduleAfter(1h, kNothing)) ids.push_back(id);
     for (const TimerId id : ids) timers->Cancel(id);
     return ids.size();
   };
@@ -196,15 +197,15 @@ TEST(MaxPendingTest, EachWayOfEndingFreesOnePlace) {
     timers->Cancel(timers->CurrentTimer());
     seen_in_runs.push_back(free_places());
   });
-  EXPECT_THAT(timers->ScheduleAfter(0s, Nothing).status(),
+  EXPECT_THAT(timers->ScheduleAfter(0s, kNothing).status(),
               IsError(absl::StatusCode::kResourceExhausted, "max_pending"));
   timers->Advance(1s);
   EXPECT_THAT(seen_in_runs, testing::ElementsAre(1, 1));
   EXPECT_EQ(free_places(), 2U);
 
   discard = true;
-  timers->ScheduleAfter(1ms, Nothing);
-  timers->ScheduleEvery(1ms, Nothing);
+  timers->ScheduleAfter(1ms, kNothing);
+  timers->ScheduleEvery(1ms, kNothing);
   timers->Advance(5ms);
   EXPECT_EQ(free_places(), 1U);
 }
@@ -217,7 +218,7 @@ TEST(MaxPendingTest, IsExactUnderContention) {
     std::vector<TimerId> ids(kShare);
     for (size_t i = 0; i < Scaled(200'000); ++i) {
       timers->Cancel(ids[i % kShare]);
-      ids[i % kShare] = timers->ScheduleAfter(1h, Nothing);
+      ids[i % kShare] = timers->ScheduleAfter(1h, kNothing);
     }
     for (const TimerId id : ids) timers->Cancel(id);
   });
@@ -227,7 +228,7 @@ TEST(MaxPendingTest, IsExactUnderContention) {
   RunThreads(kThreads, [&](int) {  // Beyond it, nobody gets in.
     std::vector<TimerId> ids;
     for (int i = 1; i <= Scaled(200'000); ++i) {
-      if (const TimerId id = timers->ScheduleAfter(1h, Nothing)) {
+      if (const TimerId id = timers->ScheduleAfter(1h, kNothing)) {
         ids.push_back(id);
         ASSERT_LE(++held, kThreads * kShare);
       } else if (!ids.empty()) {
@@ -237,7 +238,7 @@ TEST(MaxPendingTest, IsExactUnderContention) {
       }
     }
   });
-  while (timers->ScheduleAfter(1h, Nothing)) ++held;
+  while (timers->ScheduleAfter(1h, kNothing)) ++held;
   EXPECT_EQ(held, kThreads * kShare);
 }
 
@@ -247,7 +248,8 @@ TEST(IdTest, ATaskWhoseGenerationsRunOutIsRetired) {
   std::set<TimerId> ids;
   std::set<uint32_t> tasks;
   for (int i = 0; i < 3000; ++i) {
-    const TimerId id = timers.ScheduleAfter(1ms, probe.MakeCallback());
+    const TimerId id = i % 4 < 2 ? timers.ScheduleAfter(1ms, probe.MakeCallback())
+                                 : timers.ScheduleAfter(1ms, kNothing);
     ASSERT_TRUE(id && ids.insert(id).second);
     tasks.insert(internal::IndexOf(id.value()));
     if (i % 2 == 0) timers.Cancel(id);
@@ -256,7 +258,7 @@ TEST(IdTest, ATaskWhoseGenerationsRunOutIsRetired) {
   EXPECT_GE(tasks.size(), 1000U);
   EXPECT_EQ(ids.rbegin()->value() >> internal::kIndexBits, internal::kLastGeneration);
   for (const TimerId id : ids) ASSERT_EQ(timers.CancelAndWait(id), CancelResult::kNotFound);
-  EXPECT_EQ(probe.destroyed, 3000);
+  EXPECT_EQ(probe.destroyed, 1500);
   EXPECT_THAT(timers.GetStats(), HasOutcomes({1500, 1500, 0, 0}));
 }
 
@@ -268,13 +270,13 @@ TEST(IdTest, InventedAndForeignIdsMatchNothing) {
     ASSERT_FALSE(timers->RescheduleAfter(id, 0s)) << value;
     ASSERT_EQ(timers->CancelAndWait(id), CancelResult::kNotFound) << value;
   };
-  for (int i = 0; i < 1000; ++i) timers->ScheduleAfter(1h, Nothing);
+  for (int i = 0; i < 1000; ++i) timers->ScheduleAfter(1h, kNothing);
   std::mt19937_64 random(1);
   for (uint64_t i = 0; i < 20'000; ++i) {
     expect_no_match(i);
     expect_no_match(~i);
     expect_no_match(random());
-    expect_no_match(other->ScheduleAfter(1h, Nothing).value());
+    expect_no_match(other->ScheduleAfter(1h, kNothing).value());
   }
   // A real task, or one just past the pool, in an invented generation.
   for (uint64_t i = 0; i < 2000; ++i) expect_no_match(random() << internal::kIndexBits | i);

@@ -80,7 +80,7 @@ TEST_P(EpollTest, APastDeadlineMakesItReadableAndThenItIsQuiet) {
 }
 
 TEST_P(EpollTest, ServesTimersFromOtherThreads) {
-  timers_->ScheduleAfter(1h, Nothing);
+  timers_->ScheduleAfter(1h, kNothing);
   RunThreads(4, [&](int thread) {
     if (thread == 0) return LoopUntilRuns(3 * 300);
     for (int i = 0; i < 300; ++i) {
@@ -91,7 +91,7 @@ TEST_P(EpollTest, ServesTimersFromOtherThreads) {
         ++probe_.runs;
         fired.CountDown();
       });
-      timers_->Cancel(timers_->ScheduleAfter(1s, Nothing));
+      timers_->Cancel(timers_->ScheduleAfter(1s, kNothing));
       EXPECT_TRUE(timers_->RescheduleAt(id, deadline));
       fired.Wait();
     }
@@ -118,7 +118,7 @@ TEST_P(EpollTest, ADrainOfManyStepsKeepsTheLoopGoing) {
 }
 
 TEST_P(EpollTest, ACancelledTimerCostsOneEmptyPass) {
-  timers_->Cancel(timers_->ScheduleAfter(1ms, Nothing));
+  timers_->Cancel(timers_->ScheduleAfter(1ms, kNothing));
   ASSERT_TRUE(Wait(kPatience));
   EXPECT_EQ(timers_->RunDue(), 0U);
   EXPECT_FALSE(Wait(10ms));
@@ -138,13 +138,13 @@ TEST_P(EpollTest, IsQuietAfterStop) {
 
 TEST_F(PollableTest, NextDeadlineIsNeverLate) {
   EXPECT_EQ(timers_->NextDeadline(), std::nullopt);
-  timers_->ScheduleAt(TimePoint::max(), Nothing);
+  timers_->ScheduleAt(TimePoint::max(), kNothing);
   EXPECT_EQ(timers_->NextTimeoutMs(), -1);
-  timers_->ScheduleAt(TimePoint::max() - 1ns, Nothing);
+  timers_->ScheduleAt(TimePoint::max() - 1ns, kNothing);
   EXPECT_EQ(timers_->NextTimeoutMs(), INT_MAX);
 
   const TimePoint deadline = Clock::now() + 1h;
-  timers_->ScheduleAt(deadline, Nothing);
+  timers_->ScheduleAt(deadline, kNothing);
   timers_->RunDue();
   EXPECT_THAT(timers_->NextDeadline(), testing::Optional(testing::Le(deadline)));
 
@@ -158,7 +158,7 @@ TEST_F(PollableTest, NextDeadlineIsNeverLate) {
 }
 
 TEST_F(PollableTest, NextTimeoutMsRoundsUp) {
-  timers_->ScheduleAfter(1h + 500us, Nothing);
+  timers_->ScheduleAfter(1h + 500us, kNothing);
   const TimePoint deadline = timers_->NextDeadline().value();
   const TimePoint before = Clock::now();
   const std::chrono::milliseconds timeout(timers_->NextTimeoutMs());
@@ -179,15 +179,15 @@ TEST_F(PollableTest, ALoopOnTimeoutsAloneRunsEverythingWithoutSpinning) {
 
 TEST_F(PollableTest, OnlyTheNearestTimerSetsTheTimerfd) {
   const int before = timerfd_settings;
-  timers_->ScheduleAfter(1h, Nothing);
+  timers_->ScheduleAfter(1h, kNothing);
   EXPECT_EQ(timerfd_settings, before + 1);
   for (int i = 0; i < 10'000; ++i) {
-    const TimerId id = timers_->ScheduleAfter(3h - i * 1ms, Nothing);
+    const TimerId id = timers_->ScheduleAfter(3h - i * 1ms, kNothing);
     timers_->RescheduleAfter(id, 2h);
     if (i % 2 == 0) timers_->Cancel(id);
   }
   EXPECT_EQ(timerfd_settings, before + 1);
-  timers_->ScheduleAfter(30min, Nothing);
+  timers_->ScheduleAfter(30min, kNothing);
   EXPECT_EQ(timerfd_settings, before + 2);
 }
 
@@ -211,7 +211,7 @@ TEST_F(PollableTest, TheDescriptorIsMonotonicAndClosedOnExec) {
 TEST_F(PollableTest, TheDestructorClosesTheDescriptorOnceAlthoughAJobLivesOn) {
   Callback held;
   timers_ = NewPollable(WithExecutor([&](Callback job) { held = std::move(job); }));
-  timers_->ScheduleEvery(TimePoint(), 1ms, Nothing);
+  timers_->ScheduleEvery(TimePoint(), 1ms, kNothing);
   EXPECT_EQ(timers_->RunDue(), 1U);
   const int fd = timers_->fd();
   timers_.reset();

@@ -5,7 +5,6 @@
 #include <map>
 #include <random>
 #include <set>
-#include <tuple>
 
 #include "tests/core/support.h"
 #include "timer_thread/queue/make_queue.h"

@@ -17,7 +17,7 @@ std::mt19937 RandomFor(int thread) { return std::mt19937(static_cast<uint32_t>(t
 
 TEST(RaceTest, NoWakeupIsLost) {
   const auto timers = NewThread();
-  timers->ScheduleAfter(1h, Nothing);
+  timers->ScheduleAfter(1h, kNothing);
   RunThreads(4, [&](int thread) {
     std::mt19937 random = RandomFor(thread);
     for (int i = 0; i < Scaled(100'000) / 4; ++i) {
@@ -131,6 +131,29 @@ TEST(RaceTest, OfTwoCancelsAndTheExpiryOneWins) {
   }
 }
 
+TEST(RaceTest, OfTwoCancelsOfATimerThatIsBeingMovedOneWins) {
+  constexpr int kTimers = Scaled(200'000);
+  const auto timers = NewThread();
+  std::atomic<TimerId> latest{TimerId()};
+  std::atomic<bool> done{false};
+  std::atomic<int> wins{0};
+  const auto cancel = [&](TimerId id) {
+    if (timers->Cancel(id) == CancelResult::kCancelled) ++wins;
+  };
+  RunThreads(2, [&](int thread) {
+    while (thread == 1 && !done) {
+      timers->RescheduleAfter(latest, 2h);
+      cancel(latest);
+    }
+    if (thread == 1) return;
+    for (int i = 0; i < kTimers; ++i) cancel(latest.exchange(timers->ScheduleAfter(1h, kNothing)));
+    cancel(latest);
+    done = true;
+  });
+  EXPECT_EQ(wins, kTimers);
+  EXPECT_THAT(timers->GetStats(), HasOutcomes({0, kTimers, 0, 0}));
+}
+
 TEST(RaceTest, CallbacksSeeWhatPrecededThemAndRunOneAtATime) {
   constexpr int kEach = Scaled(20'000);
   for (const size_t num_buckets : {size_t{1}, size_t{3}, size_t{1024}}) {
@@ -154,7 +177,7 @@ TEST(RaceTest, BusyProducersAndRearmingHoldOffNeitherATimerNorStop) {
   const auto timers = NewThread(WithMaxPending(100'000));
   std::function<void()> rearm = [&] { timers->ScheduleAt(TimePoint(), rearm); };
   Latch fired;
-  timers->ScheduleEvery(1ns, Nothing, MissedTicks::kCatchUp);
+  timers->ScheduleEvery(1ns, kNothing, MissedTicks::kCatchUp);
   timers->ScheduleAfter(20ms, [&] { fired.CountDown(); });
   rearm();
   RunThreads(4, [&](int thread) {
@@ -162,7 +185,7 @@ TEST(RaceTest, BusyProducersAndRearmingHoldOffNeitherATimerNorStop) {
       fired.Wait();
       return timers->Stop();
     }
-    while (!absl::IsFailedPrecondition(timers->ScheduleAt(TimePoint(), Nothing).status())) {
+    while (!absl::IsFailedPrecondition(timers->ScheduleAt(TimePoint(), kNothing).status())) {
     }
   });
   EXPECT_EQ(timers->GetStats().pending, 0U);
@@ -187,6 +210,7 @@ TEST(RaceTest, NoTimerVanishesAtStop) {
   for (int round = 0; round < 20; ++round) {
     Probe probe;
     std::atomic<int> accepted{0};
+    std::atomic<uint64_t> plain{0};
     std::atomic<uint64_t> cancelled{0};
     const auto timers = NewThread();
     RunThreads(5, [&](int thread) {
@@ -200,13 +224,14 @@ TEST(RaceTest, NoTimerVanishesAtStop) {
       while (const TimerId id =
                  timers->ScheduleAfter(microseconds(random() % 1000), probe.MakeCallback())) {
         ++accepted;
+        if (timers->ScheduleAfter(1h, kNothing)) ++plain;
         if (random() % 2 == 0 && timers->Cancel(id) == CancelResult::kCancelled) ++cancelled;
       }
     });
     const auto fired = static_cast<uint64_t>(probe.runs);
-    const uint64_t dropped = static_cast<uint64_t>(accepted) - fired - cancelled;
+    const uint64_t dropped = static_cast<uint64_t>(accepted) + plain - fired - cancelled;
     ASSERT_THAT(timers->GetStats(), HasOutcomes({fired, cancelled, dropped, 0}));
-    ASSERT_EQ(probe.destroyed, accepted + 4);  // Each producer was refused once.
+    ASSERT_EQ(probe.destroyed, accepted + 4);  // Each producer had one refused.
   }
 }
 

@@ -100,6 +100,8 @@ TEST_F(SchedulerTest, BadRequestsAreRefusedWithTheirCause) {
   expect_refused(timers_->ScheduleEvery(0s, probe_.MakeCallback()), "period");
   expect_refused(timers_->ScheduleEvery(TimePoint(), -1s, probe_.MakeCallback()), "period");
   expect_refused(timers_->ScheduleEvery(kNan, probe_.MakeCallback()), "period");
+  expect_refused(timers_->ScheduleAfter(kNan, kNothing), "NaN");
+  expect_refused(timers_->ScheduleAt(TimePoint() + kNan, kNothing), "NaN");
   for (const int missed : {-1, 3}) {
     expect_refused(
         timers_->ScheduleEvery(1s, probe_.MakeCallback(), static_cast<MissedTicks>(missed)),
@@ -108,7 +110,7 @@ TEST_F(SchedulerTest, BadRequestsAreRefusedWithTheirCause) {
   timers_->Advance(1h);
   EXPECT_EQ(probe_.runs, 0);
   EXPECT_EQ(probe_.destroyed, 8);
-  EXPECT_EQ(timers_->GetStats().refused, 11U);
+  EXPECT_EQ(timers_->GetStats().refused, 13U);
   EXPECT_THAT(timers_->GetStats(), HasOutcomes({}));
 }
 
@@ -120,6 +122,45 @@ TEST_F(SchedulerTest, TakesLargeAndMoveOnlyCallables) {
   timers_->ScheduleAfter(1ms, [owned = std::make_unique<int>(2), &sum] { sum += *owned; });
   timers_->Advance(1ms);
   EXPECT_EQ(sum, 3);
+}
+
+TEST_F(SchedulerTest, PlainCallablesKeepEveryByte) {
+  static std::vector<uint64_t> seen;
+  seen.clear();
+  const std::array<uint64_t, 2> words = {0x0123'4567'89AB'CDEF, ~uint64_t{0}};
+  const auto both_words = [words] { seen.insert(seen.end(), words.begin(), words.end()); };
+  static_assert(internal::PlainCallable::kFits<decltype(both_words)>);
+  timers_->ScheduleAfter(1ms, [] { seen.push_back(0); });
+  timers_->ScheduleAfter(2ms, [byte = uint8_t{0xA5}] { return seen.emplace_back(byte); });
+  timers_->ScheduleAt(TimePoint(3ms), both_words);
+  timers_->ScheduleAfter(4ms, [count = uint64_t{6}]() mutable { seen.push_back(++count); });
+  timers_->ScheduleAfter(5ms, std::cref(both_words));
+  timers_->Advance(5ms);
+  EXPECT_THAT(seen, ElementsAre(0, 0xA5, words[0], words[1], 7, words[0], words[1]));
+}
+
+TEST_F(SchedulerTest, APlainCallableHasOneOutcomeLikeAnyOther) {
+  const auto schedule = [this](Delay delay) {
+    return timers_->ScheduleAfter(delay, [this] { ++probe_.runs; });
+  };
+  const auto expect_cancelled_once = [this](TimerId id) {
+    EXPECT_EQ(timers_->Cancel(id), CancelResult::kCancelled);
+    EXPECT_EQ(timers_->Cancel(id), CancelResult::kNotFound);
+  };
+  const TimerId fired = schedule(-1ms);
+  const TimerId queued = schedule(2ms);
+  timers_->Advance(1ms);
+  expect_cancelled_once(queued);
+  expect_cancelled_once(schedule(1ms));
+  EXPECT_EQ(timers_->Cancel(fired), CancelResult::kNotFound);
+  timers_->Advance(1s);
+
+  const TimerId dropped = schedule(1ms);
+  timers_->Stop();
+  EXPECT_EQ(timers_->Cancel(dropped), CancelResult::kNotFound);
+  EXPECT_THAT(schedule(1ms).status(), IsError(absl::StatusCode::kFailedPrecondition, "stopped"));
+  EXPECT_EQ(probe_.runs, 1);
+  EXPECT_THAT(timers_->GetStats(), HasOutcomes({1, 2, 1, 0}));
 }
 
 TEST_P(AnyQueueTest, OverdueTimersRunInDeadlineOrder) {
@@ -226,12 +267,12 @@ TEST_F(SchedulerTest, CurrentTimerBelongsToOneSchedulerAndOneThread) {
 TEST_F(SchedulerTest, IdsAreNeverReusedAndStaleOnesMatchNothing) {
   std::set<TimerId> stale = {TimerId()};
   for (int i = 0; i < 2000; ++i) {
-    const TimerId id = timers_->ScheduleAfter(1ms, Nothing);
+    const TimerId id = timers_->ScheduleAfter(1ms, kNothing);
     ASSERT_TRUE(stale.insert(id).second);
     if (i % 2 == 0) timers_->Cancel(TimerId::FromValue(id.value()));
     timers_->Advance(1ms);
   }
-  for (int i = 0; i < 1000; ++i) timers_->ScheduleAfter(1h, Nothing);  // In the same tasks.
+  for (int i = 0; i < 1000; ++i) timers_->ScheduleAfter(1h, kNothing);  // In the same tasks.
   for (const TimerId id : stale) {
     ASSERT_FALSE(timers_->RescheduleAfter(id, 0s));
     ASSERT_EQ(timers_->CancelAndWait(id), CancelResult::kNotFound);

@@ -19,7 +19,7 @@ using testing::Pair;
 TEST(StatsTest, MeasuresLatenessAndBusyTime) {
   const auto timers = NewManual();
   timers->ScheduleAfter(10ms, [&] { timers->Advance(500ms); });
-  timers->ScheduleAfter(20ms, WithDestructor(Nothing, [&] { timers->Advance(7ms); }));
+  timers->ScheduleAfter(20ms, WithDestructor(kNothing, [&] { timers->Advance(7ms); }));
   timers->ScheduleEvery(600ms, [&] { timers->Advance(1ms); });
   timers->Advance(1500ms);
 
@@ -83,8 +83,8 @@ TEST(StatsTest, NoCounterGoesBackUnderLoad) {
   std::atomic<bool> done{false};
   RunThreads(3, [&](int thread) {
     while (thread != 0 && !done) {
-      timers->ScheduleAfter(0s, Nothing);
-      timers->Cancel(timers->ScheduleAfter(1us, Nothing));
+      timers->ScheduleAfter(0s, kNothing);
+      timers->Cancel(timers->ScheduleAfter(1us, kNothing));
     }
     if (thread != 0) return;
     Stats before;

@@ -64,7 +64,8 @@ struct Outcomes {
 };
 testing::Matcher<Stats> HasOutcomes(Outcomes outcomes);
 
-inline void Nothing() {}
+// As a one-shot timer this takes the path for plain callables; a Probe's callback takes the other.
+inline constexpr auto kNothing = [] {};
 
 // Whole milliseconds on the scheduler's clock.
 int64_t NowMs(const Scheduler& timers);
