@@ -42,12 +42,9 @@ else()
   message(STATUS "promtool not found: its test is left out")
 endif()
 
-# Without exceptions, a failed allocation ends the process.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fno-exceptions")
+# Without exceptions a failed allocation ends the process, and Clang's ThreadSanitizer links in an
+# operator new that cannot be replaced.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fno-exceptions|-fsanitize=thread")
   timer_thread_add_test(allocation_test allocation_test.cc)
   target_link_libraries(allocation_test PRIVATE core_test_support)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-    # That part of the runtime is an operator new that cannot be replaced.
-    target_link_options(allocation_test PRIVATE -fno-sanitize-link-c++-runtime)
-  endif()
 endif()

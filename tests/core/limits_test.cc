@@ -117,6 +117,7 @@ TEST(BacklogTest, ALargeBacklogIsOnTimeAndInOrder) {
 }
 
 TEST(MemoryTest, CancelledTimersDoNotPileUp) {
+  constexpr int kFirstPairs = kSanitized ? 10'000 : 1'000'000;
   for (const bool ticking : {false, true}) {
     const auto timers = NewThread();
     timers->ScheduleAfter(30min, kNothing);
@@ -131,11 +132,11 @@ TEST(MemoryTest, CancelledTimersDoNotPileUp) {
       }
       return timers->GetStats().memory_bytes;
     };
-    const uint64_t at_one_million = bytes_after(Scaled(1'000'000));
-    const uint64_t at_ten_million = bytes_after(Scaled(9'000'000));
+    const uint64_t at_first = bytes_after(kFirstPairs);
+    const uint64_t at_ten_times = bytes_after(9 * kFirstPairs);
     // The queue's share rises and falls between sweeps.
-    EXPECT_LE(at_ten_million, at_one_million + (ticking ? 64 * kKilobyte : 0));
-    EXPECT_LT(at_ten_million, 512 * kKilobyte);
+    EXPECT_LE(at_ten_times, at_first + (ticking ? 64 * kKilobyte : 0));
+    EXPECT_LT(at_ten_times, 512 * kKilobyte);
   }
 }
 
@@ -143,7 +144,7 @@ TEST(MemoryTest, CancelledTimersDoNotPileUp) {
 uint64_t AllowedBytes(uint64_t peak) { return 3 * peak * sizeof(internal::Task) + 512 * kKilobyte; }
 
 TEST(MemoryTest, FollowsThePeakWhicheverTimersSurvive) {
-  constexpr size_t kPeak = kSanitized ? 10'000 : 50'000;
+  constexpr size_t kPeak = Scaled(50'000);
   // Of each 64 timers, this many outlive the rest. 33 leaves each block just too full to reuse.
   for (const size_t survivors : {1U, 16U, 33U, 64U}) {
     for (const bool oldest_first : {false, true}) {

@@ -192,9 +192,10 @@ TEST(RaceTest, BusyProducersAndRearmingHoldOffNeitherATimerNorStop) {
 }
 
 TEST(RaceTest, ShutdownNeverHangs) {
+  constexpr int kRounds = kSanitized ? 1000 : 100'000;  // There, a thread is slow to start.
   RunThreads(2, [](int thread) {
     std::mt19937 random = RandomFor(thread);
-    for (int round = 0; round < Scaled(100'000) / 2; ++round) {
+    for (int round = 0; round < kRounds / 2; ++round) {
       Probe probe;
       const auto timers = NewThread();
       const bool scheduled = random() % 2 == 0;
