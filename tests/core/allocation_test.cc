@@ -12,6 +12,8 @@
 #include <new>
 
 #include "tests/core/support.h"
+#include "timer_thread/calendar.h"
+#include "timer_thread/idle_tracker.h"
 
 namespace {
 
@@ -221,6 +223,40 @@ TEST(AllocationTest, ASmallCallableAndItsJobNeedNone) {
   use();
   EXPECT_EQ(allocations, before);
   EXPECT_EQ(runs, 2000);
+}
+
+TEST(AllocationTest, AnIdleTrackerReportsEachFailureAndATouchNeedsNone) {
+  FailEachAllocation([] {
+    const auto timers = ManualScheduler::Create();
+    if (!timers.ok()) return;
+    size_t reported = 0;
+    const auto tracker = IdleTracker::Create(**timers, 2s, 1s, [&](uint64_t) { ++reported; });
+    if (!tracker.ok()) return;
+    size_t added = 0;
+    for (int i = 0; i < 600; ++i) {
+      const auto handle = (*tracker)->Add(0);
+      EXPECT_TRUE(Holds(handle.ok() || absl::IsResourceExhausted(handle.status())));
+      added += handle.ok() ? 1U : 0U;
+      EXPECT_TRUE(Holds((*timers)->GetStats().pending == std::min<size_t>(added, 1)));
+      const int64_t before = allocations;
+      EXPECT_TRUE(Holds(!handle.ok() || ((*tracker)->Touch(*handle) && allocations == before)));
+    }
+    (*timers)->Advance(3s);
+    EXPECT_TRUE(Holds(reported == added));
+  });
+}
+
+TEST(AllocationTest, ACalendarReportsEachFailure) {
+  for (int successes = 0; successes < 8; ++successes) {
+    const auto timers = NewManual();
+    Calendar calendar(*timers);
+    int runs = 0;
+    const Shortage shortage(successes);
+    const auto id = calendar.ScheduleAt(absl::UnixEpoch(), [&runs] { ++runs; });
+    timers->Advance(0s);
+    EXPECT_TRUE(Holds(id.ok() ? runs == 1 : absl::IsResourceExhausted(id.status())));
+    EXPECT_TRUE(Holds(calendar.size() == 0));
+  }
 }
 
 }  // namespace

@@ -97,7 +97,7 @@ TEST_F(HeldJobsTest, StopWinsUntilTheJobStarts) {
 }
 
 TEST_F(HeldJobsTest, JobsMayBeDiscardedInTheMiddleOfStop) {
-  timers_->ScheduleAfter(1h, WithDestructor(kNothing, [this] { jobs_.clear(); }));
+  timers_->ScheduleAfter(1h, WithDestructor(Nothing, [this] { jobs_.clear(); }));
   timers_->ScheduleAfter(1ms, probe_.MakeCallback());
   timers_->ScheduleEvery(1ms, probe_.MakeCallback());
   timers_->Advance(1ms);
@@ -116,7 +116,7 @@ TEST_F(HeldJobsTest, ADiscardedJobDropsAOneShotTimer) {
 }
 
 TEST_F(HeldJobsTest, TheDestructorOfADiscardedCallableMayStop) {
-  timers_->ScheduleAfter(1ms, WithDestructor(kNothing, [this] { timers_->Stop(); }));
+  timers_->ScheduleAfter(1ms, WithDestructor(Nothing, [this] { timers_->Stop(); }));
   timers_->ScheduleAfter(1ms, probe_.MakeCallback());
   timers_->Advance(1ms);
   jobs_.clear();
@@ -270,7 +270,7 @@ TEST(PoolTest, ACallbackOnThePoolMayDestroyTheTimerThread) {
     Latch executor_destroyed;
     Latch destroyed;
     auto report = std::make_shared<Callback>(
-        WithDestructor(kNothing, [&] { executor_destroyed.CountDown(); }));
+        WithDestructor(Nothing, [&] { executor_destroyed.CountDown(); }));
     auto timers = NewThread(WithExecutor([submit = pool.executor(), report = std::move(report)](
                                              Callback job) { submit(std::move(job)); }));
     timers->ScheduleAfter(1h, pending.MakeCallback());

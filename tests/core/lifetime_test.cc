@@ -25,7 +25,7 @@ class LifetimeTest : public testing::TestWithParam<Driver> {
  protected:
   // Calls each method that a destructor may call. With one bucket, a held lock would hang it.
   Callback ReenteringCallback() {
-    return WithDestructor(kNothing, [this] {
+    return WithDestructor(Nothing, [this] {
       const TimerId id = timers_->ScheduleAfter(1h, kNothing);
       EXPECT_EQ(timers_->RescheduleAfter(id, 2h), static_cast<bool>(id));
       EXPECT_EQ(timers_->CancelAndWait(id),
@@ -81,7 +81,7 @@ TEST_P(LifetimeTest, ACallablesDestructorMayUseTheSchedulerHoweverItEnds) {
 TEST_P(LifetimeTest, ADestructorDoesNotWaitForItself) {
   TimerId id;
   const auto arm = [&] {
-    id = timers_->ScheduleAfter(1h, WithDestructor(kNothing, [&] {
+    id = timers_->ScheduleAfter(1h, WithDestructor(Nothing, [&] {
                                   EXPECT_EQ(timers_->CancelAndWait(id), CancelResult::kNotFound);
                                   ++probe_.destroyed;
                                 }));
@@ -118,7 +118,7 @@ TEST_P(LifetimeTest, ACallablesDestructorMayStop) {
     std::atomic<bool> stopped{false};
     Driven timers(GetParam());
     timers->ScheduleAfter(1h, others.MakeCallback());
-    const TimerId id = timers->ScheduleAfter(1h, WithDestructor(kNothing, [&] {
+    const TimerId id = timers->ScheduleAfter(1h, WithDestructor(Nothing, [&] {
                                                timers->Stop();
                                                stopped = true;
                                              }));
@@ -133,7 +133,7 @@ TEST_P(LifetimeTest, ACallablesDestructorMayStop) {
 
 TEST_P(LifetimeTest, ADroppedCallableMayOwnItsScheduler) {
   Scheduler& timers = *timers_;
-  timers.ScheduleAfter(1h, WithDestructor(kNothing, [this] { timers_.Destroy(); }));
+  timers.ScheduleAfter(1h, WithDestructor(Nothing, [this] { timers_.Destroy(); }));
   timers.ScheduleAfter(1h, probe_.MakeCallback());
   timers.Stop();
   EXPECT_EQ(probe_.destroyed, 1);
@@ -150,7 +150,7 @@ TEST_P(LifetimeTest, EveryStopWaitsForTheRunningCallback) {
 
 TEST_P(LifetimeTest, EveryStopWaitsForADestructorOnAnotherThread) {
   Gate gate;
-  timers_->ScheduleAfter(1h, WithDestructor(kNothing, [&] { gate.Pass(); }));
+  timers_->ScheduleAfter(1h, WithDestructor(Nothing, [&] { gate.Pass(); }));
   std::thread first([&] { timers_->Stop(); });
   ExpectWaitsFor(gate, 2, [&] { timers_->Stop(); });
   first.join();
@@ -201,7 +201,7 @@ TEST(CancelAndWaitTest, EveryCallerWaitsForTheRunAndTheDestructor) {
 TEST(CancelAndWaitTest, WaitsForADestructorInAnotherThreadsCancel) {
   Gate gate;
   const auto timers = NewManual();
-  const TimerId id = timers->ScheduleAfter(1h, WithDestructor(kNothing, [&] { gate.Pass(); }));
+  const TimerId id = timers->ScheduleAfter(1h, WithDestructor(Nothing, [&] { gate.Pass(); }));
   std::thread first([&] { EXPECT_EQ(timers->Cancel(id), CancelResult::kCancelled); });
   gate.entered.Wait();
   EXPECT_EQ(timers->Cancel(id), CancelResult::kNotFound);
@@ -232,7 +232,7 @@ ThreadOptions ReportingExit(Latch& latch) {
   ThreadOptions options;
   options.on_start = [&latch] {
     static thread_local const Callback at_exit =
-        WithDestructor(kNothing, [&latch] { latch.CountDown(); });
+        WithDestructor(Nothing, [&latch] { latch.CountDown(); });
   };
   return options;
 }
@@ -258,7 +258,7 @@ TEST(DestructionTest, ATimerThreadMayBeDestroyedFromItsOwnThread) {
     } else if (place == kPeriodic) {
       timers->ScheduleEvery(1ns, destroy);
     } else if (place == kDestructor) {
-      timers->ScheduleAfter(0s, WithDestructor(kNothing, destroy));
+      timers->ScheduleAfter(0s, WithDestructor(Nothing, destroy));
     } else {
       timers->RescheduleAfter(timers->ScheduleAfter(1h, [] { SpinFor(1us); }), 0s);
     }
@@ -273,7 +273,7 @@ TEST(DestructionTest, TheExecutorMayBeTheLastOwnerOfItsTimerThread) {
   std::unique_ptr<TimerThread> timers;
   Latch stopped;
   Latch ended;
-  auto owner = std::make_shared<Callback>(WithDestructor(kNothing, [&] {
+  auto owner = std::make_shared<Callback>(WithDestructor(Nothing, [&] {
     stopped.Wait();
     timers.reset();
   }));

@@ -19,7 +19,7 @@ using testing::Pair;
 TEST(StatsTest, MeasuresLatenessAndBusyTime) {
   const auto timers = NewManual();
   timers->ScheduleAfter(10ms, [&] { timers->Advance(500ms); });
-  timers->ScheduleAfter(20ms, WithDestructor(kNothing, [&] { timers->Advance(7ms); }));
+  timers->ScheduleAfter(20ms, WithDestructor(Nothing, [&] { timers->Advance(7ms); }));
   timers->ScheduleEvery(600ms, [&] { timers->Advance(1ms); });
   timers->Advance(1500ms);
 

@@ -64,7 +64,8 @@ struct Outcomes {
 };
 testing::Matcher<Stats> HasOutcomes(Outcomes outcomes);
 
-// As a one-shot timer this takes the path for plain callables; a Probe's callback takes the other.
+// A one-shot timer stores the function as a Callback, and the lambda as a plain callable.
+inline void Nothing() {}
 inline constexpr auto kNothing = [] {};
 
 // Whole milliseconds on the scheduler's clock.
