@@ -26,13 +26,19 @@ std::atomic<int64_t> live_bytes{0};
 std::atomic<int64_t> fail_from{kForEver};
 std::atomic<int64_t> fail_until{kForEver};
 
+// With malloc's header and padding, which Stats includes and a sanitizer's allocator leaves out.
+int64_t Footprint(void* memory) {
+  if (memory == nullptr) return 0;
+  return static_cast<int64_t>((malloc_usable_size(memory) + sizeof(size_t) + 15) / 16 * 16);
+}
+
 void* Allocate(size_t size, std::align_val_t alignment) noexcept {
   const int64_t number = allocations++;
   if (number >= fail_from && number < fail_until) return nullptr;
   void* memory = nullptr;
   const size_t boundary = std::max(static_cast<size_t>(alignment), alignof(std::max_align_t));
   if (posix_memalign(&memory, boundary, size) != 0) return nullptr;
-  live_bytes += static_cast<int64_t>(malloc_usable_size(memory));
+  live_bytes += Footprint(memory);
   return memory;
 }
 
@@ -42,7 +48,7 @@ void* AllocateOrThrow(size_t size, std::align_val_t alignment) {
 }
 
 void Free(void* memory) noexcept {
-  live_bytes -= static_cast<int64_t>(malloc_usable_size(memory));
+  live_bytes -= Footprint(memory);
   std::free(memory);
 }
 

@@ -74,7 +74,7 @@ std::unique_ptr<TimerThread> NewThread(SchedulerOptions options, ThreadOptions t
 testing::Matcher<absl::Status> IsError(absl::StatusCode code, const char* text) {
   return testing::AllOf(
       testing::Property("code", &absl::Status::code, code),
-      testing::ResultOf([](const absl::Status& status) { return std::string(status.message()); },
+      testing::ResultOf([](const absl::Status& status) { return std::string{status.message()}; },
                         testing::HasSubstr(text)));
 }
 
