@@ -75,6 +75,8 @@ void Scheduler::Stop() {
   if (!ignores_stop_) core_.Stop();
 }
 
+bool Scheduler::IsStopped() const { return core_.closed(); }
+
 Stats Scheduler::GetStats() const { return core_.GetStats(); }
 
 }  // namespace timer_thread

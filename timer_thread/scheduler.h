@@ -100,6 +100,9 @@ class Scheduler {
   // destructor or from the executor.
   void Stop();
 
+  // True once Stop has begun, and in a forked child.
+  bool IsStopped() const;
+
   // Takes no lock that Schedule* or Cancel takes. It reads every task, so its cost follows the
   // peak number of timers. All zero in a forked child.
   Stats GetStats() const;

@@ -214,6 +214,19 @@ TEST_F(IdleTrackerTest, AfterStopAddIsRefusedAndNothingIsReported) {
   EXPECT_EQ(tracker_->Remove(handle), CancelResult::kCancelled);
 }
 
+TEST_F(IdleTrackerTest, AStopFromTheCallbackTakesEffectAtOnce) {
+  Add(1);
+  Add(2);
+  on_idle_ = [&](uint64_t /*key*/) {
+    EXPECT_FALSE(timers_->IsStopped());
+    timers_->Stop();
+    EXPECT_TRUE(timers_->IsStopped());
+    EXPECT_THAT(tracker_->Add(3).status(), IsError(StatusCode::kFailedPrecondition, "stopped"));
+  };
+  timers_->Advance(1h);
+  EXPECT_EQ(idle_.size(), 1U);
+}
+
 TEST_F(IdleTrackerTest, SurvivesDiscardedJobs) {
   Start(held_.Options());
   Add(1);

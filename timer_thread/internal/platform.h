@@ -22,7 +22,7 @@ template <class T>
 using Atomic = std::atomic<T>;
 
 inline Nanos MonotonicNow() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
 }
 
 // Sleeps while `word` holds `expected`, until woken or until MonotonicNow() reaches `deadline`.

@@ -76,13 +76,15 @@ class SharedTimer {
   // If true, the mutex may be held for ever.
   bool forked() const { return fork_detector_.forked(); }
 
-  bool closed() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return closed_; }
+  bool closed() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return closed_ || scheduler_.IsStopped();
+  }
 
   // Sees to it that Work is called, or returns, by `time`. An error says why it never will be.
   absl::Status WakeBy(Nanos time) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (closed_) return absl::FailedPreconditionError("the owner is being destroyed");
-    // With only the owner's reference left, Stop has dropped the timer. Ask again, to be refused.
-    if (!timer_ || references_.load() == 1) {
+    if (scheduler_.IsStopped()) return TimerId(Refusal::kStopped).status();
+    if (!timer_) {
       references_.fetch_add(1);
       timer_ = scheduler_.ScheduleEvery(ToTimePoint(time), std::chrono::nanoseconds(retry_),
                                         [self = Ref(this)] { self->Run(); });
