@@ -25,7 +25,8 @@ add_contender(ours contenders/ours.cc timer_thread::timer_thread)
 add_contender(compat contenders/bthread.cc timer_thread::brpc_compat)
 add_contender(parts contenders/parts.cc timer_thread::timer_thread)
 add_contender(floor contenders/floor.cc timer_thread::timer_thread)
-add_contender(mutex_heap contenders/mutex_heap.cc)
+add_contender(std_heap contenders/std_heap.cc)
+add_contender(intrusive_heap contenders/intrusive_heap.cc)
 add_contender(timerfd contenders/timerfd.cc)
 
 # Rivals take part if they are installed. Nothing here downloads or builds one.

@@ -2,7 +2,8 @@
 //
 //   Add fd() to the event loop, level- or edge-triggered, and call RunDue() when it is readable.
 //
-// Any thread may schedule and cancel. Only arming the nearest timer makes a system call.
+// Any thread may schedule and cancel. Only arming the nearest timer makes a system call, and one in
+// 65,536 while the number of pending timers grows, to start on so many in good time.
 
 #ifndef TIMER_THREAD_POLLABLE_SCHEDULER_H_
 #define TIMER_THREAD_POLLABLE_SCHEDULER_H_

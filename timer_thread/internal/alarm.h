@@ -46,13 +46,20 @@ class Alarm {
   // Earlier than any deadline, so that no producer lowers it.
   static constexpr Nanos kAwake = kNan;
 
-  Alarm() = default;
+  // `grain` is a power of two: see MarkFor.
+  explicit Alarm(Nanos grain = 1) : grain_(grain) {}
   Alarm(const Alarm&) = delete;
   Alarm& operator=(const Alarm&) = delete;
   virtual ~Alarm() = default;
 
   Nanos time() const { return time_.load(); }
   void Set(Nanos time) { time_.store(time); }
+
+  // What to lower the words to for `deadline`. Rounding down spares a series of falling deadlines
+  // two CASes each. It suits a driver that looks at a mark well ahead anyway.
+  Nanos MarkFor(Nanos deadline) const {
+    return deadline > 0 && deadline != kNever ? deadline & -grain_ : deadline;
+  }
 
   // True if the alarm is now earlier than it was.
   bool LowerTo(Nanos time) { return time < Lower(time_, time); }
@@ -61,6 +68,7 @@ class Alarm {
   virtual void Notify() {}
 
  private:
+  const Nanos grain_;
   alignas(64) Atomic<Nanos> time_{kAwake};
 };
 

@@ -85,7 +85,7 @@ inline void Core::ReturnPendingQuota() {
 }
 
 ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool Core::Announce(uint32_t index, Nanos deadline) {
-  const uint32_t backlog = pool_.Mark(index / kTasksPerBlock, deadline);
+  const uint32_t backlog = pool_.Mark(index / kTasksPerBlock, alarm_->MarkFor(deadline));
   if (ABSL_PREDICT_FALSE(backlog != 0 && backlog % kBacklogStep == 0)) {
     // The driver made its plan for a smaller backlog.
     deadline = std::min(deadline, Subtract(pool_.EarliestMark(), BacklogLead()));
@@ -204,13 +204,13 @@ void Core::WakeWatchers() {
 
 bool Core::Run(uint64_t ticket, Nanos& now) noexcept {
   Task& task = pool_.task(IndexOf(ticket));
-  const std::optional<Task::Run> run = task.Start(ticket);
-  if (!run) return false;
-  const bool periodic = run->cadence.periodic();
+  Recorder::Record record = {{}, now};
+  if (!task.Start(ticket, record.run)) return false;
+  const Task::Run& run = record.run;
+  const bool periodic = run.cadence.periodic();
   if (!periodic) ReturnPendingQuota();
 
-  const Frame frame(this, Frame::Kind::kCallback, run->id);
-  Recorder::Record record = {*run, now};
+  const Frame frame(this, Frame::Kind::kCallback, run.id);
   recorder_.BeginRun(record);
   task.Invoke();
   if (forked()) return true;  // The callback has forked, and this is the child.
@@ -218,7 +218,7 @@ bool Core::Run(uint64_t ticket, Nanos& now) noexcept {
   Task::Outcome outcome;
   if (periodic) {
     EndRun(record, now);
-    const Nanos next_tick = run->cadence.NextTick(run->due, now);
+    const Nanos next_tick = run.cadence.NextTick(run.due, now);
     outcome = task.Finish(next_tick);
     if (outcome.ending) {
       Retire(task, /*dropped=*/!outcome.cancelled);

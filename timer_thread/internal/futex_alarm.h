@@ -12,7 +12,7 @@ namespace timer_thread::internal {
 
 class FutexAlarm final : public Alarm {
  public:
-  FutexAlarm(Nanos slack, Nanos spin) : slack_(slack), spin_(spin) {}
+  FutexAlarm(Nanos slack, Nanos spin) : Alarm(/*grain=*/1 << 17), slack_(slack), spin_(spin) {}
 
   // Makes a system call only if the driver is asleep.
   void Notify() override {
