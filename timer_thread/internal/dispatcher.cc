@@ -95,7 +95,7 @@ void Dispatcher::RunDue() {
 }
 
 void Dispatcher::DrainAhead() {
-  const Nanos reach = in_round_ ? kRoundReach + 2 * Lead() : kImminent;
+  const Nanos reach = in_round_ ? kRoundReach + Lead() : kImminent;
   const Nanos horizon = Add(pass_time_, reach);
   const uint32_t next = pool_.DrainMarked(in_round_ ? round_cursor_ : 0, horizon, kBlocksPerStep,
                                           [&](Block& block) { Drain(block, horizon, kNever - 1); });

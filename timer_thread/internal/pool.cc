@@ -1,7 +1,5 @@
 #include "timer_thread/internal/pool.h"
 
-#include <sys/mman.h>
-
 #include <new>
 
 #include "absl/numeric/bits.h"
@@ -12,19 +10,11 @@ namespace {
 constexpr uint32_t kMaxBlocks = kMaxSegments * kBlocksPerSegment;
 static_assert(uint64_t{kMaxBlocks} * kTasksPerBlock <= kIndexMask + 1);
 
-// Blocks are allocated in slabs: of up to a sixteenth of the pool at first, and from 65,536 tasks
-// on of about 4 MB. Those ask for huge pages, since each cancel in a large pool would miss the TLB.
-constexpr uint32_t kHugeSlab = 1024;
-constexpr size_t kHugePage = size_t{2} << 20;
+constexpr std::align_val_t kAlignment{alignof(Block)};
 
-// Of the slab that holds a block. A slab starts at a multiple of its size.
-uint32_t SlabSize(uint32_t number) {
-  return number >= kHugeSlab ? kHugeSlab : std::max(absl::bit_floor(number) / 16, 1U);
-}
-
-std::align_val_t SlabAlignment(uint32_t number) {
-  return std::align_val_t{number >= kHugeSlab ? kHugePage : alignof(Block)};
-}
+// Blocks are allocated in slabs of up to a sixteenth of the pool, and at most about 1 MB. This is
+// the size of the slab that holds a block; a slab starts at a multiple of its size.
+uint32_t SlabSize(uint32_t number) { return std::clamp(absl::bit_floor(number) / 16, 1U, 256U); }
 
 }  // namespace
 
@@ -32,7 +22,7 @@ Pool::~Pool() {
   for (uint32_t number = block_count(); number-- > 0;) {
     Block* last = &block(number);
     last->~Block();
-    if (number % SlabSize(number) == 0) ::operator delete(last, SlabAlignment(number));
+    if (number % SlabSize(number) == 0) ::operator delete(last, kAlignment);
   }
 }
 
@@ -50,11 +40,8 @@ Block* Pool::Grow() {
   void* place = nullptr;
   if (number % SlabSize(number) == 0) {
     const size_t bytes = SlabSize(number) * sizeof(Block);
-    place = ::operator new(bytes, SlabAlignment(number), std::nothrow);
+    place = ::operator new(bytes, kAlignment, std::nothrow);
     if (place == nullptr) return nullptr;
-#ifdef MADV_HUGEPAGE
-    if (number >= kHugeSlab) madvise(place, bytes, MADV_HUGEPAGE);
-#endif
     memory_bytes_.fetch_add(bytes);
   } else {
     place = &block(number - 1) + 1;
