@@ -11,6 +11,7 @@ add_library(timer_thread
   timer_id.cc
   timer_thread.cc
   internal/bucket.cc
+  internal/canceller.cc
   internal/core.cc
   internal/depot.cc
   internal/dispatcher.cc

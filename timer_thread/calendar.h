@@ -12,9 +12,9 @@
 // entry waits for the first occurrence after the wall time of its last run, however far off that
 // now is. One that has not yet run takes the first occurrence by the corrected clock.
 //
-// Once the scheduler has stopped, new entries are refused and none starts after the current batch
-// of 256; their callables are kept until Cancel or the destructor. A forked child's copy refuses
-// and finds nothing; a callback that forks must not return in the child.
+// Once the scheduler has stopped, new entries are refused and none starts; their callables are kept
+// until Cancel or the destructor. A forked child's copy refuses and finds nothing; a callback that
+// forks must not return in the child.
 
 #ifndef TIMER_THREAD_CALENDAR_H_
 #define TIMER_THREAD_CALENDAR_H_

@@ -17,9 +17,8 @@
 // connections (about 2 * tick / limit, and a quarter at most), and at those that were silent for
 // half the limit and are now due. It lets other timers run after every 1,024.
 //
-// Once the scheduler has stopped, Add is refused and reports end with the current 1,024. A forked
-// child's copy refuses Add, and Remove finds nothing. A callback that forks must not return in the
-// child.
+// Once the scheduler has stopped, Add is refused and no report starts. A forked child's copy
+// refuses Add, and Remove finds nothing. A callback that forks must not return in the child.
 
 #ifndef TIMER_THREAD_IDLE_TRACKER_H_
 #define TIMER_THREAD_IDLE_TRACKER_H_

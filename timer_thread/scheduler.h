@@ -39,6 +39,7 @@
 
 namespace timer_thread {
 namespace internal {
+class Canceller;
 class Core;
 }  // namespace internal
 
@@ -57,6 +58,7 @@ class Scheduler {
   TimerId ScheduleAfter(Delay delay, Callback callback);
 
   // The same, a few nanoseconds sooner, for a trivially copyable lambda of up to two pointers.
+  // (Being overloaded, these names go to bind_front and the like only inside a lambda.)
   template <class F, std::enable_if_t<internal::PlainCallable::kFits<F>, int> = 0>
   TimerId ScheduleAt(Deadline deadline, F callback) {
     const auto [low, high] = Plain::Pack(callback);
@@ -116,6 +118,7 @@ class Scheduler {
   void IgnoreStop() { ignores_stop_ = true; }
 
  private:
+  friend class internal::Canceller;
   using Plain = internal::PlainCallable;
 
   TimerId SchedulePlainAt(Deadline deadline, Plain::Invoker invoke, uintptr_t low, uintptr_t high);

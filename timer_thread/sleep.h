@@ -27,6 +27,7 @@
 #include <variant>
 
 #include "absl/base/attributes.h"
+#include "timer_thread/internal/canceller.h"
 #include "timer_thread/scheduler.h"
 
 namespace timer_thread {
@@ -83,8 +84,8 @@ inline Sleep SleepUntil(Scheduler& scheduler, Deadline deadline, std::stop_token
 
 // For the compiler's use. A timer has exactly one outcome, and each outcome has one resumer: the
 // callable if it runs, the stop callback if its Cancel wins, and otherwise the callable's
-// destructor. A stop callback that loses is waited for in await_resume, which keeps both this
-// object and the scheduler alive for it.
+// destructor. A stop callback that loses is waited for in await_resume, which keeps this
+// object alive for it.
 class Sleep::Awaiter {
  public:
   explicit Awaiter(Sleep sleep) : sleep_(std::move(sleep)) {}
@@ -136,7 +137,7 @@ class Sleep::Awaiter {
   ABSL_ATTRIBUTE_NOINLINE bool CancelTimer() {
     const std::lock_guard lock(mutex_);
     caller_ = std::this_thread::get_id();
-    const bool cancelled = timer_ && sleep_.scheduler_->Cancel(timer_) == CancelResult::kCancelled;
+    const bool cancelled = timer_ && canceller_.Cancel(timer_) == CancelResult::kCancelled;
     caller_ = std::thread::id();
     return cancelled;
   }
@@ -150,6 +151,7 @@ class Sleep::Awaiter {
   }
 
   const Sleep sleep_;
+  const internal::Canceller canceller_{*sleep_.scheduler_};
   std::coroutine_handle<> sleeper_;
   std::optional<std::stop_callback<OnStop>> on_stop_;
 

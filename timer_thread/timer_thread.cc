@@ -32,6 +32,7 @@ void* RunLoop(void* argument) noexcept {
   const Frame frame(&core, Frame::Kind::kPass);  // Nothing on this thread may wait for it.
   internal::PrepareTimerThread(loop->options.name);
   if (loop->options.on_start) std::exchange(loop->options.on_start, nullptr)();
+  core.EndPass();
 
   for (;;) {
     loop->dispatcher.RunPass();
@@ -71,8 +72,10 @@ absl::StatusOr<std::unique_ptr<TimerThread>> TimerThread::Create(SchedulerOption
     auto loop = absl::WrapUnique(
         new Loop{{core->Ref(), std::move(options), kLeastLead}, alarm, std::move(thread_options)});
 
+    core->BeginPass();  // So that Stop waits for on_start.
     pthread_t thread{};
     if (const int error = internal::StartThread(&thread, RunLoop, loop.get())) {
+      core->EndPass();
       return absl::ResourceExhaustedError("cannot start the timer thread: " +
                                           std::generic_category().message(error));
     }

@@ -25,7 +25,8 @@ struct ThreadOptions {
   // Linux shows the first 15 bytes.
   std::string name = "timer_thread";
 
-  // Runs first, on the thread: the place to set its priority or affinity. Create does not wait.
+  // Runs first, on the thread: the place to set its priority or affinity. Create does not wait for
+  // it; Stop does.
   std::function<void()> on_start = nullptr;
 
   // CPU for precision: the thread busy-waits for this last part of each sleep. Zero or more.

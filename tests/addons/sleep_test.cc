@@ -84,6 +84,16 @@ TEST_F(SleepTest, ACancelledSleeperMayDestroyTheScheduler) {
   ExpectResumed({SleepResult::kStopped});
 }
 
+TEST_F(SleepTest, AStoppedSleeperMayDestroyTheSchedulerAndCancelAnother) {
+  Await(SleepFor(*timers_, 1s), [&](SleepResult) {
+    timers_.reset();
+    stop_.request_stop();
+  });
+  Start(SleepFor(*timers_, 1s, stop_.get_token()));
+  timers_->Stop();
+  ExpectResumed({SleepResult::kCancelled});
+}
+
 TEST_F(SleepTest, StopResumesItAndLaterSleepsDoNotSuspend) {
   Await(SleepFor(*timers_, 1s, stop_.get_token()), [&](SleepResult result) {
     results_.push_back(result);

@@ -1,7 +1,3 @@
-if(COMMAND timer_thread_add_example)
-  timer_thread_add_example(queues ${PROJECT_SOURCE_DIR}/tools/examples/queues.cc)
-endif()
-
 # These tests use epoll, /proc and PollableScheduler throughout.
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()

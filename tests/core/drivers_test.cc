@@ -212,6 +212,18 @@ TEST(TimerThreadTest, OnStartRunsFirstOnTheThreadAndCreateDoesNotWait) {
   EXPECT_TRUE(pthread_equal(timers->native_handle(), started_on));
 }
 
+TEST(TimerThreadTest, StopWaitsForOnStart) {
+  std::atomic<bool> finished{false};
+  ThreadOptions options;
+  options.on_start = [&] {
+    Linger();
+    finished = true;
+  };
+  const auto timers = NewThread({}, options);
+  timers->Stop();
+  EXPECT_TRUE(finished);
+}
+
 TEST(TimerThreadTest, TheThreadHasItsNameAndNoKernelSlack) {
   const auto name_seen = [](ThreadOptions options) {
     std::array<char, 16> name = {};

@@ -179,6 +179,20 @@ TEST(MemoryTest, ThreadsThatBurstInTurnShareIt) {
   EXPECT_LE(timers->GetStats().memory_bytes, AllowedBytes(kBurst));
 }
 
+TEST(MemoryTest, IdleBucketsGiveTheirBlocksBack) {
+  SchedulerOptions options;
+  options.num_buckets = 64;
+  const auto timers = NewManual(options);
+  std::vector<TimerId> ids(4096);  // As many as a bucket keeps to itself.
+  for (int turn = 0; turn < 64; ++turn) {
+    RunThreads(1, [&](int) {
+      for (TimerId& id : ids) id = timers->ScheduleAfter(1h, kNothing);
+    });
+    for (const TimerId id : ids) timers->Cancel(id);
+  }
+  EXPECT_LE(timers->GetStats().memory_bytes, 8 * ids.size() * 64);
+}
+
 TEST(MaxPendingTest, EachWayOfEndingFreesOnePlace) {
   bool discard = false;
   SchedulerOptions options = WithMaxPending(2);

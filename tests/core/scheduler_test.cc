@@ -139,6 +139,18 @@ TEST_F(SchedulerTest, PlainCallablesKeepEveryByte) {
   EXPECT_THAT(seen, ElementsAre(0, 0xA5, words[0], words[1], 7, words[0], words[1]));
 }
 
+TEST_F(SchedulerTest, APlainCallableMayHideItsAddress) {
+  struct Shy {
+    void operator()() const { ++*runs; }
+    void operator&() const = delete;
+    int* runs;
+  };
+  int runs = 0;
+  timers_->ScheduleAfter(0s, Shy{&runs});
+  timers_->Advance(0s);
+  EXPECT_EQ(runs, 1);
+}
+
 TEST_F(SchedulerTest, APlainCallableHasOneOutcomeLikeAnyOther) {
   const auto schedule = [this](Delay delay) {
     return timers_->ScheduleAfter(delay, [this] { ++probe_.runs; });

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <new>
 #include <type_traits>
 
@@ -31,7 +32,7 @@ class PlainCallable {
   template <class F>
   static Words Pack(const F& callable) {
     Words words = {};
-    if constexpr (!std::is_empty_v<F>) std::memcpy(&words, &callable, sizeof(F));
+    if constexpr (!std::is_empty_v<F>) std::memcpy(&words, std::addressof(callable), sizeof(F));
     return words;
   }
 

@@ -5,7 +5,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
-#include <mutex>
 
 #include "timer_thread/internal/nanos.h"
 
@@ -55,6 +54,7 @@ Nanos ToMonotonic(const timespec& wall) {
 
 void DoNothing(void* /*arg*/) {}
 
+// Like a scheduler, it is published by CAS: a forked child could inherit a mutex locked.
 std::atomic<TimerThread*> global_timer_thread{nullptr};
 
 }  // namespace
@@ -64,8 +64,6 @@ const TimerThread::TaskId TimerThread::INVALID_TASK_ID;
 TimerThread::~TimerThread() { tt_destroy(scheduler_.load()); }
 
 int TimerThread::start(const TimerThreadOptions* options) {
-  static std::mutex starting;
-  const std::lock_guard<std::mutex> lock(starting);
   if (scheduler_.load() != nullptr) return 0;
 
   tt_options settings = {};
@@ -79,7 +77,8 @@ int TimerThread::start(const TimerThreadOptions* options) {
   tt_scheduler* created = nullptr;
   const tt_error error = tt_create(&settings, &created, nullptr, 0);
   if (error != TT_OK) return error == TT_ERROR_BAD_OPTION ? EINVAL : EAGAIN;
-  scheduler_.store(created);
+  tt_scheduler* none = nullptr;
+  if (!scheduler_.compare_exchange_strong(none, created)) tt_destroy(created);
   return 0;
 }
 
@@ -119,13 +118,13 @@ TimerThread* get_or_create_global_timer_thread() {
 }
 
 int create_global_timer_thread(const TimerThreadOptions* options) {
-  static std::mutex creating;
-  const std::lock_guard<std::mutex> lock(creating);
   if (get_global_timer_thread() != nullptr) return EBUSY;
   auto created = std::make_unique<TimerThread>();
-  const int error = created->start(options);
-  if (error == 0) global_timer_thread.store(created.release());
-  return error;
+  if (const int error = created->start(options)) return error;
+  TimerThread* none = nullptr;
+  if (!global_timer_thread.compare_exchange_strong(none, created.get())) return EBUSY;
+  static_cast<void>(created.release());
+  return 0;
 }
 
 }  // namespace bthread

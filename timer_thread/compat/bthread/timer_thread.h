@@ -22,7 +22,8 @@ struct TimerThreadOptions {
   // Nothing is exported under it. The host can export TimerThread::stats().
   std::string bvar_prefix;
 
-  // Not in brpc. If set, on_start(on_start_argument) runs first on the timer thread.
+  // Not in brpc. If set, on_start(on_start_argument) runs first on the timer thread. When calls
+  // of start race, it also runs on the losers' threads, which then end.
   void (*on_start)(void*) = nullptr;
   void* on_start_argument = nullptr;
 };
@@ -67,7 +68,7 @@ class TimerThread {
   std::atomic<tt_scheduler*> scheduler_{nullptr};
 };
 
-// Null until get_or_create_global_timer_thread has been called.
+// Null until one of the next two has started it.
 TimerThread* get_global_timer_thread();
 
 // Started on the first call, and never destroyed. Null, after a message, if it cannot be started.

@@ -1,5 +1,0 @@
-timer_thread_add_example(calendar calendar.cc)
-timer_thread_add_example(idle_tracker idle_tracker.cc)
-timer_thread_add_example(scoped_timer scoped_timer.cc)
-timer_thread_add_example(sleep sleep.cc)
-target_compile_features(example_sleep PRIVATE cxx_std_20)
