@@ -56,7 +56,6 @@ void Register(const Case& c, const std::string& contender, bool smoke) {
     }
     state.SetLabel(state.counters.empty() ? "declined" : oversubscribed ? "oversubscribed" : "");
   };
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it.
   benchmark::RegisterBenchmark(name.c_str(), measure)->Iterations(1)->Unit(benchmark::kSecond);
 }
 

@@ -73,7 +73,7 @@ tt_error Submit(tt_scheduler* scheduler, tt_callback callback, void* argument, t
 
 }  // namespace
 
-const char* tt_error_message(int error) {
+const char* tt_error_message(tt_error error) {
   for (const auto& [refusal, code] : kRefusals) {
     if (code == error) return timer_thread::internal::Describe(refusal);
   }

@@ -38,8 +38,8 @@ typedef enum tt_error {
   TT_ERROR_NO_MEMORY = 9
 } tt_error;
 
-/* A static string, never null. It takes an int so that any value is safe. */
-const char* tt_error_message(int error);
+/* A static string, never null. */
+const char* tt_error_message(tt_error error);
 
 /* The values of tt_options.queue. */
 enum {

@@ -20,7 +20,7 @@ class Bthread : public Contender {
   }
 
   static Nanos Now() {
-    return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+    return std::chrono::nanoseconds{std::chrono::system_clock::now().time_since_epoch()}.count();
   }
 
   void Arm(Slot& slot, When when, Function function, void* argument) {

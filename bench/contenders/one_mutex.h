@@ -54,7 +54,7 @@ class OneMutex : public Contender {
       }
       if (wake_at_ <= Now()) continue;
       using std::chrono::steady_clock;
-      changed_.wait_until(lock, steady_clock::time_point(std::chrono::nanoseconds(wake_at_)));
+      changed_.wait_until(lock, steady_clock::time_point{std::chrono::nanoseconds{wake_at_}});
     }
   }
 

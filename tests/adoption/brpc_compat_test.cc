@@ -32,7 +32,7 @@ using std::chrono::system_clock;
 using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 
 timespec ToTimespec(system_clock::time_point time) {
-  const int64_t nanos = nanoseconds(time.time_since_epoch()).count();
+  const int64_t nanos = nanoseconds{time.time_since_epoch()}.count();
   return {nanos / 1'000'000'000, nanos % 1'000'000'000};
 }
 

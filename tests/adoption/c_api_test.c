@@ -168,8 +168,9 @@ static void ToleratesANullScheduler(void) {
 
 /* One past the last code stands for the unknown ones. */
 static void GivesEachCodeItsOwnMessage(void) {
-  for (int a = TT_OK; a <= TT_ERROR_NO_MEMORY + 1; ++a) {
-    for (int b = TT_OK; b < a; ++b) CHECK(strcmp(tt_error_message(a), tt_error_message(b)) != 0);
+  for (tt_error a = TT_OK; a <= TT_ERROR_NO_MEMORY + 1; ++a) {
+    for (tt_error b = TT_OK; b < a; ++b)
+      CHECK(strcmp(tt_error_message(a), tt_error_message(b)) != 0);
   }
 }
 

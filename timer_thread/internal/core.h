@@ -37,7 +37,7 @@ enum class TimeSource { kMonotonic, kVirtual };
 // An error names the field and its limit.
 absl::Status Validate(const SchedulerOptions& options);
 
-class Core {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by cache line.
+class Core {
  public:
   // `options` must be valid. Generations start at a random value unless a test gives one.
   static CoreRef Create(const SchedulerOptions& options, std::unique_ptr<Alarm> alarm,

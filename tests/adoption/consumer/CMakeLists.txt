@@ -22,4 +22,4 @@ target_link_libraries(uses_c PRIVATE timer_thread::timer_thread)
 
 add_executable(uses_bthread uses_bthread.cc)
 target_link_libraries(uses_bthread PRIVATE timer_thread::brpc_compat)
-set_target_properties(uses_bthread PROPERTIES CXX_STANDARD 14)
+set_target_properties(uses_bthread PROPERTIES CXX_STANDARD 14 COMPILE_DEFINITIONS WANTS_CXX14)
