@@ -12,16 +12,17 @@ from tables import all_tables
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("json", type=Path, help="from a whole run of tools/run bench")
+    parser.add_argument("json", type=Path, nargs="+",
+                        help="a whole run of tools/run bench, and any others to pool with it")
     parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs")
     arguments = parser.parse_args()
     try:
         results = Results(arguments.json)
     except (OSError, ValueError, KeyError) as error:
-        parser.error(f"cannot read {arguments.json} as Google Benchmark's JSON: {error!r}")
+        parser.error(f"cannot read that as Google Benchmark's JSON: {error!r}")
     sampled = (("request/threads:1", "ours", "cpu_ns"), ("idle_tracker", "parts", "touch_ns"))
     if not all(results.samples(*key) for key in sampled):
-        parser.error(f"{arguments.json} is from a filtered run, which would empty the other tables")
+        parser.error("a filtered run alone would empty the other tables")
 
     page = arguments.docs / "performance.md"
     tables = all_tables(results)

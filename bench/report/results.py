@@ -9,12 +9,12 @@ COUNTERS = ("_ns", "_us", "_mb", "_per_M", "_per_timer", "_per_connection", "req
 
 
 class Results:
-    def __init__(self, path: Path) -> None:
-        document = json.loads(path.read_text())
-        self.cpus: int = document["context"]["num_cpus"]
+    def __init__(self, paths: list[Path]) -> None:
+        documents = [json.loads(path.read_text()) for path in paths]
+        self.cpus: int = documents[0]["context"]["num_cpus"]
         self.oversubscribed: set[str] = set()
         self._samples: dict[tuple[str, str, str], list[float]] = defaultdict(list)
-        for run in document["benchmarks"]:
+        for run in (run for document in documents for run in document["benchmarks"]):
             if run["run_type"] != "iteration":
                 continue
             case, contender, _iterations = run["run_name"].rsplit("/", 2)
