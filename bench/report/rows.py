@@ -14,7 +14,7 @@ class Row(NamedTuple):
 CONTENDERS = {
     "ours": "timer_thread",
     "brpc": "brpc",
-    "compat": "brpc header",
+    "compat": "our brpc header",
     "std_heap": "std heap",
     "intrusive_heap": "intrusive heap",
     "libevent": "libevent",
