@@ -1,39 +1,14 @@
-add_library(timer_thread
-  c_api.cc
-  calendar.cc
-  histogram.cc
-  idle_tracker.cc
-  manual_scheduler.cc
-  recurrence.cc
-  scheduler.cc
-  stats.cc
-  stats_prometheus.cc
-  timer_id.cc
-  timer_thread.cc
-  internal/bucket.cc
-  internal/canceller.cc
-  internal/core.cc
-  internal/depot.cc
-  internal/dispatcher.cc
-  internal/fork.cc
-  internal/platform.cc
-  internal/pool.cc
-  internal/recorder.cc
-  queue/heap_queue.cc
-  queue/list_queue.cc
-  queue/make_queue.cc
-  queue/tree_queue.cc
-  queue/wheel.cc)
-add_library(timer_thread::timer_thread ALIAS timer_thread)
-
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  target_sources(timer_thread PRIVATE pollable_scheduler.cc internal/timerfd_alarm.cc)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc internal/*/*.cc)
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  list(FILTER sources EXCLUDE REGEX "pollable_scheduler|timerfd_alarm")
 endif()
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT TIMER_THREAD_CONDVAR)
-  target_sources(timer_thread PRIVATE internal/futex_linux.cc)
+  list(REMOVE_ITEM sources internal/base/futex_condvar.cc)
 else()
-  target_sources(timer_thread PRIVATE internal/futex_condvar.cc)
+  list(REMOVE_ITEM sources internal/base/futex_linux.cc)
 endif()
+add_library(timer_thread ${sources})
+add_library(timer_thread::timer_thread ALIAS timer_thread)
 
 target_compile_features(timer_thread PUBLIC cxx_std_17)
 target_include_directories(timer_thread PUBLIC

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/base/casts.h"
-#include "timer_thread/internal/allocation.h"
+#include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/timer_thread.h"
 
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 #include <utility>
 
-#include "timer_thread/internal/allocation.h"
-#include "timer_thread/internal/shared_timer.h"
+#include "timer_thread/internal/addons/shared_timer.h"
+#include "timer_thread/internal/base/allocation.h"
 
 namespace timer_thread {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "absl/time/time.h"
-#include "timer_thread/internal/nanos.h"
+#include "timer_thread/internal/base/nanos.h"
 
 namespace timer_thread {
 

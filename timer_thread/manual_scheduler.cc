@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/memory/memory.h"
-#include "timer_thread/internal/allocation.h"
-#include "timer_thread/internal/dispatcher.h"
+#include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/engine/dispatcher.h"
 
 namespace timer_thread {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "timer_thread/internal/core.h"
+#include "timer_thread/internal/engine/core.h"
 
 namespace timer_thread {
 namespace {
@@ -24,6 +24,21 @@ Scheduler::~Scheduler() {
 }
 
 TimePoint Scheduler::Now() const { return internal::ToTimePoint(core_.Now()); }
+
+TimePoint Scheduler::DeadlineAfter(Delay delay) const {
+  return internal::ToTimePoint(After(core_, delay));
+}
+
+TimePoint Scheduler::DeadlineFrom(absl::Time time) const {
+  // The wall clock is read first, so the time between the two readings only makes the result later.
+  return DeadlineAfter(time - absl::FromChrono(std::chrono::system_clock::now()));
+}
+
+TimePoint Scheduler::DeadlineFrom(std::chrono::system_clock::time_point time) const {
+  // gRPC and others write "no deadline" so, although it is less than 292 years away.
+  if (time == std::chrono::system_clock::time_point::max()) return TimePoint::max();
+  return DeadlineFrom(absl::FromChrono(time));
+}
 
 TimerId Scheduler::ScheduleAt(Deadline deadline, Callback callback) {
   return core_.Schedule(deadline.nanos(), {}, std::move(callback));

@@ -28,11 +28,12 @@
 #ifndef TIMER_THREAD_SCHEDULER_H_
 #define TIMER_THREAD_SCHEDULER_H_
 
+#include <chrono>
 #include <cstdint>
 #include <type_traits>
 
 #include "timer_thread/clock.h"  // IWYU pragma: export
-#include "timer_thread/internal/plain_callable.h"
+#include "timer_thread/internal/base/plain_callable.h"
 #include "timer_thread/options.h"   // IWYU pragma: export
 #include "timer_thread/stats.h"     // IWYU pragma: export
 #include "timer_thread/timer_id.h"  // IWYU pragma: export
@@ -52,6 +53,16 @@ class Scheduler {
   virtual ~Scheduler();
 
   TimePoint Now() const;
+
+  // Now() + delay, saturating at TimePoint::max(), where the plain sum would overflow and be due at
+  // once. NaN gives TimePoint::min().
+  TimePoint DeadlineAfter(Delay delay) const;
+
+  // The deadline at which the wall clock, as it stands now, reaches `time`. It rounds late and
+  // saturates, and a later step of that clock changes nothing. On virtual time too, the distance is
+  // that from the system's wall clock.
+  TimePoint DeadlineFrom(absl::Time time) const;
+  TimePoint DeadlineFrom(std::chrono::system_clock::time_point time) const;
 
   // Runs `callback` once. An empty callback and a NaN time are refused.
   TimerId ScheduleAt(Deadline deadline, Callback callback);

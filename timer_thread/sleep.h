@@ -27,7 +27,7 @@
 #include <variant>
 
 #include "absl/base/attributes.h"
-#include "timer_thread/internal/canceller.h"
+#include "timer_thread/internal/addons/canceller.h"
 #include "timer_thread/scheduler.h"
 
 namespace timer_thread {

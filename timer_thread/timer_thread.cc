@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "absl/memory/memory.h"
-#include "timer_thread/internal/allocation.h"
-#include "timer_thread/internal/dispatcher.h"
-#include "timer_thread/internal/futex_alarm.h"
+#include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/engine/dispatcher.h"
+#include "timer_thread/internal/engine/futex_alarm.h"
 
 namespace timer_thread {
 namespace {

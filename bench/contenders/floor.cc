@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "bench/workloads/run_case.h"
-#include "timer_thread/internal/mutex.h"
+#include "timer_thread/internal/base/mutex.h"
 
 namespace bench {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "bench/workloads/contender.h"
 #include "timer_thread/idle_tracker.h"
+#include "timer_thread/internal/queue/make_queue.h"
 #include "timer_thread/manual_scheduler.h"
-#include "timer_thread/queue/make_queue.h"
 #include "timer_thread/timer_thread.h"
 
 namespace bench {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "tests/addons/support.h"
-#include "timer_thread/internal/idle_wheel.h"
+#include "timer_thread/internal/addons/idle_wheel.h"
 
 namespace timer_thread {
 namespace {

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "tests/core/support.h"  // IWYU pragma: export
+#include "tests/support/support.h"  // IWYU pragma: export
 
 namespace timer_thread {
 

@@ -5,8 +5,8 @@ endif()
 
 get_target_property(sources timer_thread SOURCES)
 list(FILTER sources INCLUDE REGEX
-  "^(internal/|queue/|histogram|idle_tracker|pollable_scheduler|scheduler|timer_id|timer_thread)")
-list(FILTER sources EXCLUDE REGEX "^internal/(platform|futex_.*)\\.cc$")
+  "^(internal/|histogram|idle_tracker|pollable_scheduler|scheduler|timer_id|timer_thread)")
+list(FILTER sources EXCLUDE REGEX "^internal/base/(platform|futex_.*)\\.cc$")
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/timer_thread/)
 
 add_library(timer_thread_modelled OBJECT EXCLUDE_FROM_ALL ${sources})

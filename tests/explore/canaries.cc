@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "tests/explore/scenario.h"
-#include "timer_thread/internal/platform.h"
+#include "timer_thread/internal/base/platform.h"
 
 namespace timer_thread::explore {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <cstddef>
 
-#include "timer_thread/internal/platform.h"
+#include "timer_thread/internal/base/platform.h"
 #include "timer_thread/pollable_scheduler.h"
 
 namespace timer_thread::explore {

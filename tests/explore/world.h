@@ -15,8 +15,8 @@
 #include "absl/functional/function_ref.h"
 #include "tests/explore/check.h"
 #include "tests/explore/memory.h"
-#include "timer_thread/internal/nanos.h"
-#include "timer_thread/internal/thread_state.h"
+#include "timer_thread/internal/base/nanos.h"
+#include "timer_thread/internal/base/thread_state.h"
 
 namespace timer_thread::explore {
 

@@ -12,8 +12,10 @@ install(EXPORT timer_thread NAMESPACE timer_thread:: FILE timer_thread-targets.c
 file(GLOB public_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/timer_thread/*.h)
 set(include_dir ${CMAKE_INSTALL_INCLUDEDIR}/timer_thread)
 install(FILES ${public_headers} DESTINATION ${include_dir})
-install(FILES timer_thread/internal/canceller.h timer_thread/internal/nanos.h
-  timer_thread/internal/plain_callable.h DESTINATION ${include_dir}/internal)
+foreach(header addons/canceller.h base/nanos.h base/plain_callable.h)
+  cmake_path(GET header PARENT_PATH room)
+  install(FILES timer_thread/internal/${header} DESTINATION ${include_dir}/internal/${room})
+endforeach()
 install(FILES timer_thread/compat/bthread/timer_thread.h DESTINATION ${include_dir}/compat/bthread)
 
 write_basic_package_version_file(timer_thread-config-version.cmake COMPATIBILITY SameMajorVersion)

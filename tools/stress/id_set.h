@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "timer_thread/internal/geometry.h"
+#include "timer_thread/internal/store/geometry.h"
 
 namespace timer_thread::stress {
 

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "timer_thread/internal/nanos.h"
+#include "timer_thread/internal/base/nanos.h"
 
 namespace bthread {
 namespace {

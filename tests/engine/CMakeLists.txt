@@ -1,0 +1,18 @@
+timer_thread_add_room_test(engine libevent_test.cc)
+
+find_path(LIBEVENT_INCLUDE_DIR event2/event.h)
+find_library(LIBEVENT_CORE_LIBRARY event_core)
+if(LIBEVENT_INCLUDE_DIR AND LIBEVENT_CORE_LIBRARY)
+  target_sources(engine_test PRIVATE libevent_test.cc)
+  target_include_directories(engine_test SYSTEM PRIVATE ${LIBEVENT_INCLUDE_DIR})
+  target_link_libraries(engine_test PRIVATE ${LIBEVENT_CORE_LIBRARY})
+else()
+  message(STATUS "libevent not found: its test is left out")
+endif()
+
+find_program(PROMTOOL promtool)
+if(PROMTOOL)
+  set_property(SOURCE stats_test.cc PROPERTY COMPILE_DEFINITIONS PROMTOOL="${PROMTOOL}")
+else()
+  message(STATUS "promtool not found: its test is left out")
+endif()

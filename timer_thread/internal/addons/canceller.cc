@@ -1,0 +1,13 @@
+#include "timer_thread/internal/addons/canceller.h"
+
+#include "timer_thread/internal/engine/core.h"
+
+namespace timer_thread::internal {
+
+Canceller::Canceller(const Scheduler& scheduler) : core_(*scheduler.core().Ref().release()) {}
+
+Canceller::~Canceller() { CoreUnref()(&core_); }
+
+CancelResult Canceller::Cancel(TimerId id) const { return core_.Cancel(id); }
+
+}  // namespace timer_thread::internal

@@ -1,0 +1,72 @@
+// Not public. The seam: atomics, futex, clock, threads and thread-local state all pass through this
+// header, so that tests/explore can put its own in front of it and run the rest of the library,
+// unchanged, under a deterministic scheduler. Everything here is an alias or a thin wrapper.
+
+#ifndef TIMER_THREAD_INTERNAL_BASE_PLATFORM_H_
+#define TIMER_THREAD_INTERNAL_BASE_PLATFORM_H_
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+#include "absl/base/attributes.h"
+#include "timer_thread/internal/base/nanos.h"
+#include "timer_thread/internal/base/thread_state.h"
+
+namespace timer_thread::internal {
+
+template <class T>
+using Atomic = std::atomic<T>;
+
+inline Nanos MonotonicNow() {
+  return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
+}
+
+// Sleeps while `word` holds `expected`, until woken or until MonotonicNow() reaches `deadline`.
+// It may return for no reason.
+void FutexWait(const Atomic<uint32_t>& word, uint32_t expected, Nanos deadline);
+
+// Both use only the address of the word, which may already be destroyed.
+void FutexWakeOne(const Atomic<uint32_t>* word);
+void FutexWakeAll(const Atomic<uint32_t>* word);
+
+// One step of a wait for a thread that is a few instructions from done, but may be preempted.
+// `attempt` counts from 0: the first steps spin, later ones sleep.
+void Backoff(uint32_t attempt);
+
+// One step of a busy wait for the clock.
+inline void CpuRelax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// For the library's .cc files only: code inlined into a fiber could keep another thread's address.
+inline ThreadState& ThisThread() {
+  // Without the attribute, position-independent code would make a call here.
+  ABSL_ATTRIBUTE_INITIAL_EXEC static thread_local ThreadState state;
+  return state;
+}
+
+// Counts 1, 2, 3 and so on, for the whole process.
+uint32_t NextThreadNumber();
+
+// Returns 0 or an errno value.
+int StartThread(pthread_t* thread, void* (*body)(void*), void* argument);
+void JoinThread(pthread_t thread);
+void DetachThread(pthread_t thread);
+
+// Names the calling thread, and asks the kernel not to add slack to its sleeps.
+void PrepareTimerThread(const std::string& name);
+
+// Differs from call to call and from process to process.
+uint64_t RandomSeed();
+
+}  // namespace timer_thread::internal
+
+#endif  // TIMER_THREAD_INTERNAL_BASE_PLATFORM_H_

@@ -1,0 +1,20 @@
+// Not public. All that the library keeps per thread. It needs no set-up and no clean-up, so threads
+// can come and go at no cost.
+
+#ifndef TIMER_THREAD_INTERNAL_BASE_THREAD_STATE_H_
+#define TIMER_THREAD_INTERNAL_BASE_THREAD_STATE_H_
+
+#include <cstdint>
+
+namespace timer_thread::internal {
+
+class Frame;
+
+struct ThreadState {
+  uint32_t bucket_hash = 0;  // 0 until the thread first needs a bucket.
+  const Frame* innermost_frame = nullptr;
+};
+
+}  // namespace timer_thread::internal
+
+#endif  // TIMER_THREAD_INTERNAL_BASE_THREAD_STATE_H_

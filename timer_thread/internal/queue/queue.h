@@ -1,0 +1,46 @@
+// Not public. The interface of the structures that order timers. They have no threads and no clock.
+//
+// Nothing is ever removed by name: a cancel only makes an entry stale. A queue may drop a stale
+// entry whenever it meets one, and may also return it. `now` is never negative and never goes back.
+// After std::bad_alloc, a queue can only be destroyed.
+
+#ifndef TIMER_THREAD_INTERNAL_QUEUE_QUEUE_H_
+#define TIMER_THREAD_INTERNAL_QUEUE_QUEUE_H_
+
+#include <cstddef>
+
+#include "absl/types/span.h"
+#include "timer_thread/internal/queue/entry.h"
+
+namespace timer_thread::queue {
+
+class Queue {
+ public:
+  Queue() = default;
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  virtual ~Queue() = default;
+
+  virtual void Push(Entry entry, Nanos now) = 0;
+
+  // Moves due entries to `out`, in deadline order, and returns how many; 0 if none is due. A wheel
+  // keeps only tick order, and may hold an entry until its tick ends.
+  virtual size_t PopDue(Nanos now, absl::Span<Entry> out) = 0;
+
+  // When PopDue must be called next, or kNever. It may be early, but then calls of PopDue at that
+  // time soon move it on.
+  virtual Nanos NextWake() = 0;
+
+  // Drops stale entries among about `budget` more. True when it has been through the whole queue.
+  virtual bool Sweep(size_t budget) = 0;
+
+  // Stale entries included.
+  virtual size_t size() const = 0;
+
+  // An estimate.
+  virtual size_t memory_bytes() const = 0;
+};
+
+}  // namespace timer_thread::queue
+
+#endif  // TIMER_THREAD_INTERNAL_QUEUE_QUEUE_H_

@@ -1,0 +1,22 @@
+// Not public. How tasks are grouped, and how an id is laid out. tests/explore shrinks the groups.
+
+#ifndef TIMER_THREAD_INTERNAL_STORE_GEOMETRY_H_
+#define TIMER_THREAD_INTERNAL_STORE_GEOMETRY_H_
+
+#include <cstdint>
+
+namespace timer_thread::internal {
+
+inline constexpr uint32_t kTasksPerBlock = 64;  // At most 64: a block's free tasks fit a word.
+inline constexpr uint32_t kBlocksPerSegment = 1024;
+inline constexpr uint32_t kMaxSegments = 2048;
+
+// A bucket keeps at most this many blocks to itself, about 260 KB.
+inline constexpr uint32_t kMaxBlocksPerBucket = 64;
+
+// An id is a task's index in these low bits, below the task's generation.
+inline constexpr int kIndexBits = 27;
+
+}  // namespace timer_thread::internal
+
+#endif  // TIMER_THREAD_INTERNAL_STORE_GEOMETRY_H_
