@@ -2,7 +2,10 @@
 //
 // Nothing is ever removed by name: a cancel only makes an entry stale. A queue may drop a stale
 // entry whenever it meets one, and may also return it. `now` is never negative and never goes back.
-// After std::bad_alloc, a queue can only be destroyed.
+// After std::bad_alloc, a queue can only be dismantled and destroyed.
+//
+// Each method does a bounded amount of work, however many entries there are. The exceptions are the
+// destructor, for which there is Dismantle, and the list, which is meant for few entries.
 
 #ifndef TIMER_THREAD_INTERNAL_QUEUE_QUEUE_H_
 #define TIMER_THREAD_INTERNAL_QUEUE_QUEUE_H_
@@ -23,7 +26,8 @@ class Queue {
 
   virtual void Push(Entry entry, Nanos now) = 0;
 
-  // Moves due entries to `out`, in deadline order, and returns how many; 0 if none is due. A wheel
+  // Moves due entries to `out`, in deadline order, and returns how many. It may return too few, or
+  // none, if sorting takes more steps: then NextWake() <= now, which means "call again". A wheel
   // keeps only tick order, and may hold an entry until its tick ends.
   virtual size_t PopDue(Nanos now, absl::Span<Entry> out) = 0;
 
@@ -33,6 +37,13 @@ class Queue {
 
   // Drops stale entries among about `budget` more. True when it has been through the whole queue.
   virtual bool Sweep(size_t budget) = 0;
+
+  // Gives back memory that is kept for entries to come.
+  virtual void Shrink() {}
+
+  // Frees the memory of about `budget` entries. True when the queue is cheap to destroy. Once this
+  // has been called, the queue can only be dismantled further and destroyed.
+  virtual bool Dismantle(size_t /*budget*/) { return true; }
 
   // Stale entries included.
   virtual size_t size() const = 0;
