@@ -3,7 +3,7 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   list(FILTER sources EXCLUDE REGEX "pollable_scheduler|timerfd_alarm")
 endif()
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT TIMER_THREAD_CONDVAR)
-  list(REMOVE_ITEM sources internal/base/futex_condvar.cc)
+  list(REMOVE_ITEM sources internal/base/futex_portable.cc)
 else()
   list(REMOVE_ITEM sources internal/base/futex_linux.cc)
 endif()
@@ -24,4 +24,6 @@ set_target_properties(timer_thread timer_thread_brpc_compat PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 # Lets the compiler inline within the library although it is position-independent.
-target_compile_options(timer_thread PRIVATE -fno-semantic-interposition)
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
+  target_compile_options(timer_thread PRIVATE -fno-semantic-interposition)
+endif()

@@ -39,9 +39,11 @@ void Backoff(uint32_t attempt);
 
 // One step of a busy wait for the clock.
 inline void CpuRelax() {
-#if defined(__x86_64__)
+#if defined(__x86_64__) || defined(__i386__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
+  asm volatile("isb");  // A yield takes no time on a core that has one hardware thread.
+#elif defined(__arm__) && __ARM_ARCH >= 7
   asm volatile("yield");
 #endif
 }
