@@ -13,6 +13,9 @@ namespace bench {
 using Nanos = int64_t;
 inline constexpr Nanos kUs = 1'000, kMs = 1'000'000, kSec = 1'000'000'000;
 
+// Longer than any measurement, so that no such timer fires.
+inline constexpr Nanos kLongTimeout = 30 * kSec;
+
 enum class Workload {
   // Run by every contender.
   kChurn,         // Threads keep `live` requests in flight each, and complete them in random order.
@@ -23,38 +26,60 @@ enum class Workload {
   kIdleLateness,  // One timer at a time.
   kStorm,         // `live` timers fire within `spread`.
   kBusyLateness,  // Probes fire beside kChurn.
+  // Run by our timer and by brpc's.
+  kOutage,         // Resident memory while `requests` timers pile up, and after they are cancelled.
+  kScattered,      // Probes fire beside `live` far timers, with near ones among them.
+  kExecutorStorm,  // kStorm, with the callbacks on a second thread.
+  // Run by our timer alone.
+  kLowPriority,  // Probes fire on busy cores, beside `threads` starved threads that call
+                 // everything.
   // Run by the contender "parts".
   kQueue,
   kIdleTracker,
+  kUpkeep,  // The steps of a PollableScheduler whose `live` timers are cancelled, or `reset`.
 };
 
 enum class Deadlines { kFixed, kDescending, kRandom };
+
+// What our timer is given to run. Rivals always get a function and its argument.
+enum class Callable {
+  kPlain,           // A lambda of two pointers.
+  kTypeErased,      // The same in a Callback.
+  kShared,          // A lambda with a shared_ptr.
+  kSharedAndWords,  // A lambda with a shared_ptr and two pointers.
+};
 
 struct Case {
   std::string name;
   Workload workload = Workload::kChurn;
   std::vector<std::string> only;  // The contenders; empty for all that run the workload.
+  int repetitions = 3;            // In a full run.
 
   size_t threads = 1;
   size_t live = 1024;
   Nanos timeout = 100 * kMs;
-  Nanos duration = 250 * kMs;
+  Nanos duration = 200 * kMs;
   uint64_t requests = 0;
   Deadlines deadlines = Deadlines::kFixed;
   Nanos spread = 0;
-  bool read_clock =
-      false;               // For each request. Otherwise once in 100, as if the deadline was given.
-  bool paced = false;      // A thousand requests each millisecond.
-  bool reset = false;      // Push a timer back instead of replacing it.
-  bool expiring = false;   // One request in 100 is never cancelled.
-  bool far_timer = false;  // One timer, 20 s ahead, is armed first.
-  bool tick = false;       // A timer runs each millisecond.
+  Nanos tick = 0;           // If set, a timer runs with this period.
+  bool read_clock = false;  // For each request. Otherwise once in 100, as if given the deadline.
+  bool paced = false;       // A thousand requests each millisecond.
+  bool reset = false;       // Push a timer back instead of replacing it.
+  bool expiring = false;    // One request in 100 is never cancelled.
+  bool far_timer = false;   // One timer, 20 s ahead, is armed first.
 
   // Options of our scheduler.
+  Callable callable = Callable::kPlain;
   size_t buckets = 0;
+  size_t max_pending = 0;
+  bool executor = false;
   Nanos spin = 0;
   int queue = 0;
-  bool type_erased = false;  // Pass a Callback, as for a lambda that owns something.
+
+  // Options of brpc's, which reclaims cancelled timers only when its thread wakes.
+  Nanos brpc_tick = 0;     // Takes the place of `tick`.
+  int brpc_wakeup_ms = 0;  // Its flag brpc_timer_max_wakeup_interval_ms.
 
   // The threads that are busy at once.
   size_t busy_threads() const { return workload == Workload::kHandOff ? 2 * threads : threads; }

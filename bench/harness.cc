@@ -7,10 +7,14 @@
 #include <array>
 #include <cstdio>
 #include <filesystem>
+#include <fstream>
+#include <map>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -21,6 +25,8 @@ namespace {
 
 int measured = 0;
 int failed = 0;
+
+enum class Mode { kPlain, kSmoke, kFull };
 
 bool Takes(const Case& c, const std::string& contender) {
   if (c.only.empty()) return contender != "parts";
@@ -38,7 +44,8 @@ bool RunWorker(const std::string& command, benchmark::UserCounters& counters) {
   return pclose(output) == 0;
 }
 
-void Register(const Case& c, const std::string& contender, bool smoke) {
+void Register(const Case& c, const std::string& contender, Mode mode) {
+  const bool smoke = mode == Mode::kSmoke;
   const std::filesystem::path worker =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("worker_" + contender);
   const std::string command =
@@ -56,13 +63,34 @@ void Register(const Case& c, const std::string& contender, bool smoke) {
     }
     state.SetLabel(state.counters.empty() ? "declined" : oversubscribed ? "oversubscribed" : "");
   };
-  benchmark::RegisterBenchmark(name.c_str(), measure)->Iterations(1)->Unit(benchmark::kSecond);
+  auto* registered = benchmark::RegisterBenchmark(name.c_str(), measure);
+  registered->Iterations(1)->Unit(benchmark::kSecond);
+  if (mode != Mode::kFull) return;
+  const bool in_a_ratio =
+      contender == "ours" || contender == "brpc" || absl::EndsWith(contender, "_wheel");
+  registered->Repetitions(in_a_ratio ? c.repetitions : std::min(c.repetitions, 3));
+}
+
+// Names the processor, the compiler and the rivals' versions in the output, for the report.
+void AddContext() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  std::map<std::string, std::string> context;
+  for (std::string line; std::getline(cpuinfo, line);) {
+    if (absl::StartsWith(line, "model name")) context["cpu"] = line.substr(line.find(':') + 2);
+  }
+  for (const absl::string_view pair : absl::StrSplit(BENCH_VERSIONS, '|')) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(pair, '=');
+    context[parts.first] = parts.second;  // A later one wins.
+  }
+  for (const auto& [key, value] : context) benchmark::AddCustomContext("with_" + key, value);
 }
 
 void PrintHelp() {
   std::puts(
       "Benchmarks are named CASE/CONTENDER. Read their counters: the time is that of a whole\n"
-      "worker process. --smoke runs each one briefly, and its figures mean nothing.\n");
+      "worker process.\n"
+      "  --full   repeats each one as often as docs/performance.md needs\n"
+      "  --smoke  runs each one briefly, and its figures mean nothing\n");
   benchmark::PrintDefaultHelp();
 }
 
@@ -71,13 +99,18 @@ void PrintHelp() {
 
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv, bench::PrintHelp);
-  const bool smoke = argc == 2 && std::string(argv[1]) == "--smoke";
-  if (!smoke && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  using bench::Mode;
+  const std::string flag = argc == 2 ? argv[1] : "";
+  const Mode mode = flag == "--smoke"  ? Mode::kSmoke
+                    : flag == "--full" ? Mode::kFull
+                                       : Mode::kPlain;
+  if (mode == Mode::kPlain && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  bench::AddContext();
 
   const std::vector<std::string> contenders = absl::StrSplit(BENCH_CONTENDERS, ' ');
-  for (const bench::Case& c : bench::AllCases(smoke)) {
+  for (const bench::Case& c : bench::AllCases(mode == Mode::kSmoke)) {
     for (const std::string& contender : contenders) {
-      if (bench::Takes(c, contender)) bench::Register(c, contender, smoke);
+      if (bench::Takes(c, contender)) bench::Register(c, contender, mode);
     }
   }
   const size_t matched = benchmark::RunSpecifiedBenchmarks();

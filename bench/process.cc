@@ -15,6 +15,27 @@ namespace bench {
 namespace {
 
 std::atomic<Nanos> cpu_of_pauses{0};
+std::atomic<uint64_t> fired{0};
+std::atomic<uint64_t> lost_cancels{0};
+
+std::vector<Nanos> probe_samples;
+std::atomic<size_t> samples_claimed{0};
+std::atomic<size_t> samples_recorded{0};
+
+class Barrier {
+ public:
+  explicit Barrier(size_t threads) {
+    pthread_barrier_init(&barrier_, nullptr, static_cast<unsigned>(threads));
+  }
+  Barrier(const Barrier&) = delete;
+  Barrier& operator=(const Barrier&) = delete;
+  ~Barrier() { pthread_barrier_destroy(&barrier_); }
+
+  void Wait() { pthread_barrier_wait(&barrier_); }
+
+ private:
+  pthread_barrier_t barrier_;
+};
 
 Nanos Read(clockid_t clock) {
   timespec time = {};
@@ -42,15 +63,37 @@ void SleepUntil(Nanos monotonic_time) {
 }
 
 void PauseUntil(Nanos monotonic_time) {
-  const Nanos cpu_before = Read(CLOCK_THREAD_CPUTIME_ID);
+  const Nanos cpu_before = ThreadCpu();
   SleepUntil(monotonic_time);
-  cpu_of_pauses += Read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+  cpu_of_pauses += ThreadCpu() - cpu_before;
 }
 
 Nanos ProcessCpu() { return Read(CLOCK_PROCESS_CPUTIME_ID) - cpu_of_pauses; }
 
+Nanos ThreadCpu() { return Read(CLOCK_THREAD_CPUTIME_ID); }
+
+void Fail(const char* what) {
+  std::fprintf(stderr, "the benchmark failed: %s\n", what);
+  std::_Exit(1);
+}
+
+void CountFired(void* /*argument*/) { ++fired; }
+
+void CountLostCancels(uint64_t count) {
+  if (count != 0) lost_cancels += count;
+}
+
+void CheckCancels() {
+  for (const Nanos end = MonotonicNow() + 20 * kSec; fired < lost_cancels;) {
+    if (MonotonicNow() > end) Fail("a timer was neither cancelled nor run");
+    SleepUntil(MonotonicNow() + kMs);
+  }
+}
+
 void Settle(const Case& c) {
-  const Nanos wait = std::min(c.timeout, 100 * kMs);
+  // No wait would see a long timeout pass, but this one sees brpc's tick.
+  const Nanos wait =
+      std::min({c.timeout, c.duration, c.timeout < kLongTimeout ? 100 * kMs : 60 * kMs});
   const Nanos step = wait / 10;
   SleepUntil(MonotonicNow() + wait);
   for (Nanos before = -step; ProcessCpu() - before > step / 4;) {
@@ -61,32 +104,107 @@ void Settle(const Case& c) {
 
 MemoryMeter::MemoryMeter() : baseline_(StatusBytes("VmRSS:")) {}
 
+double MemoryMeter::Bytes() const { return StatusBytes("VmRSS:") - baseline_; }
+
 double MemoryMeter::PeakBytes() const { return StatusBytes("VmHWM:") - baseline_; }
 
-Nanos RunThreads(size_t count, const std::function<void(size_t)>& body) {
-  pthread_barrier_t barrier;
-  pthread_barrier_init(&barrier, nullptr, static_cast<unsigned>(count + 1));
+void RunThreads(size_t count, const std::function<void(size_t)>& body) {
+  Barrier barrier(count);
   std::vector<std::thread> threads;
   threads.reserve(count);
   for (size_t i = 0; i < count; ++i) {
     threads.emplace_back([&, i] {
-      pthread_barrier_wait(&barrier);
+      barrier.Wait();
       body(i);
     });
   }
-  const Nanos start = MonotonicNow();
-  pthread_barrier_wait(&barrier);
   for (std::thread& thread : threads) thread.join();
-  pthread_barrier_destroy(&barrier);
-  return MonotonicNow() - start;
+}
+
+uint64_t MeasureRequests(const Case& c, const RequestLoad& load) {
+  const size_t busy = c.busy_threads();
+  const int rounds = c.buckets == 0 ? 2 : 1;  // The bucket grid is too large for a warm-up.
+  Barrier barrier(busy + 1);
+  std::atomic<uint64_t> requests{0};
+  Nanos end = 0;
+
+  // The same threads work in each round, since a timer may keep state for each thread.
+  const auto work = [&](size_t thread) {
+    if (load.before) load.before(thread);
+    barrier.Wait();
+    for (int round = 0; round < rounds; ++round) {
+      barrier.Wait();
+      requests += load.round(thread, end);
+      barrier.Wait();
+    }
+    barrier.Wait();
+    if (load.after) load.after(thread);
+  };
+  const auto run_round = [&](Nanos duration) {
+    const Nanos start = MonotonicNow();
+    end = start + duration;
+    barrier.Wait();
+    barrier.Wait();
+    const Nanos wall = MonotonicNow() - start;
+    Settle(c);
+    return wall;
+  };
+  const auto direct = [&] {
+    barrier.Wait();
+    if (rounds == 2) run_round(c.duration / 2);
+    const uint64_t requests_before = requests;
+    const uint64_t fired_before = fired;
+    const Nanos cpu_before = ProcessCpu();
+    const Nanos wall = run_round(c.duration);
+    const auto count = static_cast<double>(std::max<uint64_t>(requests - requests_before, 1));
+    Report("cpu_ns", static_cast<double>(ProcessCpu() - cpu_before) / count);
+    Report("wall_ns", static_cast<double>(wall) / count);
+    Report("fired_per_M", static_cast<double>(fired - fired_before) * 1e6 / count);
+    barrier.Wait();
+  };
+  RunThreads(busy + 1, [&](size_t thread) { thread < busy ? work(thread) : direct(); });
+  return requests;
+}
+
+void TraceMemory(const MemoryMeter& memory, const std::function<void()>& work) {
+  constexpr Nanos kInterval = 500 * kMs;
+  std::atomic<bool> done{false};
+  std::thread worker([&] {
+    work();
+    done = true;
+  });
+  const Nanos start = MonotonicNow();
+  for (Nanos elapsed = 0; !done; elapsed += kInterval / 10) {
+    if (elapsed % kInterval == 0) {
+      Report(("at_" + std::to_string(elapsed / kMs) + "ms_mb").c_str(), memory.Bytes() / 1e6);
+    }
+    SleepUntil(start + elapsed + kInterval / 10);
+  }
+  worker.join();
+  Report("peak_mb", memory.PeakBytes() / 1e6);
+  Report("last_mb", memory.Bytes() / 1e6);
 }
 
 void Report(const char* counter, double value) { std::printf("%s %.9g\n", counter, value); }
 
-void ReportLateness(std::vector<Nanos> samples) {
+void ReportPercentiles(std::vector<Nanos> samples) {
   std::sort(samples.begin(), samples.end());
   Report("p50_us", static_cast<double>(samples[samples.size() / 2]) / kUs);
   Report("p99_us", static_cast<double>(samples[samples.size() * 99 / 100]) / kUs);
+  Report("max_us", static_cast<double>(samples.back()) / kUs);
+}
+
+void ReserveSamples(size_t most) { probe_samples.resize(most); }
+
+void RecordSample(Nanos lateness) {
+  probe_samples[samples_claimed++] = lateness;
+  ++samples_recorded;
+}
+
+void AwaitAndReportSamples(size_t count) {
+  while (samples_recorded < count) SleepUntil(MonotonicNow() + 20 * kMs);
+  probe_samples.resize(count);
+  ReportPercentiles(probe_samples);
 }
 
 int WorkerMain(int argc, char** argv, void (*run)(const Case&)) {
@@ -95,10 +213,12 @@ int WorkerMain(int argc, char** argv, void (*run)(const Case&)) {
   for (const Case& c : AllCases(smoke)) {
     if (arguments.size() != (smoke ? 2 : 1) || c.name != arguments[0]) continue;
     run(c);
+    CheckCancels();
     std::fflush(stdout);
     std::_Exit(0);  // The contender's threads are still running.
   }
-  std::fprintf(stderr, "usage: %s CASE [--smoke], with a case of bench/cases.cc\n", argv[0]);
+  std::fprintf(stderr, "usage: %s CASE [--smoke], with one of these cases:\n", argv[0]);
+  for (const Case& c : AllCases(false)) std::fprintf(stderr, "  %s\n", c.name.c_str());
   return 2;
 }
 

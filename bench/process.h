@@ -3,6 +3,7 @@
 #ifndef BENCH_PROCESS_H_
 #define BENCH_PROCESS_H_
 
+#include <cstdint>
 #include <functional>
 #include <vector>
 
@@ -19,25 +20,64 @@ void PauseUntil(Nanos monotonic_time);
 // Of all threads, in user and system mode.
 Nanos ProcessCpu();
 
+Nanos ThreadCpu();
+
+// Ends the worker with a message. A figure from a workload that went wrong would mislead.
+[[noreturn]] void Fail(const char* what);
+
+inline void RequireAccepted(bool accepted) {
+  if (!accepted) Fail("a timer was refused");
+}
+
+// The callback of a request's timeout.
+void CountFired(void* /*argument*/);
+
+// A cancel may lose only to its timer's callback. CheckCancels fails unless as many
+// callbacks have run, or soon do.
+void CountLostCancels(uint64_t count);
+void CheckCancels();
+
 // Waits for cancelled timers to pass their deadlines, and then for the process to fall idle, so
 // that a timer thread's clean-up is paid for.
 void Settle(const Case& c);
 
-// How far the resident size has peaked above its value at construction.
+// How far the resident size is, or has been, above its value at construction.
 class MemoryMeter {
  public:
   MemoryMeter();
+  double Bytes() const;
   double PeakBytes() const;
 
  private:
   double baseline_;
 };
 
-// Starts the threads, lets them all go at once, and joins them. Returns the wall time.
-Nanos RunThreads(size_t count, const std::function<void(size_t thread)>& body);
+// Starts the threads, lets them all go at once, and joins them.
+void RunThreads(size_t count, const std::function<void(size_t thread)>& body);
+
+// What each busy thread of a case does. Only its last round is timed.
+struct RequestLoad {
+  // Works until `end`, and returns the number of requests that it made.
+  std::function<uint64_t(size_t thread, Nanos end)> round;
+  std::function<void(size_t thread)> before = nullptr;
+  std::function<void(size_t thread)> after = nullptr;
+};
+
+// Reports CPU and wall time for each request, and returns the requests of all rounds. A first round
+// lets pools grow and pages be touched. The timed one pays for its own clean-up, and for no other.
+uint64_t MeasureRequests(const Case& c, const RequestLoad& load);
+
+// Reports the resident size twice a second while `work` runs, and at its end.
+void TraceMemory(const MemoryMeter& memory, const std::function<void()>& work);
 
 void Report(const char* counter, double value);
-void ReportLateness(std::vector<Nanos> samples);
+void ReportPercentiles(std::vector<Nanos> samples);
+
+// The lateness of probes. A process has one set, so that a callback's one argument can be its
+// deadline, and it touches no memory but the next sample.
+void ReserveSamples(size_t most);
+void RecordSample(Nanos lateness);
+void AwaitAndReportSamples(size_t count);
 
 // The main function of a worker. Its arguments are the name of a case, and optionally --smoke.
 // A worker that reports nothing has declined the case.

@@ -30,9 +30,7 @@ class Asio : public Contender {
       if (!error) function(argument);
     });
   }
-  static void Cancel(Slot& slot) {
-    if (slot) slot->cancel();
-  }
+  static bool Cancel(Slot& slot) { return slot && slot->cancel() != 0; }
 
  private:
   asio::io_context context_;

@@ -1,10 +1,14 @@
 // bthread::TimerThread. Built twice: on an installed brpc, and on our compatible header.
 
 #include <chrono>
-#include <cstdlib>
+#include <string>
 
-#include "bench/workloads/run_case.h"
+#include "bench/workloads/against_brpc.h"
 #include "bthread/timer_thread.h"
+
+#ifdef BENCH_REAL_BRPC
+#include <gflags/gflags.h>
+#endif
 
 namespace bench {
 namespace {
@@ -16,7 +20,7 @@ class Bthread : public Contender {
   };
 
   explicit Bthread(const Case& /*c*/) {
-    if (timers_.start(nullptr) != 0) std::abort();
+    if (timers_.start(nullptr) != 0) Fail("the timer thread did not start");
   }
 
   static Nanos Now() {
@@ -26,16 +30,28 @@ class Bthread : public Contender {
   void Arm(Slot& slot, When when, Function function, void* argument) {
     slot.id =
         timers_.schedule(function, argument, {when.deadline() / kSec, when.deadline() % kSec});
+    RequireAccepted(slot.id != 0);
   }
-  void Cancel(Slot& slot) {
-    if (slot.id != 0) timers_.unschedule(slot.id);
-  }
+  bool Cancel(Slot& slot) { return slot.id != 0 && timers_.unschedule(slot.id) == 0; }
 
  private:
   bthread::TimerThread timers_;
 };
 
+#ifdef BENCH_REAL_BRPC
+void Run(const Case& given) {
+  Case c = given;
+  if (c.brpc_tick != 0) c.tick = c.brpc_tick;
+  const std::string interval = std::to_string(c.brpc_wakeup_ms);
+  const bool has_flag =  // Release 1.17 has not.
+      !gflags::SetCommandLineOption("brpc_timer_max_wakeup_interval_ms", interval.c_str()).empty();
+  if (has_flag || c.brpc_wakeup_ms == 0) RunAnyCase<Bthread>(c);
+}
+#else
+void Run(const Case& c) { RunCase<Bthread>(c); }
+#endif
+
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) { return WorkerMain(argc, argv, bench::RunCase<bench::Bthread>); }
+int main(int argc, char** argv) { return WorkerMain(argc, argv, bench::Run); }

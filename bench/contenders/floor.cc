@@ -1,4 +1,4 @@
-// Not a timer: the least that one of this design could cost. A request is one uncontended lock and
+// Not a timer, but a yardstick. A request is three locked instructions: an uncontended lock, its
 // unlock, and one CAS. For lateness it is a plain thread that sleeps.
 
 #include <sys/prctl.h>
@@ -6,8 +6,7 @@
 #include <atomic>
 #include <vector>
 
-#include "bench/workloads/run_case.h"
-#include "timer_thread/internal/base/mutex.h"
+#include "bench/workloads/requests.h"
 
 namespace bench {
 namespace {
@@ -21,13 +20,14 @@ class Floor : public Contender {
   explicit Floor(const Case& /*c*/) {}
 
   static void Arm(Slot& slot, When when, Function /*function*/, void* /*argument*/) {
-    static thread_local timer_thread::internal::Mutex mutex;
-    const timer_thread::internal::MutexLock lock(mutex);
+    static thread_local std::atomic<bool> locked{false};
+    RequireAccepted(!locked.exchange(true));
     slot.deadline.store(when.deadline(), std::memory_order_relaxed);
+    locked.exchange(false);  // As a mutex does, to learn whether anyone waits.
   }
-  static void Cancel(Slot& slot) {
+  static bool Cancel(Slot& slot) {
     Nanos deadline = slot.deadline.load();
-    slot.deadline.compare_exchange_strong(deadline, 0);
+    return slot.deadline.compare_exchange_strong(deadline, 0);
   }
 };
 
@@ -49,14 +49,15 @@ void SleepLateness(const Case& c) {
       samples.push_back(MonotonicNow() - deadline);
     }
   });
-  ReportLateness(samples);
+  ReportPercentiles(samples);
 }
 
 void Run(const Case& c) {
   if (c.workload == Workload::kIdleLateness || c.workload == Workload::kBusyLateness) {
     SleepLateness(c);
-  } else if (c.workload <= Workload::kShortThreads && !c.tick) {
-    RunCase<Floor>(c);
+  } else {
+    Floor floor(c);
+    RunRequests(floor, c);
   }
 }
 

@@ -28,8 +28,9 @@ class Folly : public Contender {
       if (result.hasValue()) function(argument);
     });
   }
-  void Cancel(Slot& slot) {
+  bool Cancel(Slot& slot) {
     if (slot) slot->raise(cancellation_);
+    return true;
   }
 
  private:

@@ -31,9 +31,7 @@ class Grpc : public Contender {
     slot = engine_->RunAfter(std::chrono::nanoseconds(when.delay),
                              [function, argument] { function(argument); });
   }
-  void Cancel(Slot& slot) {
-    if (slot) engine_->Cancel(*slot);
-  }
+  bool Cancel(Slot& slot) { return slot && engine_->Cancel(*slot); }
 
  private:
   std::shared_ptr<EventEngine> engine_;

@@ -22,12 +22,13 @@ class IntrusiveHeap {
     Place({deadline, &slot}, heap_.size() - 1);
   }
 
-  void Remove(Slot& slot) {
-    if (slot.position == 0) return;
+  bool Remove(Slot& slot) {
+    if (slot.position == 0) return false;
     const Entry last = heap_.back();
     heap_.pop_back();
     if (last.slot != &slot) Place(last, slot.position);
     slot.position = 0;
+    return true;
   }
 
   Nanos Earliest() const { return heap_.size() > 1 ? heap_[1].deadline : INT64_MAX; }

@@ -51,12 +51,13 @@ class Libevent : public Contender {
     slot.argument = argument;
     Reset(slot, when);
   }
-  static void Cancel(Slot& slot) {
-    if (slot.function != nullptr) event_del_noblock(&slot.timer);
+  static bool Cancel(Slot& slot) {
+    return slot.function != nullptr && event_del_noblock(&slot.timer) == 0;
   }
-  void Reset(Slot& slot, When when) {
+  bool Reset(Slot& slot, When when) {
     const timeval delay = when.delay == common_delay_ ? common_timeout_ : ToTimeval(when.delay);
-    event_add(&slot.timer, &delay);
+    RequireAccepted(event_add(&slot.timer, &delay) == 0);
+    return true;
   }
 
  private:

@@ -12,11 +12,6 @@
 
 namespace bench {
 
-struct Call {
-  Function function = nullptr;
-  void* argument = nullptr;
-};
-
 // Heap has a Slot, Push, Remove, Earliest, and Pop, which may return a Call with no function.
 template <class Heap>
 class OneMutex : public Contender {
@@ -36,9 +31,9 @@ class OneMutex : public Contender {
     changed_.notify_one();
   }
 
-  void Cancel(Slot& slot) {
+  bool Cancel(Slot& slot) {
     const std::lock_guard<std::mutex> lock(mutex_);
-    heap_.Remove(slot);
+    return heap_.Remove(slot);
   }
 
  private:
@@ -49,7 +44,7 @@ class OneMutex : public Contender {
         const Call due = heap_.Pop();
         if (due.function == nullptr) continue;
         lock.unlock();
-        due.function(due.argument);
+        due();
         lock.lock();
       }
       if (wake_at_ <= Now()) continue;

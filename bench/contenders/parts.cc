@@ -1,23 +1,25 @@
 // Not a rival: the parts of our library that have figures of their own.
 
 #include <malloc.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cstdlib>
 #include <vector>
 
 #include "bench/workloads/contender.h"
 #include "timer_thread/idle_tracker.h"
 #include "timer_thread/internal/queue/make_queue.h"
 #include "timer_thread/manual_scheduler.h"
+#include "timer_thread/pollable_scheduler.h"
 #include "timer_thread/timer_thread.h"
 
 namespace bench {
 namespace {
 
 using std::chrono::milliseconds;
+using std::chrono::nanoseconds;
 using std::chrono::seconds;
 using timer_thread::IdleTracker;
 using timer_thread::queue::Entry;
@@ -43,7 +45,7 @@ void Expire(Queue& queue, size_t expected) {
     if (wake > now) now = std::max(wake, now + kMs);
     while (const size_t count = queue.PopDue(now, absl::MakeSpan(batch))) expected -= count;
   }
-  if (expected != 0) std::abort();
+  if (expected != 0) Fail("the queue lost entries");
 }
 
 // A cancel costs a queue nothing at the time. What it pays for is the sweep that removes the entry.
@@ -107,7 +109,8 @@ void MeasureTouch(const Case& c) {
   std::vector<timer_thread::TimerId> ids(c.live);
   for (timer_thread::TimerId& id : ids) id = timers->ScheduleAfter(kLimit, [] {});
   Report("cancel_schedule_ns", CpuPerUse(c, [&](size_t i) {
-           timers->Cancel(ids[i]);
+           if (timers->Cancel(ids[i]) != timer_thread::CancelResult::kCancelled)
+             CountLostCancels(1);
            ids[i] = timers->ScheduleAfter(kLimit, [] {});
          }));
 }
@@ -136,8 +139,67 @@ void MeasureTicks(const Case& c) {
                          }) / kUs);
 }
 
+// Drives a PollableScheduler as an event loop does, and notes the CPU of each call of RunDue.
+class StepMeter {
+ public:
+  explicit StepMeter(timer_thread::PollableScheduler& timers) : timers_(timers) {}
+
+  void DriveUntil(Nanos end) {
+    pollfd readable = {timers_.fd(), POLLIN, 0};
+    while (MonotonicNow() < end) {
+      if (poll(&readable, 1, 1) <= 0) continue;
+      const Nanos before = ThreadCpu();
+      timers_.RunDue();
+      steps_.push_back(ThreadCpu() - before);
+    }
+  }
+
+  void ReportSteps() const {
+    Report("steps", static_cast<double>(steps_.size()));
+    ReportPercentiles(steps_);
+  }
+
+ private:
+  timer_thread::PollableScheduler& timers_;
+  std::vector<Nanos> steps_;
+};
+
+// Lets the timers come so near that they are in the queue, and then takes them all away. One live
+// timer comes before them, and one after.
+void MeasureUpkeep(const Case& c) {
+  const auto at = [](Nanos time) { return timer_thread::TimePoint(nanoseconds(time)); };
+  const auto timers = timer_thread::PollableScheduler::Create().value();
+  const auto time_get_stats = [&] { return NanosOf([&] { timers->GetStats(); }) / kUs; };
+  const Nanos first = MonotonicNow() + c.timeout;
+  bool passed = false;
+  RequireAccepted(timers->ScheduleAt(at(first - 1), [] {}) &&
+                  timers->ScheduleAt(at(first + c.spread + 1), [&] { passed = true; }));
+  std::vector<timer_thread::TimerId> ids(c.live);
+  Random random(1);
+  for (timer_thread::TimerId& id : ids) {
+    const auto offset = static_cast<Nanos>(random.Below(static_cast<uint64_t>(c.spread)));
+    id = timers->ScheduleAt(at(first + offset), [] { CountFired(nullptr); });
+    RequireAccepted(static_cast<bool>(id));
+  }
+  Report("stats_at_peak_us", time_get_stats());
+
+  StepMeter meter(*timers);
+  meter.DriveUntil(first - 20 * kMs);
+  for (const timer_thread::TimerId id : ids) {
+    const bool won = c.reset ? timers->RescheduleAt(id, at(first + 3600 * kSec))
+                             : timers->Cancel(id) == timer_thread::CancelResult::kCancelled;
+    if (!won) CountLostCancels(1);
+  }
+  while (!passed) meter.DriveUntil(MonotonicNow() + kMs);
+  meter.DriveUntil(MonotonicNow() + c.duration);
+  meter.ReportSteps();
+  Report("stats_after_us", time_get_stats());
+}
+
 void Run(const Case& c) {
+  if (c.workload == Workload::kUpkeep) return MeasureUpkeep(c);
   if (c.workload == Workload::kQueue) return MeasureQueue(c);
+  if (c.workload != Workload::kIdleTracker) return;
   MeasureTouch(c);
   MeasureTicks(c);
 }

@@ -40,12 +40,11 @@ class Timerfds : public Contender {
     if (slot.fd < 0) Open(slot);
     Reset(slot, when);
   }
-  static void Cancel(Slot& slot) {
-    if (slot.fd >= 0) Reset(slot, {0, 0});
-  }
-  static void Reset(Slot& slot, When when) {
+  static bool Cancel(Slot& slot) { return slot.fd >= 0 && Reset(slot, {0, 0}); }
+  static bool Reset(Slot& slot, When when) {
     const itimerspec setting = {{0, 0}, {when.deadline() / kSec, when.deadline() % kSec}};
-    timerfd_settime(slot.fd, TFD_TIMER_ABSTIME, &setting, nullptr);
+    RequireAccepted(timerfd_settime(slot.fd, TFD_TIMER_ABSTIME, &setting, nullptr) == 0);
+    return true;
   }
 
  private:

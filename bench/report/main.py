@@ -20,7 +20,7 @@ def main() -> None:
         results = Results(arguments.json)
     except (OSError, ValueError, KeyError) as error:
         parser.error(f"cannot read that as Google Benchmark's JSON: {error!r}")
-    sampled = (("request/threads:1", "ours", "cpu_ns"), ("idle_tracker", "parts", "touch_ns"))
+    sampled = (("real/1024", "ours", "cpu_ns"), ("idle_tracker", "parts", "touch_ns"))
     if not all(results.samples(*key) for key in sampled):
         parser.error("a filtered run alone would empty the other tables")
 

@@ -1,23 +1,27 @@
 """Google Benchmark's JSON, as samples by case, contender and counter."""
 
 import json
+import re
 import statistics
 from collections import defaultdict
 from pathlib import Path
 
-COUNTERS = ("_ns", "_us", "_mb", "_per_M", "_per_timer", "_per_connection", "requests")
+COUNTERS = ("_ns", "_us", "_mb", "_per_M", "_per_timer", "_per_connection", "requests", "steps")
 
 
 class Results:
     def __init__(self, paths: list[Path]) -> None:
         documents = [json.loads(path.read_text()) for path in paths]
         self.cpus: int = documents[0]["context"]["num_cpus"]
+        self.setting: dict[str, str] = {
+            key.removeprefix("with_"): value for key, value in documents[0]["context"].items()
+            if key.startswith("with_")}
         self.oversubscribed: set[str] = set()
         self._samples: dict[tuple[str, str, str], list[float]] = defaultdict(list)
         for run in (run for document in documents for run in document["benchmarks"]):
             if run["run_type"] != "iteration":
                 continue
-            case, contender, _iterations = run["run_name"].rsplit("/", 2)
+            case, contender = run["run_name"].partition("/iterations:")[0].rsplit("/", 1)
             if run.get("label") == "oversubscribed":
                 self.oversubscribed.add(case)
             for counter, value in run.items():
@@ -30,6 +34,14 @@ class Results:
     def median(self, case: str, contender: str, counter: str) -> float | None:
         samples = self.samples(case, contender, counter)
         return statistics.median(samples) if samples else None
+
+    def trace(self, case: str, contender: str) -> list[tuple[float, float]]:
+        """Seconds and resident MB, in order."""
+        times = (re.fullmatch(r"at_(\d+)ms_mb", key[2]) for key in self._samples
+                 if key[:2] == (case, contender))
+        return sorted(
+            (int(time[1]) / 1000, statistics.median(self.samples(case, contender, time[0])))
+            for time in times if time)
 
     def numbers_after(self, prefix: str) -> list[int]:
         """The numbers that follow `prefix` in the names of cases, in order."""

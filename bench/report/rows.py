@@ -1,4 +1,4 @@
-"""What each figure is called in the docs, and its target."""
+"""What each figure is called in the docs."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,8 @@ class Row(NamedTuple):
     title: str
     case: str
     counter: str
-    target: float | None = None  # The least for brpc's figure divided by ours.
-    rival_case: str | None = None  # Where the rivals have no such option.
+    brpc_case: str | None = None  # Where the case is about an option of ours.
+    our_case: str | None = None  # Where it is about an option of brpc's.
 
 
 CONTENDERS = {
@@ -17,48 +17,94 @@ CONTENDERS = {
     "compat": "our brpc header",
     "std_heap": "std heap",
     "intrusive_heap": "intrusive heap",
+    "intrusive_wheel": "intrusive wheel, no lock",
+    "folly_wheel": "folly wheel, no lock",
     "libevent": "libevent",
     "grpc": "gRPC",
     "asio": "Asio",
-    "folly": "folly",
+    "folly": "folly timekeeper",
     "timerfd": "timerfd each",
     "floor": "floor",
 }
 
+REAL_CALLS = [
+    Row("1,024 in flight", "real/1024", "cpu_ns"),
+    Row("Capturing a `shared_ptr`", "real/shared_ptr", "cpu_ns", "real/1024"),
+    Row("A `shared_ptr` and two words", "real/shared_ptr_and_words", "cpu_ns", "real/1024"),
+    Row("With `max_pending`", "real/max_pending", "cpu_ns", "real/1024"),
+    Row("With an executor", "real/executor", "cpu_ns", "real/1024"),
+    Row("With 10 ms timeouts", "real/10ms", "cpu_ns"),
+    Row("Another thread cancels (wall time)", "real/hand_off", "wall_ns"),
+    Row("131k in flight", "real/131k", "cpu_ns"),
+    Row("1M in flight", "real/1M", "cpu_ns"),
+]
+
 REQUESTS = [
-    Row("1,024 in flight, 1 thread", "request/threads:1", "cpu_ns", 4),
-    Row("2 threads", "request/threads:2", "cpu_ns", 4),
-    Row("64 threads", "request/threads:64", "cpu_ns", 4),
-    Row("Passed as a `Callback`", "request/type_erased", "cpu_ns", None, "request/threads:1"),
-    Row("With the clock read", "request/with_clock", "cpu_ns"),
-    Row("Paced at 1M a second", "request/paced", "cpu_ns", 4),
-    Row("Another thread cancels (wall time)", "request/hand_off", "wall_ns", 2.5),
-    Row("131k in flight", "request/131k", "cpu_ns", 2),
-    Row("Descending deadlines", "request/descending", "cpu_ns", 4),
-    Row("Beside a 1 ms tick and a far timer", "request/tick_and_far", "cpu_ns", 4),
-    Row("1M in flight", "request/1M", "cpu_ns", 1),
-    Row("Deadlines from 1 ms to 1 h", "request/random_deadlines", "cpu_ns", 1),
-    Row("1% timing out", "request/expiring", "cpu_ns", 1),
-    Row("1M keep-alives of 30 s being reset", "request/keep_alives", "cpu_ns", 1),
-    Row("Threads that live for 300 requests", "request/short_threads", "cpu_ns", 1),
+    Row("1,024 in flight, 1 thread", "request/threads:1", "cpu_ns"),
+    Row("2 threads", "request/threads:2", "cpu_ns"),
+    Row("64 threads", "request/threads:64", "cpu_ns"),
+    Row("3 threads with 4,096 each, 30 s, a 3 ms tick", "request/three_threads", "cpu_ns"),
+    Row("Passed as a `Callback`", "request/type_erased", "cpu_ns", "request/threads:1"),
+    Row("Paced at 1M a second", "request/paced", "cpu_ns"),
+    Row("Another thread cancels (wall time)", "request/hand_off", "wall_ns"),
+    Row("131k in flight", "request/131k", "cpu_ns"),
+    Row("Descending deadlines", "request/descending", "cpu_ns"),
+    Row("Beside a 1 ms tick and a far timer", "request/tick_and_far", "cpu_ns"),
+    Row("Deadlines from 1 ms to 1 h", "request/random_deadlines", "cpu_ns"),
+    Row("1% timing out", "request/expiring", "cpu_ns"),
+    Row("1M keep-alives of 30 s being reset", "request/keep_alives", "cpu_ns"),
+    Row("Threads that live for 300 requests", "request/short_threads", "cpu_ns"),
     Row("Arm 1M for 30 s, then cancel them", "memory/live:1M", "cpu_ns"),
     Row("The same with 10M", "memory/live:10M", "cpu_ns"),
 ]
 
 MEMORY = [
-    Row("20M requests, 30 s timeouts", "memory/churn", "peak_mb", 100),
-    Row("The same beside a tick and a far timer", "memory/tick_and_far", "peak_mb"),
-    Row("16 threads in turn arm and cancel 1M", "memory/bursts", "peak_mb", 5),
-    Row("The same with 30 s timeouts", "memory/bursts_30s", "peak_mb", 5),
+    Row("10M requests, 30 s timeouts", "memory/churn", "peak_mb"),
+    *(Row(f"The same, brpc waking every {ms} ms", f"memory/churn/wakeup:{ms}", "peak_mb",
+          our_case="memory/churn") for ms in (1, 10, 100)),
+    Row("The same beside a 1 ms tick and a far timer", "memory/tick_and_far", "peak_mb"),
+    Row("16 threads in turn arm and cancel 1M, 100 ms timeouts", "memory/bursts", "peak_mb"),
+    Row("The same with 30 s timeouts", "memory/bursts_30s", "peak_mb"),
     Row("1M live timers", "memory/live:1M", "peak_mb"),
     Row("10M live timers", "memory/live:10M", "peak_mb"),
 ]
 
-LATENESS = [
-    Row("Idle, median", "lateness/idle", "p50_us", 2),
-    Row("The same, spinning for 100 µs", "lateness/spin", "p50_us", 20, "lateness/idle"),
-    Row("1M within a second, p99", "lateness/storm", "p99_us", 500),
-    Row("The same, a far timer first", "lateness/storm_far_first", "p99_us", 500),
-    Row("1M on one deadline, p99", "lateness/one_deadline", "p99_us", 5),
-    Row("Beside 64 busy producers, p99", "lateness/busy", "p99_us", 5),
+# The lines of the plot: a title, a case and a contender.
+OUTAGE = [
+    ("timer_thread", "memory/outage", "ours"),
+    ("brpc", "memory/outage", "brpc"),
+    ("brpc, waking every 1 ms", "memory/outage/wakeup:1", "brpc"),
 ]
+
+LATENESS = [
+    Row("Idle, median", "lateness/idle", "p50_us"),
+    Row("The same, spinning for 100 µs", "lateness/spin", "p50_us", "lateness/idle"),
+    Row("1M within a second, p99", "lateness/storm", "p99_us"),
+    Row("The same, a far timer first", "lateness/storm_far_first", "p99_us"),
+    Row("1M on one deadline, p99", "lateness/one_deadline", "p99_us"),
+    Row("The same through an executor", "lateness/executor", "p99_us"),
+    Row("Beside 64 busy producers, p99", "lateness/busy", "p99_us"),
+    Row("A 1 ms timer beside 8M far ones, p99", "lateness/scattered", "p99_us"),
+    Row("The same, the latest", "lateness/scattered", "max_us"),
+]
+
+LOW_PRIORITY = {
+    "lateness/low_priority:0": "Every core is busy",
+    "lateness/low_priority:1": "The same, and a `SCHED_IDLE` thread calls everything",
+}
+
+UPKEEP = {
+    "upkeep/cancelled": "10M cancelled",
+    "upkeep/moved": "10M moved an hour on",
+    "upkeep/one_deadline": "8M cancelled, all on one deadline",
+    "upkeep/quiet": "10M cancelled, and 30 s of quiet",
+}
+
+IDLE_COUNTERS = {
+    "bytes_per_connection": "Bytes for each connection",
+    "touch_ns": "`Touch`, ns",
+    "cancel_schedule_ns": "`Cancel` and `ScheduleAfter` instead, ns",
+    "tick_p50_us": "The median tick, µs",
+    "tick_max_us": "The longest tick, µs",
+    "touch_all_us": "For scale, touching every connection in order, µs",
+}

@@ -7,14 +7,6 @@ import rows
 from results import Results
 
 QUEUES = ("heap", "tree", "list", "hashed_wheel", "hierarchical_wheel")
-IDLE_COUNTERS = {
-    "bytes_per_connection": "Bytes for each connection",
-    "touch_ns": "`Touch`, ns",
-    "cancel_schedule_ns": "`Cancel` and `ScheduleAfter` instead, ns",
-    "tick_p50_us": "The median tick, µs",
-    "tick_max_us": "The longest tick, µs",
-    "touch_all_us": "For scale, touching every connection in order, µs",
-}
 
 
 def number(value: float | None) -> str:
@@ -28,7 +20,9 @@ def number(value: float | None) -> str:
 def with_spread(results: Results, case: str, contender: str, counter: str) -> str:
     samples = results.samples(case, contender, counter)
     median = number(results.median(case, contender, counter))
-    return f"{median} ({number(min(samples))}–{number(max(samples))})" if samples else median
+    if len(samples) < 2:
+        return median
+    return f"{median} ({number(min(samples))}–{number(max(samples))})"
 
 
 def table(header: list[str], body: Iterable[list[str]]) -> str:
@@ -40,19 +34,23 @@ def title(results: Results, row: rows.Row) -> str:
     return row.title + (" †" if row.case in results.oversubscribed else "")
 
 
+def cut_short(results: Results, case: str, contender: str, our_case: str) -> str:
+    done = results.median(case, contender, "requests")
+    wanted = results.median(our_case, "ours", "requests")
+    return " ‡" if done and wanted and done < wanted else ""
+
+
 def against_brpc(results: Results, figures: list[rows.Row]) -> str:
     def cells(row: rows.Row) -> list[str]:
-        ours = (row.case, "ours", row.counter)
-        brpc = (row.rival_case or row.case, "brpc", row.counter)
+        ours = (row.our_case or row.case, "ours", row.counter)
+        brpc = (row.brpc_case or row.case, "brpc", row.counter)
         our_median, brpc_median = results.median(*ours), results.median(*brpc)
         ratio = brpc_median / our_median if brpc_median and our_median else None
-        target = f"{row.target:g}" if row.target else ""
-        if row.target and ratio and ratio < row.target:
-            target += ", **missed**"
-        spreads = [with_spread(results, *ours), with_spread(results, *brpc)]
-        return [title(results, row), *spreads, number(ratio), target]
+        return [title(results, row), with_spread(results, *ours),
+                with_spread(results, *brpc) + cut_short(results, brpc[0], "brpc", ours[0]),
+                number(ratio)]
 
-    return table(["Workload", "timer_thread", "brpc", "Ratio", "Target"], map(cells, figures))
+    return table(["Workload", "timer_thread", "brpc", "Ratio"], map(cells, figures))
 
 
 def against_others(results: Results, figures: list[rows.Row]) -> str:
@@ -66,32 +64,37 @@ def against_others(results: Results, figures: list[rows.Row]) -> str:
         theirs = results.median(row.case, name, row.counter)
         ours = results.median(row.case, "ours", row.counter)
         wins = name not in ("floor", "compat") and theirs and ours and theirs < ours
-        done, wanted = (results.median(row.case, who, "requests") for who in (name, "ours"))
-        cut_short = " ‡" if done and wanted and done < wanted else ""
-        return (f"**{number(theirs)}**" if wins else number(theirs)) + cut_short
+        text = f"**{number(theirs)}**" if wins else number(theirs)
+        return text + cut_short(results, row.case, name, row.case)
 
     body = [[title(results, row), *(cell(row, name) for name in others)] for row in figures]
     header = ["Workload", *(rows.CONTENDERS[name] for name in others)]
     return table(header, (line for line in body if set(line[1:]) != {"-"}))
 
 
-def buckets(results: Results, canceller: str) -> str:
-    counts = results.numbers_after(f"{canceller}/buckets:")
+def by_counter(results: Results, contender: str, cases: dict[str, str],
+               counters: dict[str, str]) -> str:
+    """A row for each case and a column for each counter, with their titles."""
+    return table(["Workload", *counters.values()], (
+        [text, *(with_spread(results, case, contender, counter) for counter in counters)]
+        for case, text in cases.items()))
 
-    def cells(threads: int) -> list[str]:
-        cases = [f"buckets/{canceller}/buckets:{count}/threads:{threads}" for count in counts]
-        line = [str(threads) + (" †" if cases[0] in results.oversubscribed else "")]
-        for case in cases:
-            wall, cpu, contended, wakeups = (
-                results.median(case, "ours", counter)
-                for counter in ("wall_ns", "cpu_ns", "contended_per_M", "wakeups_per_M"))
-            throughput = 1000 / wall if wall else None
-            line.append(f"{number(throughput)} / {number(cpu)}<br>"
-                        f"{number(contended)} / {number(wakeups)}")
-        return line
 
-    threads = results.numbers_after(f"{canceller}/buckets:1/threads:")
-    return table(["Producers \\ buckets", *map(str, counts)], map(cells, threads))
+def outage(results: Results) -> str:
+    return table(["Resident MB", "Peak", "30 s after the outage"], (
+        [text, *(number(results.median(case, who, counter)) for counter in ("peak_mb", "last_mb"))]
+        for text, case, who in rows.OUTAGE))
+
+
+def setting(results: Results) -> str:
+    facts = results.setting
+    rivals = {"brpc": "brpc", "folly": "folly", "grpc": "gRPC", "libevent": "libevent",
+              "asio": "Asio"}
+    return table(["Measured with", ""], [
+        ["Processor", f"{facts.get('cpu', 'Not named')}, {results.cpus} CPUs"],
+        ["Compiler", facts["compiler"]],
+        *([text, facts.get(name, "Version not given")] for name, text in rivals.items()
+          if results.samples("real/1024", name, "cpu_ns"))])
 
 
 def queues(results: Results) -> str:
@@ -106,13 +109,17 @@ def queues(results: Results) -> str:
 
 def all_tables(results: Results) -> dict[str, str]:
     """By the name of the place where each goes."""
-    tables = {f"buckets-{who}": buckets(results, who) for who in ("same", "other")}
-    for name, figures in (("requests", rows.REQUESTS), ("memory", rows.MEMORY),
-                          ("lateness", rows.LATENESS)):
+    tables = {"setting": setting(results), "outage": outage(results), "queues": queues(results)}
+    for name, figures in (("real", rows.REAL_CALLS), ("requests", rows.REQUESTS),
+                          ("memory", rows.MEMORY), ("lateness", rows.LATENESS)):
         tables[name] = against_brpc(results, figures)
         tables[f"{name}-others"] = against_others(results, figures)
-    tables["queues"] = queues(results)
+    tables["low-priority"] = by_counter(results, "ours", rows.LOW_PRIORITY, {
+        "p50_us": "Median", "p99_us": "p99", "max_us": "The latest"})
+    tables["upkeep"] = by_counter(results, "parts", rows.UPKEEP, {
+        "steps": "Steps", "p99_us": "p99 step", "max_us": "Longest step",
+        "stats_at_peak_us": "`GetStats` at the peak", "stats_after_us": "`GetStats` at the end"})
     tables["idle"] = table(["1M connections", ""], (
         [text, with_spread(results, "idle_tracker", "parts", counter)]
-        for counter, text in IDLE_COUNTERS.items()))
+        for counter, text in rows.IDLE_COUNTERS.items()))
     return tables

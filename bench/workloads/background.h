@@ -13,9 +13,10 @@ namespace bench {
 template <class Timers>
 class Background {
  public:
-  Background(Timers& timers, const Case& c) : timers_(timers), ticking_(c.tick) {
+  Background(Timers& timers, const Case& c)
+      : timers_(timers), period_(c.tick), ticking_(c.tick != 0) {
     if (c.far_timer) timers_.Arm(far_, {Timers::Now(), 20 * kSec}, DoNothing, nullptr);
-    if (c.tick) Tick(this);
+    if (ticking_) Tick(this);
   }
 
   ~Background() {
@@ -29,11 +30,12 @@ class Background {
   static void Tick(void* argument) {
     Background& self = *static_cast<Background*>(argument);
     if (self.stopping_) return self.ticking_.store(false);
-    self.timers_.Arm(self.ticks_[self.count_++ % self.ticks_.size()], {Timers::Now(), kMs}, Tick,
-                     &self);
+    self.timers_.Arm(self.ticks_[self.count_++ % self.ticks_.size()], {Timers::Now(), self.period_},
+                     Tick, &self);
   }
 
   Timers& timers_;
+  const Nanos period_;
   typename Timers::Slot far_;
   std::array<typename Timers::Slot, 2> ticks_;
   std::atomic<size_t> count_{0};

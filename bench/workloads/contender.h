@@ -3,8 +3,8 @@
 //   class Timers : public Contender {
 //     explicit Timers(const Case&);
 //     struct Slot;  // Holds one timer at a time. It never moves, and outlives the timer.
-//     void Arm(Slot&, When, Function, void* argument);
-//     void Cancel(Slot&);  // Also called on a slot whose timer has fired, or that never had one.
+//     void Arm(Slot&, When, Function, void* argument);  // Fails the worker if it is refused.
+//     bool Cancel(Slot&);  // False if the timer has fired. True also if the contender cannot tell.
 //   };
 
 #ifndef BENCH_WORKLOADS_CONTENDER_H_
@@ -22,6 +22,13 @@ using Function = void (*)(void*);
 
 inline void DoNothing(void* /*argument*/) {}
 
+struct Call {
+  void operator()() const { function(argument); }
+
+  Function function = nullptr;
+  void* argument = nullptr;
+};
+
 // A timer takes whichever form suits it.
 struct When {
   Nanos deadline() const { return now + delay; }
@@ -34,11 +41,15 @@ struct When {
 struct Contender {
   // A timer that takes delays reads the clock itself, so the workload does not read it as well.
   static constexpr bool kTakesDelays = false;
-  // If true, it has Reset(Slot&, When), which moves a timer that is still pending.
+  // If true, it has Reset(Slot&, When), which moves a timer, and returns what Cancel would.
   static constexpr bool kCanReset = false;
+  // If true, it honours Case::executor itself.
+  static constexpr bool kHasExecutor = false;
   static constexpr size_t kMostLive = SIZE_MAX;
 
   static Nanos Now() { return MonotonicNow(); }
+  // For a timer with no thread: called between batches of requests, as an event loop would.
+  void Poll(Nanos /*now*/) {}
   void ReportCounters(uint64_t /*requests*/) {}
 };
 

@@ -3,8 +3,6 @@
 #ifndef BENCH_WORKLOADS_LATENESS_H_
 #define BENCH_WORKLOADS_LATENESS_H_
 
-#include <algorithm>
-#include <atomic>
 #include <deque>
 #include <vector>
 
@@ -12,42 +10,39 @@
 
 namespace bench {
 
-// Timers that record their lateness. A process has one set, so that a callback's one argument can
-// be its deadline, and it touches no memory but the next sample.
+// Timers that record their lateness. A process has one set.
 template <class Timers>
 class Probes {
  public:
-  Probes(Timers& timers, size_t most) : timers_(timers), slots_(most) { samples_.resize(most); }
+  // `on_fire` must lead to a call of Record with its argument.
+  Probes(Timers& timers, size_t most, Function on_fire = Record)
+      : timers_(timers), on_fire_(on_fire), slots_(most) {
+    ReserveSamples(most);
+  }
+
+  static void Record(void* deadline) {
+    RecordSample(Timers::Now() - reinterpret_cast<Nanos>(deadline));
+  }
 
   void Arm(Nanos deadline) {
     const Nanos now = Timers::kTakesDelays ? Timers::Now() : 0;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    timers_.Arm(slots_[armed_++], {now, deadline - now}, Record, reinterpret_cast<void*>(deadline));
+    void* const argument = reinterpret_cast<void*>(deadline);
+    timers_.Arm(slots_[armed_++], {now, deadline - now}, on_fire_, argument);
   }
 
   bool full() const { return armed_ == slots_.size(); }
 
-  void AwaitAndReport() {
-    while (recorded_ < armed_) SleepUntil(MonotonicNow() + 20 * kMs);
-    samples_.resize(armed_);
-    ReportLateness(samples_);
-  }
+  void AwaitAndReport() { AwaitAndReportSamples(armed_); }
 
  private:
-  static void Record(void* deadline) {
-    samples_[claimed_++] = Timers::Now() - reinterpret_cast<Nanos>(deadline);
-    ++recorded_;
-  }
-
-  static inline std::vector<Nanos> samples_;
-  static inline std::atomic<size_t> claimed_{0};
-  static inline std::atomic<size_t> recorded_{0};
-
   Timers& timers_;
+  const Function on_fire_;
   std::vector<typename Timers::Slot> slots_;
   size_t armed_ = 0;
 };
 
+// A timer of 1 ms, every 2 ms.
 template <class Timers>
 void IdleLateness(Timers& timers, const Case& c) {
   Probes<Timers> probes(timers, static_cast<size_t>(c.duration / (2 * kMs)));
@@ -59,8 +54,8 @@ void IdleLateness(Timers& timers, const Case& c) {
 }
 
 template <class Timers>
-void Storm(Timers& timers, const Case& c) {
-  Probes<Timers> probes(timers, c.live);
+void Storm(Timers& timers, const Case& c, Function on_fire = Probes<Timers>::Record) {
+  Probes<Timers> probes(timers, c.live, on_fire);
   Random random(1);
   const Nanos first = Timers::Now() + c.timeout;
   while (!probes.full()) {
@@ -79,6 +74,7 @@ void BusyLateness(Timers& timers, const Case& c) {
   const Nanos end = MonotonicNow() + c.duration + c.timeout;
   RunThreads(c.threads + 1, [&](size_t thread) {
     if (thread < c.threads) {
+      producers[thread].Fill();
       producers[thread].Run(end);
       return producers[thread].CancelAll();
     }

@@ -13,6 +13,7 @@ namespace bench {
 template <class Timers>
 void ChurnMemory(Timers& timers, const Case& c, const MemoryMeter& memory) {
   Producer<Timers> producer(timers, c, 0);
+  producer.Fill();
   Report("requests", static_cast<double>(producer.Run(MonotonicNow() + c.duration, c.requests)));
   producer.CancelAll();
   Settle(c);

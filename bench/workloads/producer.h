@@ -23,7 +23,7 @@ class Producer {
         slots_(c.live),
         abandoned_(c.expiring ? kAbandonedSlots : 0) {}
 
-  // Makes requests until `end`, or until it has made `limit`. Returns how many.
+  // After Fill: makes requests until `end`, or until it has made `limit`. Returns how many.
   uint64_t Run(Nanos end, uint64_t limit = UINT64_MAX) {
     const Nanos start = Timers::Now();
     end += start - MonotonicNow();
@@ -33,6 +33,7 @@ class Producer {
         PauseUntil(MonotonicNow() + start + static_cast<Nanos>(made) * kUs - now);
         now = Timers::Now();
       }
+      timers_.Poll(now);
       made += RunBatch(now, now - start);
     }
     return made;
@@ -42,13 +43,15 @@ class Producer {
     for (size_t i = 0; i < slots_.size();) {
       const When when = {Timers::Now(), case_.timeout};
       for (const size_t end = i + kBatch; i < end && i < slots_.size(); ++i) {
-        timers_.Arm(slots_[i], when, DoNothing, this);
+        timers_.Arm(slots_[i], when, CountFired, this);
       }
     }
   }
 
   void CancelAll() {
-    for (Slot& slot : slots_) timers_.Cancel(slot);
+    uint64_t lost = 0;
+    for (Slot& slot : slots_) lost += timers_.Cancel(slot) ? 0U : 1U;
+    CountLostCancels(lost);
   }
 
   ~Producer() {
@@ -89,22 +92,24 @@ class Producer {
     Slot* const slots = slots_.data();
     for (const size_t live = slots_.size(); count > 0; --count) {
       Slot& slot = slots[random.Below(live)];
-      timers.Cancel(slot);
-      timers.Arm(slot, next_when(random), DoNothing, &slot);
+      if (!timers.Cancel(slot)) CountLostCancels(1);
+      timers.Arm(slot, next_when(random), CountFired, &slot);
     }
     random_ = random;
   }
 
   void Reset(When when) {
     if constexpr (Timers::kCanReset) {
-      for (size_t i = 0; i < kBatch; ++i) timers_.Reset(slots_[random_.Below(slots_.size())], when);
+      for (size_t i = 0; i < kBatch; ++i) {
+        if (!timers_.Reset(slots_[random_.Below(slots_.size())], when)) Fail("a move was refused");
+      }
     } else {
       Replace(kBatch, [when](Random&) { return when; });
     }
   }
 
   void Abandon(When when) {
-    timers_.Arm(abandoned_[next_abandoned_++ % kAbandonedSlots], when, DoNothing, this);
+    timers_.Arm(abandoned_[next_abandoned_++ % kAbandonedSlots], when, CountFired, this);
   }
 
   Timers& timers_;

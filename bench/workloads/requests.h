@@ -3,7 +3,6 @@
 #ifndef BENCH_WORKLOADS_REQUESTS_H_
 #define BENCH_WORKLOADS_REQUESTS_H_
 
-#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <thread>
@@ -13,53 +12,44 @@
 
 namespace bench {
 
-// `body(thread, end)` works until `end` and returns its requests. A first, untimed round lets pools
-// grow and pages be touched. The timed one pays for its own clean-up, and for no other.
-template <class Timers, class Body>
-void MeasureRequests(Timers& timers, const Case& c, Body body) {
-  std::atomic<uint64_t> requests{0};
-  const auto round = [&](Nanos duration) {
-    const Nanos end = MonotonicNow() + duration;
-    const Nanos wall = RunThreads(c.busy_threads(), [&](size_t i) { requests += body(i, end); });
-    Settle(c);
-    return wall;
-  };
-  if (c.buckets == 0) round(c.duration / 2);  // The bucket grid is too large for that.
-  const uint64_t warm_up = requests;
-  const Nanos cpu_before = ProcessCpu();
-  const Nanos wall = round(c.duration);
-  const auto count = static_cast<double>(std::max<uint64_t>(requests - warm_up, 1));
-  Report("cpu_ns", static_cast<double>(ProcessCpu() - cpu_before) / count);
-  Report("wall_ns", static_cast<double>(wall) / count);
-  timers.ReportCounters(requests);
-}
-
 template <class Timers>
 void Churn(Timers& timers, const Case& c) {
   std::deque<Producer<Timers>> producers;
   for (size_t i = 0; i < c.threads; ++i) producers.emplace_back(timers, c, i);
-  MeasureRequests(timers, c, [&](size_t thread, Nanos end) {
-    Producer<Timers>& producer = producers[thread];
-    producer.Fill();
-    const uint64_t made = producer.Run(end);
-    producer.CancelAll();
-    return made + c.live;
-  });
+  RequestLoad load;
+  if (c.timeout == kLongTimeout) {
+    // Filling and emptying go through memory in order, which would flatter a large case.
+    load.before = [&](size_t thread) { producers[thread].Fill(); };
+    load.round = [&](size_t thread, Nanos end) { return producers[thread].Run(end); };
+    load.after = [&](size_t thread) { producers[thread].CancelAll(); };
+  } else {
+    // Short timers would fire between the rounds.
+    load.round = [&](size_t thread, Nanos end) {
+      Producer<Timers>& producer = producers[thread];
+      producer.Fill();
+      const uint64_t made = producer.Run(end);
+      producer.CancelAll();
+      return made + c.live;
+    };
+  }
+  timers.ReportCounters(MeasureRequests(c, load));
 }
 
 template <class Timers>
 void ShortThreads(Timers& timers, const Case& c) {
   Producer<Timers> producer(timers, c, 0);
-  MeasureRequests(timers, c, [&](size_t /*thread*/, Nanos end) {
+  const auto round = [&](size_t /*thread*/, Nanos end) {
     uint64_t made = 0;
     while (MonotonicNow() < end) {
       std::thread([&] {
-        made += producer.Run(end, c.requests);
+        producer.Fill();
+        made += c.live + producer.Run(end, c.requests);
         producer.CancelAll();
       }).join();
     }
     return made;
-  });
+  };
+  timers.ReportCounters(MeasureRequests(c, {round}));
 }
 
 // A ring of requests from a thread that arms them to one that cancels them.
@@ -69,13 +59,17 @@ class HandOffRing {
   HandOffRing(Timers& timers, const Case& c) : timers_(timers), case_(c), slots_(c.live) {}
 
   uint64_t Arm(Nanos end) {
+    const bool read_clock = case_.read_clock && !Timers::kTakesDelays;
     const uint64_t first = armed_;
     uint64_t next = first;
     while (MonotonicNow() < end) {
       while (next + batch_ > cancelled_.load() + slots_.size()) std::this_thread::yield();
-      const When when = {Timers::Now(), case_.timeout};
+      When when = {Timers::Now(), case_.timeout};
       Slot* const batch = &slots_[next % slots_.size()];
-      for (size_t i = 0; i < batch_; ++i) timers_.Arm(batch[i], when, DoNothing, &batch[i]);
+      for (size_t i = 0; i < batch_; ++i) {
+        if (read_clock) when.now = Timers::Now();
+        timers_.Arm(batch[i], when, CountFired, &batch[i]);
+      }
       armed_ = next += batch_;
     }
     finished_ = true;
@@ -89,7 +83,9 @@ class HandOffRing {
         continue;
       }
       Slot* const batch = &slots_[next % slots_.size()];
-      for (size_t i = 0; i < batch_; ++i) timers_.Cancel(batch[i]);
+      for (size_t i = 0; i < batch_; ++i) {
+        if (!timers_.Cancel(batch[i])) CountLostCancels(1);
+      }
       cancelled_ = next += batch_;
     }
     finished_ = false;
@@ -112,11 +108,28 @@ template <class Timers>
 void HandOff(Timers& timers, const Case& c) {
   std::deque<HandOffRing<Timers>> rings;
   for (size_t i = 0; i < c.threads; ++i) rings.emplace_back(timers, c);
-  MeasureRequests(timers, c, [&](size_t thread, Nanos end) -> uint64_t {
+  const auto round = [&](size_t thread, Nanos end) -> uint64_t {
     if (thread % 2 == 0) return rings[thread / 2].Arm(end);
     rings[thread / 2].Cancel();
     return 0;
-  });
+  };
+  timers.ReportCounters(MeasureRequests(c, {round}));
+}
+
+// Declines a case of any other workload.
+template <class Timers>
+void RunRequests(Timers& timers, const Case& c) {
+  if (c.workload == Workload::kChurn) Churn(timers, c);
+  if (c.workload == Workload::kHandOff) HandOff(timers, c);
+  if (c.workload == Workload::kShortThreads) ShortThreads(timers, c);
+}
+
+// For a timer that only one thread may use: it takes the cases with one thread and no firing.
+template <class Timers>
+void RunUnlockedCase(const Case& c) {
+  if (c.workload != Workload::kChurn || c.threads != 1 || c.timeout != kLongTimeout) return;
+  Timers timers(c);
+  Churn(timers, c);
 }
 
 }  // namespace bench

@@ -20,12 +20,6 @@ void RunCase(const Case& c) {
   static Timers& timers = *new Timers(c);
   const Background<Timers> background(timers, c);
   switch (c.workload) {
-    case Workload::kChurn:
-      return Churn(timers, c);
-    case Workload::kHandOff:
-      return HandOff(timers, c);
-    case Workload::kShortThreads:
-      return ShortThreads(timers, c);
     case Workload::kChurnMemory:
       return ChurnMemory(timers, c, memory);
     case Workload::kBursts:
@@ -36,9 +30,8 @@ void RunCase(const Case& c) {
       return Storm(timers, c);
     case Workload::kBusyLateness:
       return BusyLateness(timers, c);
-    case Workload::kQueue:
-    case Workload::kIdleTracker:
-      return;
+    default:
+      return RunRequests(timers, c);
   }
 }
 
