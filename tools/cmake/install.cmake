@@ -9,15 +9,8 @@ install(TARGETS timer_thread timer_thread_brpc_compat EXPORT timer_thread)
 install(EXPORT timer_thread NAMESPACE timer_thread:: FILE timer_thread-targets.cmake
   DESTINATION ${package_dir})
 
-# The public headers, and the internal ones that they include.
-file(GLOB public_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/timer_thread/*.h)
-set(include_dir ${CMAKE_INSTALL_INCLUDEDIR}/timer_thread)
-install(FILES ${public_headers} DESTINATION ${include_dir})
-foreach(header addons/canceller.h base/nanos.h base/plain_callable.h)
-  cmake_path(GET header PARENT_PATH room)
-  install(FILES timer_thread/internal/${header} DESTINATION ${include_dir}/internal/${room})
-endforeach()
-install(FILES timer_thread/compat/bthread/timer_thread.h DESTINATION ${include_dir}/compat/bthread)
+# Every header, so that the internal ones that public ones include cannot be forgotten.
+install(DIRECTORY timer_thread DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} FILES_MATCHING PATTERN *.h)
 
 write_basic_package_version_file(timer_thread-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES tools/cmake/timer_thread-config.cmake
