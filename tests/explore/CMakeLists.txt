@@ -39,9 +39,14 @@ timer_thread_add_exploration(exhaustive)
 timer_thread_add_exploration(random --random=5000)
 timer_thread_add_exploration(pruning --at_most=1 --check_pruning)
 
-foreach(fault deadlock livelock use_after_free memory_leak data_race store_buffering)
-  timer_thread_add_exploration(detects_${fault} --scenario=canary_${fault})
-  string(REPLACE "_" " " message ${fault})
+# A canary's name, up to any hyphen, is the message that it must fail with.
+foreach(fault deadlock livelock use_after_free memory_leak data_race held_up released_pages
+    store_buffering-release store_buffering-acquire late_store message_passing-store
+    message_passing-load independent_reads read_coherence)
+  timer_thread_add_exploration(detects_${fault} --scenario=canary_${fault}
+    --freeze=$<STREQUAL:${fault},held_up>)
+  string(REGEX REPLACE "-.*" "" message ${fault})
+  string(REPLACE "_" " " message ${message})
   set_tests_properties(explore_detects_${fault} PROPERTIES
     PASS_REGULAR_EXPRESSION "FAILED: ${message}.*Replay: ")
 endforeach()

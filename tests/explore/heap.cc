@@ -11,8 +11,6 @@
 namespace timer_thread::explore {
 namespace {
 
-constexpr int kPoison = 0xDD;  // As a pointer it faults; as a size it is too large.
-
 alignas(4096) std::array<std::byte, size_t{1} << 20> arena;
 size_t used = 0;
 size_t live = 0;
@@ -31,6 +29,7 @@ void* Allocate(size_t size, size_t alignment) {
   used = start + size;
   Check(used < arena.size(), "an execution allocated more than 1 MB");
   std::memcpy(&arena[start - sizeof(size)], &size, sizeof(size));
+  std::memset(&arena[start], kUninitialised, size);
   ++live;
   return &arena[start];
 }
@@ -41,7 +40,7 @@ void Free(void* memory) {
   size_t size = 0;
   std::memcpy(&size, &arena[start - sizeof(size)], sizeof(size));
   Check(size < arena.size(), "double free");
-  std::memset(&arena[start - sizeof(size)], kPoison, sizeof(size) + size);
+  std::memset(&arena[start - sizeof(size)], kFreed, sizeof(size) + size);
   --live;
 }
 

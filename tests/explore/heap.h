@@ -5,8 +5,13 @@
 #define TESTS_EXPLORE_HEAP_H_
 
 #include <cstddef>
+#include <cstdint>
 
 namespace timer_thread::explore {
+
+// What fills new memory, and freed memory. As a pointer either faults; as a size it is too large.
+inline constexpr uint8_t kUninitialised = 0xCD;
+inline constexpr uint8_t kFreed = 0xDD;
 
 // Empties the arena. Each allocation from now on fails if `should_fail` says so.
 void OpenArena(bool (*should_fail)());

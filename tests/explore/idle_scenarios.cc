@@ -44,6 +44,7 @@ class IdleRig {
 
   void Add(size_t key) {
     const Nanos called_at = PeekClock();
+    const MayWait for_the_tracker;
     Observed(key).active_at = called_at;
     const IdleTracker::Handle handle = tracker_->Add(key).value();
     Observed(key).handle = handle;
@@ -61,6 +62,7 @@ class IdleRig {
   }
 
   void RemoveAndWait(size_t key) {
+    const MayWait for_the_tracker;
     const CancelResult result = tracker_->RemoveAndWait(Observed(key).handle.value());
     Connection& connection = Observed(key);
     Check((result == CancelResult::kCancelled) != connection.reported_at.has_value(),
@@ -146,10 +148,12 @@ void TwoTouchesAgainstExpiry() {
 void TouchAgainstTick() {
   IdleRig rig;
   IdleRig::Approach(kFirstTick);
+  bool touched = false;
   Race({[&] {
     MoveClockTo(kFirstTick + kTick / 2);
-    Check(rig.Touch(0), "a live connection was missed");
+    touched = rig.Touch(0);
   }});
+  Check(touched, "a live connection was missed");
   rig.AwaitReports();
 }
 

@@ -24,6 +24,7 @@ ABSL_FLAG(uint32_t, deeper, 0, "Add this to each scenario's bound on deviations"
 ABSL_FLAG(uint32_t, at_most, timer_thread::explore::kMaxBound, "Lower each bound to this");
 ABSL_FLAG(uint64_t, random, 0, "Run this many random schedules of each scenario instead");
 ABSL_FLAG(uint64_t, seed, 1, "The seed of the first random schedule; the rest count up from it");
+ABSL_FLAG(bool, freeze, false, "Let one deviation be that a thread is frozen");
 ABSL_FLAG(std::string, replay, "", "Run this one schedule of --scenario, and print each step");
 ABSL_FLAG(bool, check_pruning, false,
           "Search again with no pruning, and fail unless both searches end in the same states");
@@ -40,7 +41,8 @@ const Search* current_search = nullptr;
 void ReportAndExit(int signal) {
   if (signal != SIGABRT) std::fprintf(stderr, "FAILED: crash: %s\n", strsignal(signal));
   if (current_search != nullptr) {
-    std::fprintf(stderr, "Replay: %s --scenario=%s --replay=", program, current_scenario->name);
+    std::fprintf(stderr, "Replay: %s --scenario=%s%s --replay=", program, current_scenario->name,
+                 freezing ? " --freeze" : "");
     PrintSchedule(current_search->schedule());
     std::fputc('\n', stderr);
   }
@@ -96,11 +98,11 @@ void ExploreAll(const std::vector<Scenario>& scenarios) {
   const uint64_t random = absl::GetFlag(FLAGS_random);
   uint64_t schedules = 0;
   size_t ends = 0;
-  std::printf("%-30s %6s %11s %11s %8s\n", "scenario", "bound", "schedules", "end states",
+  std::printf("%-36s %6s %11s %11s %8s\n", "scenario", "bound", "schedules", "end states",
               "seconds");
   for (const Scenario& scenario : scenarios) {
     if (random == 0 && !scenario.bound) continue;
-    std::printf("%-30s ", scenario.name);
+    std::printf("%-36s ", scenario.name);
     std::fflush(stdout);
     const auto began = std::chrono::steady_clock::now();
     const uint32_t bound = std::min(scenario.bound.value_or(0) + absl::GetFlag(FLAGS_deeper),
@@ -115,13 +117,14 @@ void ExploreAll(const std::vector<Scenario>& scenarios) {
     schedules += tally.schedules;
     ends += tally.ends.size();
   }
-  std::printf("%-37s %11" PRIu64 " %11zu\n", "total, no violation", schedules, ends);
+  std::printf("%-43s %11" PRIu64 " %11zu\n", "total, no violation", schedules, ends);
 }
 
 // A canary runs only when it is named.
 std::vector<Scenario> Select(const std::string& name) {
   std::vector<Scenario> selected;
-  for (const auto list : {SchedulerScenarios, IdleScenarios, MixedScenarios, Canaries}) {
+  for (const auto list :
+       {SchedulerScenarios, IdleScenarios, MixedScenarios, LitmusTests, Canaries}) {
     for (const Scenario& scenario : list()) {
       if (name.empty() ? list != Canaries : name == scenario.name) selected.push_back(scenario);
     }
@@ -144,6 +147,7 @@ int Main(int argc, char** argv) {
     return BadFlag("--deeper and --at_most go up to 255");
   }
   CatchFailures();
+  freezing = absl::GetFlag(FLAGS_freeze);
 
   if (const std::string replay = absl::GetFlag(FLAGS_replay); !replay.empty()) {
     const std::optional<Schedule> schedule = ParseSchedule(replay);

@@ -11,6 +11,9 @@ namespace timer_thread::explore {
 using internal::ToTimePoint;
 using std::chrono::nanoseconds;
 
+// However they are spread over the blocks of the small pool.
+constexpr size_t kTimersThatFit = 3;
+
 class Timer::Callable {
  public:
   explicit Callable(Timer& timer) : timer_(&timer) {}
@@ -31,12 +34,28 @@ class Timer::Callable {
   Timer* timer_;
 };
 
+// A call that concerns a timer. If its thread is frozen, it may hold up that timer.
+class Timer::Call {
+ public:
+  explicit Call(Timer& timer) : timer_(timer) { ++timer_.calls_; }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() { --timer_.calls_; }
+
+ private:
+  Timer& timer_;
+};
+
 bool Timer::Schedule(Nanos deadline, Nanos period) {
   Observed().period_ = period;
   earliest_ = latest_ = deadline;
   CurrentView().Write(captures_, Site::Here());
+  const MayWait for_a_bucket(rig_->buckets_ == 1);
+  ++rig_->schedules_;
   const TimerId id = Submit(deadline);
+  --rig_->schedules_;
   Observed().id_ = id;
+  CurrentView().Update(id_is_known_.word(), 1, std::memory_order_release);
   if (!id) InferEnd();
   Check(!id || plain || !outlived_stop_, "an accepted callable was alive when Stop returned");
   if (outlived_stop_) InferEnd();  // Stats will show it if the timer is still pending.
@@ -60,14 +79,17 @@ TimerId Timer::Submit(Nanos deadline) {
 }
 
 CancelResult Timer::Cancel() {
-  if (!Observed().id_) return CancelResult::kNotFound;
+  if (!HasId()) return CancelResult::kNotFound;
+  const Call call(*this);
   const CancelResult result = rig_->scheduler().Cancel(id_);
   CheckResult(result);
   return result;
 }
 
 CancelResult Timer::CancelAndWait() {
-  if (!Observed().id_) return CancelResult::kNotFound;
+  if (!HasId()) return CancelResult::kNotFound;
+  const Call call(*this);
+  const MayWait for_the_callable;
   const CancelResult result = rig_->scheduler().CancelAndWait(id_);
   CheckResult(result);
   if (used_by_ != CurrentThread()) CheckReleased();
@@ -75,16 +97,19 @@ CancelResult Timer::CancelAndWait() {
 }
 
 bool Timer::Move(Nanos deadline) {
-  if (!Observed().id_) return false;
+  if (!HasId()) return false;
+  const Call call(*this);
   earliest_ = std::min(earliest_, deadline);
   latest_ = std::max(latest_, deadline);
   moved_ = true;
   const bool had_ended = destroyed_ || runs_allowed_ != INT_MAX || (period_ == 0 && runs_ > 0);
+  moves_overlapped_ |= ++moves_ > 1;
+  const MayWait for_another_move(moved_by_two);
   const bool moved = rig_->scheduler().RescheduleAt(id_, ToTimePoint(deadline));
-  Observed();
+  --Observed().moves_;
   Check(!(moved && had_ended), "Reschedule moved a timer that had ended");
   // A periodic timer stays in doubt: a run that is yet to be seen may have started before the move.
-  if (moved && period_ == 0) {
+  if (moved && period_ == 0 && !moves_overlapped_) {
     Check(runs_ == 0 || last_run_at_ >= deadline, "a moved timer fired at its old time");
     earliest_ = latest_ = deadline;
   }
@@ -94,6 +119,17 @@ bool Timer::Move(Nanos deadline) {
 Timer& Timer::Observed() {
   CurrentView().Observe(ghost_);
   return *this;
+}
+
+bool Timer::HasId() {
+  if (!Observed().id_) return false;
+  CurrentView().LoadNewest(id_is_known_.word(), std::memory_order_acquire);
+  return true;
+}
+
+// True if it is live, and no thread is in the middle of a call or a run of it.
+bool Timer::IsLeftAlone() const {
+  return id_ && !destroyed_ && calls_ == 0 && !used_by_ && !(plain && rig_->discarded_a_job_);
 }
 
 void Timer::Run() {
@@ -157,9 +193,14 @@ void Timer::CheckReleased(Site site) {
   CurrentView().Read(results_, site);
 }
 
-Rig::Rig(const RigOptions& options) : slack_(options.slack), audited_(!options.add_on) {
+// With one bucket, a thread that is frozen in Schedule may hold up all the others that call it.
+Rig::Rig(const RigOptions& options)
+    : slack_(options.slack),
+      audited_(!options.add_on),
+      buckets_(freezing && options.num_buckets == 1 ? 1 + Pick(2) : options.num_buckets),
+      limited_(options.max_pending != 0) {
   SchedulerOptions scheduler_options;
-  scheduler_options.num_buckets = options.num_buckets;
+  scheduler_options.num_buckets = buckets_;
   scheduler_options.max_pending = options.max_pending;
   if (options.executor) scheduler_options.executor = [this](Callback job) { Post(std::move(job)); };
 
@@ -176,7 +217,7 @@ Rig::Rig(const RigOptions& options) : slack_(options.slack), audited_(!options.a
     scheduler_ =
         TimerThread::Create(std::move(scheduler_options), std::move(thread_options)).value();
   }
-  SetIdleCheck(this);
+  SetMonitor(this);
 }
 
 Rig::~Rig() {
@@ -189,7 +230,7 @@ Rig::~Rig() {
   }
   RunUntil(PeekClock() + internal::kSecond);  // A detached timer thread may still need the rig.
   for (const Timer& timer : timers_) Check(!timer.id_ || timer.destroyed_, "a callable leaked");
-  SetIdleCheck(nullptr);
+  SetMonitor(nullptr);
 }
 
 Timer& Rig::NewTimer() {
@@ -200,12 +241,14 @@ Timer& Rig::NewTimer() {
 }
 
 void Rig::Stop() {
+  const MayWait for_all;
   stopping_ = true;
   scheduler_->Stop();
   AfterStop();
 }
 
 void Rig::DestroyScheduler() {
+  const MayWait for_all;
   stopping_ = true;
   if (event_loop_) event_loop_->Quit();
   scheduler_.reset();
@@ -229,6 +272,7 @@ bool Rig::RunJob() { return TakeJob(/*run=*/true); }
 bool Rig::DiscardJob() { return TakeJob(/*run=*/false); }
 
 void Rig::AwaitJob() {
+  const MayWait for_a_timer;
   CurrentView().Observe(ghost_);
   const uint32_t taken = jobs_taken_;
   while (jobs_posted_.load() == taken) internal::FutexWait(jobs_posted_, taken, kNever);
@@ -259,17 +303,54 @@ bool Rig::TakeJob(bool run) {
 
 // Nothing will happen until the driver wakes, so no live timer may be due before that.
 void Rig::OnIdle(Nanos driver_wakes_at) {
-  const auto in_use = [](const Timer& timer) { return timer.used_by_.has_value(); };
-  if (stopping_ || jobs_done_ != jobs_posted_.word().value ||
-      std::any_of(timers_.begin(), timers_.end(), in_use)) {
-    return;
-  }
+  if (!DriverIsFree()) return;
   for (const Timer& timer : timers_) {
-    if (!timer.id_ || timer.destroyed_ || (timer.plain && discarded_a_job_)) continue;
+    const bool may_be_a_job =
+        jobs_unfinished() != 0 && (timer.period_ != 0 || timer.earliest_ <= PeekClock());
+    if (!timer.IsLeftAlone() || may_be_a_job) continue;
     const Nanos due =
         timer.period_ == 0 ? timer.latest_ : std::max(timer.latest_, PeekClock() + timer.period_);
     Check(driver_wakes_at <= internal::Add(due, slack_), "the driver sleeps past a live deadline");
   }
+}
+
+bool Rig::DriverIsFree() const {
+  const auto on_driver = [](const Timer& timer) { return timer.used_by_ == DriverThread(); };
+  return !stopping_ && std::none_of(timers_.begin(), timers_.end(), on_driver);
+}
+
+void Rig::WhileFrozen() {
+  Probe();
+  AwaitTimers();
+  if (!stopping_) scheduler_->GetStats();
+  Probe();  // Whatever the frozen thread goes on to do, this one must not be lost.
+}
+
+void Rig::AfterThaw() { AwaitTimers(); }
+
+// One more timer, from a thread that took no part in the race.
+void Rig::Probe() {
+  const bool may_hold_the_bucket = schedules_ != 0 || !audited_;
+  if (scheduler_ == nullptr || (buckets_ == 1 && may_hold_the_bucket)) return;
+  const bool has_room = !limited_ && timer_count_ < kTimersThatFit;
+  const bool accepted = NewTimer().Schedule(PeekClock() + kMillisecond);
+  Check(accepted || stopping_ || !has_room, "a timer was refused for no reason");
+}
+
+// Lets the near timers come due, and runs their jobs.
+void Rig::AwaitTimers() {
+  for (const Nanos time : {PeekClock() + kMillisecond, kLater, kLatest}) {
+    do {
+      RunUntil(time + slack_);
+    } while (RunJob());
+  }
+  const auto overdue = [this](const Timer& timer) {
+    return timer.IsLeftAlone() && timer.period_ == 0 && timer.latest_ <= PeekClock() - slack_;
+  };
+  // The ledger cannot tell whose job a frozen thread has taken.
+  Check(!DriverIsFree() ||
+            std::count_if(timers_.begin(), timers_.end(), overdue) <= jobs_unfinished(),
+        "held up: a timer did not fire");
 }
 
 void Rig::Audit() {

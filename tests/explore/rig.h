@@ -35,7 +35,7 @@ class Timer {
   // Once only. A periodic timer catches up, so that its ticks are known.
   bool Schedule(Nanos deadline, Nanos period = 0);
 
-  // Until Schedule has returned an id, these find nothing. No two threads may Move at once.
+  // Until Schedule has returned an id, these find nothing.
   CancelResult Cancel();
   CancelResult CancelAndWait();
   bool Move(Nanos deadline);
@@ -50,11 +50,17 @@ class Timer {
   // periodic or has an on_destroy. The ledger must then infer the end of the timer.
   bool plain = false;
 
+  // Set it if two threads may Move at once, since one may then wait for the other.
+  bool moved_by_two = false;
+
  private:
   friend Rig;
   class Callable;
+  class Call;
 
   Timer& Observed();
+  bool HasId();
+  bool IsLeftAlone() const;
   TimerId Submit(Nanos deadline);
   void InferEnd() { destroyed_ |= plain; }
   void CheckReleased(Site site = Site::Here());
@@ -69,6 +75,10 @@ class Timer {
   Plain results_;  // Of the runs.
 
   TimerId id_;
+  internal::Atomic<bool> id_is_known_{false};  // Orders what handing an id to a thread would.
+  int calls_ = 0;                              // In progress.
+  int moves_ = 0;                              // Likewise.
+  bool moves_overlapped_ = false;
   Nanos period_ = 0;
   Nanos earliest_ = 0;  // Bounds on the next run, which differ while a Move is in doubt.
   Nanos latest_ = 0;
@@ -95,9 +105,9 @@ struct RigOptions {
   Nanos slack = 0;
 };
 
-class Rig final : private IdleCheck {
+class Rig final : private Monitor {
  public:
-  static constexpr size_t kMaxTimers = 10;
+  static constexpr size_t kMaxTimers = 14;
 
   // The driver has not yet had a turn.
   explicit Rig(const RigOptions& options = {});
@@ -121,6 +131,12 @@ class Rig final : private IdleCheck {
   friend Timer;
 
   void OnIdle(Nanos driver_wakes_at) override;
+  void WhileFrozen() override;
+  void AfterThaw() override;
+  void Probe();
+  void AwaitTimers();
+  bool DriverIsFree() const;
+  uint32_t jobs_unfinished() const { return jobs_posted_.newest() - jobs_done_; }
   void Post(Callback job);
   bool TakeJob(bool run);
   void AfterStop();
@@ -129,6 +145,8 @@ class Rig final : private IdleCheck {
 
   const Nanos slack_;
   const bool audited_;
+  const size_t buckets_;
+  const bool limited_;
   const bool plain_timers_ = audited_ && Pick(2) == 1;
   std::optional<EventLoop> event_loop_;
   std::unique_ptr<Scheduler> scheduler_;
@@ -137,6 +155,7 @@ class Rig final : private IdleCheck {
   std::array<Timer, kMaxTimers> timers_;
 
   Ghost ghost_;
+  size_t schedules_ = 0;  // In progress.
   bool stopping_ = false;
   bool stopped_ = false;
 

@@ -26,6 +26,9 @@ std::vector<Scenario> IdleScenarios();
 // Large ones, in which threads pick their operations.
 std::vector<Scenario> MixedScenarios();
 
+// Outcomes that C++ forbids, and that the model of memory must not give.
+std::vector<Scenario> LitmusTests();
+
 // Faulty programs, one for each kind of fault that the model itself must detect.
 std::vector<Scenario> Canaries();
 

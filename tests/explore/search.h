@@ -1,8 +1,9 @@
 // Three ways to make the choices of an execution: all of them in turn, at random, or as recorded.
 //
 // Choice 0 is always the plain course of events. A deviation is any other choice where the plain
-// course was open: a preemption, a spurious wake-up or a failed allocation. Which thread follows
-// one that blocks is a free choice, and so is what a scenario picks.
+// course was open: a preemption, a freeze, a load of an old value, a spurious wake-up, a failed
+// allocation or a refusal to take pages back. Which thread follows one that blocks is a free
+// choice, and so is what a scenario picks.
 
 #ifndef TESTS_EXPLORE_SEARCH_H_
 #define TESTS_EXPLORE_SEARCH_H_

@@ -2,6 +2,7 @@
 
 #include <sys/timerfd.h>
 
+#include <cerrno>
 #include <climits>
 
 namespace timer_thread::explore {
@@ -24,9 +25,19 @@ void EventLoop::Quit() {
   internal::JoinThread(thread_);
 }
 
-void EventLoop::SetExpiry(Nanos expiry) {
-  expiry_.store(expiry);
+bool EventLoop::Set(const itimerspec& setting) {
+  View& view = Step(Site::Here());
+  const Word shared = {const_cast<time_t*>(&setting.it_value.tv_sec), sizeof(time_t)};
+  const auto seconds = static_cast<time_t>(view.LoadNewest(shared, std::memory_order_relaxed));
+  if (seconds < 0) {
+    Trace("is refused by the timerfd", 0);
+    return false;
+  }
+  const Nanos expiry = seconds * internal::kSecond + setting.it_value.tv_nsec;
+  const uint64_t bits = static_cast<uint64_t>(expiry == 0 ? kNever : expiry);
+  view.Store(expiry_.word(), Trace("sets the timerfd to", bits), std::memory_order_seq_cst);
   Signal();
+  return true;
 }
 
 void* EventLoop::Poll(void* loop) {
@@ -43,9 +54,11 @@ void* EventLoop::Poll(void* loop) {
   }
 }
 
+// Takes no step, since a thread cannot be frozen inside the kernel.
 void EventLoop::Signal() {
-  signals_.fetch_add(1);
-  internal::FutexWakeAll(&signals_);
+  View& view = CurrentView();
+  view.Update(signals_.word(), view.Peek(signals_.word()) + 1, std::memory_order_seq_cst);
+  WakeAllAtOnce(&signals_);
 }
 
 // No process has a descriptor this high, so it is harmless to close.
@@ -55,9 +68,9 @@ extern "C" int timerfd_create(clockid_t /*clock*/, int /*flags*/) noexcept { ret
 extern "C" int timerfd_settime(int /*ufd*/, int flags, const itimerspec* utmr,
                                itimerspec* /*otmr*/) noexcept {
   Check(flags == TFD_TIMER_ABSTIME, "only absolute times are modelled");
-  const Nanos expiry = utmr->it_value.tv_sec * internal::kSecond + utmr->it_value.tv_nsec;
-  newest_loop->SetExpiry(expiry == 0 ? kNever : expiry);
-  return 0;
+  if (newest_loop->Set(*utmr)) return 0;
+  errno = EINVAL;
+  return -1;
 }
 
 }  // namespace timer_thread::explore

@@ -5,6 +5,7 @@
 #define TESTS_EXPLORE_TIMERFD_H_
 
 #include <cstddef>
+#include <ctime>
 
 #include "timer_thread/internal/base/platform.h"
 #include "timer_thread/pollable_scheduler.h"
@@ -20,7 +21,8 @@ class EventLoop {
   void Start(PollableScheduler& scheduler);
   void Quit();
 
-  void SetExpiry(Nanos expiry);
+  // The system call, which reads `setting` and takes effect in one step. False if it is invalid.
+  bool Set(const itimerspec& setting);
 
  private:
   static void* Poll(void* loop);

@@ -22,7 +22,8 @@ struct Thread {
   void* (*body)(void*) = nullptr;
   void* argument = nullptr;
   internal::ThreadState state;
-  uint64_t writes_at_last_spin = 0;
+  uint64_t news_at_last_spin = 0;
+  int leaves_to_wait = 0;  // Its MayWait objects.
 
   // While it is blocked.
   const void* waits_on = nullptr;  // A futex word, or a thread to join.
@@ -32,8 +33,7 @@ struct Thread {
 struct World {
   Search* search = nullptr;
   void (*scenario)() = nullptr;
-  IdleCheck* idle_check = nullptr;
-  Memory memory;
+  Monitor* monitor = nullptr;
   Nanos now = kStart;
   uint32_t steps = 0;
   bool racing = false;
@@ -46,13 +46,18 @@ struct World {
   ThreadSet runnable = 0;
   ThreadSet spinning = 0;
   ThreadSet racers = 0;
+  ThreadSet frozen = 0;
   bool awaiting_racers = false;  // Thread 0 is.
   std::array<Thread, kMaxThreads> threads;
 };
 
+// Ends a scenario in which a racer was frozen.
+struct Thawed {};
+
 World world;
 
 // These are large, so they are restarted and not made anew.
+Memory memory;
 std::array<View, kMaxThreads> views;
 std::array<Fiber, kMaxThreads> fibers;
 Fiber explorer;
@@ -60,7 +65,8 @@ Fiber explorer;
 template <class Matches>
 ThreadSet BlockedThreads(Matches matches) {
   ThreadSet found = 0;
-  for (ThreadSet left = world.alive & ~world.runnable; left != 0; left &= left - 1) {
+  for (ThreadSet left = world.alive & ~world.runnable & ~world.frozen; left != 0;
+       left &= left - 1) {
     const auto i = static_cast<size_t>(absl::countr_zero(left));
     if (matches(i)) found |= Only(i);
   }
@@ -79,7 +85,7 @@ void Wake(ThreadSet threads) {
 void WakeSpinners() {
   if (world.spinning == 0) return;
   Wake(world.spinning & BlockedThreads([](size_t i) {
-         return views[i].writes_by_others() != world.threads[i].writes_at_last_spin;
+         return views[i].news() != world.threads[i].news_at_last_spin;
        }));
 }
 
@@ -114,11 +120,17 @@ bool AllocationFails() {
   return true;
 }
 
+uint32_t ChooseAge(uint32_t count) {
+  const uint32_t age = world.racing ? world.search->Choose(count, Choice::kDeviation) : 0;
+  if (age != 0) Trace("reads an old value, of age", age);
+  return age;
+}
+
 void LeaveExecution() { Fiber::Switch(fibers[world.current], explorer); }
 
 // `keeper` is the thread that could go on with no preemption, if any.
 void LeaveIfCovered(ThreadSet keeper) {
-  const uint64_t state = Mix(Mix(world.memory.fingerprint, static_cast<uint64_t>(world.now)),
+  const uint64_t state = Mix(Mix(memory.fingerprint(), static_cast<uint64_t>(world.now)),
                              world.runnable << kMaxThreads | keeper);
   if (world.search->IsCovered(state)) LeaveExecution();
 }
@@ -131,17 +143,21 @@ void SwitchTo(size_t next) {
 [[noreturn]] void FailStuck() {
   for (size_t i = 0; i < world.thread_count; ++i) {
     if ((world.alive & Only(i)) == 0) continue;
-    std::fprintf(stderr, "thread %zu waits at %s:%d\n", i, views[i].site().file(),
+    std::fprintf(stderr, "thread %zu %s at %s:%d\n", i,
+                 world.frozen == Only(i) ? "is frozen" : "waits", views[i].site().file(),
                  views[i].site().line);
   }
+  if (world.frozen != 0) Fail("held up: a thread waits for a frozen one");
   Fail(world.spinning != 0 ? "livelock: a thread spins, and no other can run" : "deadlock");
 }
 
 // No thread can run.
 void Idle() {
   if (world.alive == 0) LeaveExecution();
-  if (world.idle_check != nullptr) world.idle_check->OnIdle(world.threads[world.driver].wakes_at);
-  if (world.awaiting_racers && (world.racers & world.alive) == 0) return Wake(Only(0));
+  if (world.monitor != nullptr) world.monitor->OnIdle(world.threads[world.driver].wakes_at);
+  if (world.awaiting_racers && (world.frozen != 0 || (world.racers & world.alive) == 0)) {
+    return Wake(Only(0));
+  }
 
   Nanos earliest = kNever;
   for (const Thread& thread : world.threads) earliest = std::min(earliest, thread.wakes_at);
@@ -177,7 +193,7 @@ size_t AddThread(void* (*body)(void*), void* argument) {
   const size_t added = world.thread_count++;
   world.threads[added].body = body;
   world.threads[added].argument = argument;
-  views[added].Start(world.memory, added, added == 0 ? nullptr : &CurrentView());
+  views[added].Start(memory, added, added == 0 ? nullptr : &CurrentView());
   fibers[added].Restart(RunThread);
   world.alive |= Only(added);
   world.runnable |= Only(added);
@@ -185,7 +201,10 @@ size_t AddThread(void* (*body)(void*), void* argument) {
 }
 
 void* RunScenario(void* /*argument*/) {
-  world.scenario();
+  try {
+    world.scenario();
+  } catch (const Thawed&) {
+  }
   return nullptr;
 }
 
@@ -200,19 +219,42 @@ void AwaitRacers() {
   world.awaiting_racers = false;
 }
 
+bool MayFreeze() {
+  return freezing && world.frozen == 0 && (world.racers & Only(world.current)) != 0;
+}
+
+void Freeze() {
+  Trace("is frozen", 0);
+  CurrentView().Absorb(4);
+  world.frozen = Only(world.current);
+  Block(nullptr, kNever);
+  Trace("thaws", 0);
+}
+
+void OutlastFreeze() {
+  if (world.monitor != nullptr) world.monitor->WhileFrozen();
+  const ThreadSet waiting = BlockedThreads([](size_t i) {
+    return (world.racers & Only(i)) != 0 && world.threads[i].leaves_to_wait == 0;
+  });
+  if (waiting != 0) FailStuck();
+  Wake(std::exchange(world.frozen, 0));
+  AwaitRacers();
+}
+
 }  // namespace
 
 std::optional<uint64_t> Execute(void (*scenario)(), Search& search) {
   world = {};
   world.search = &search;
   world.scenario = scenario;
+  memory.Reset(ChooseAge);
   AddThread(RunScenario, nullptr);
   OpenArena(AllocationFails);
   Fiber::Switch(explorer, fibers[0]);
   const size_t leaks = CloseArena();
   if (world.alive != 0) return std::nullopt;
   Check(leaks == 0, "memory leak");
-  return world.memory.fingerprint;
+  return memory.fingerprint();
 }
 
 void Race(std::initializer_list<absl::FunctionRef<void()>> racers) {
@@ -225,7 +267,12 @@ void Race(std::initializer_list<absl::FunctionRef<void()>> racers) {
   world.racing = true;
   AwaitRacers();
   world.racing = false;
+  const bool froze = world.frozen != 0;
+  if (froze) OutlastFreeze();
   for (size_t i = 0; i < racers.size(); ++i) CurrentView().Join(views[first + i]);
+  if (!froze) return;
+  if (world.monitor != nullptr) world.monitor->AfterThaw();
+  throw Thawed();
 }
 
 uint32_t Pick(uint32_t count) {
@@ -249,9 +296,22 @@ void RunUntil(Nanos time) {
 }
 
 void AllowAllocationFailures() { world.allocations_may_fail = true; }
-void SetIdleCheck(IdleCheck* check) { world.idle_check = check; }
+void SetMonitor(Monitor* monitor) { world.monitor = monitor; }
+
+MayWait::MayWait(bool allowed) : allowed_(allowed) {
+  world.threads[world.current].leaves_to_wait += allowed_ ? 1 : 0;
+}
+
+MayWait::~MayWait() { world.threads[world.current].leaves_to_wait -= allowed_ ? 1 : 0; }
 
 size_t CurrentThread() { return world.current; }
+size_t DriverThread() { return world.driver; }
+
+std::optional<size_t> FrozenThread() {
+  if (world.frozen == 0) return std::nullopt;
+  return Nth(world.frozen, 0);
+}
+
 View& CurrentView() { return views[world.current]; }
 
 Nanos PeekClock() {
@@ -266,11 +326,16 @@ View& Step(Site site) {
   Check(++world.steps < kMaxSteps, "livelock: the execution does not end", site);
   WakeSpinners();
   const ThreadSet others = world.runnable & ~Only(world.current);
-  if (!world.racing || others == 0) return view;
+  if (!world.racing || (others == 0 && !MayFreeze())) return view;
 
   LeaveIfCovered(Only(world.current));
-  const uint32_t choice = world.search->Choose(1 + Count(others), Choice::kDeviation);
+  const uint32_t choice =
+      world.search->Choose(1 + Count(others) + (MayFreeze() ? 1 : 0), Choice::kDeviation);
   if (choice == 0) return view;
+  if (choice > Count(others)) {
+    Freeze();
+    return view;
+  }
   if (view.has_buffered_stores() && world.search->Choose(2, Choice::kFree) == 1) {
     Trace("is preempted, and its last stores stay buffered", 0);
   } else {
@@ -293,37 +358,64 @@ Nanos ReadClock(Site site) {
   return static_cast<Nanos>(Trace("reads the clock", static_cast<uint64_t>(PeekClock())));
 }
 
-void Wait(const Word& word, uint64_t expected, Nanos deadline, Site site) {
-  View& view = Step(site);
-  view.Flush();
-  if (view.Load(word, std::memory_order_relaxed) != expected || deadline <= world.now) return;
+void Wait(Word word, uint64_t expected, Nanos deadline, Site site) {
+  if (Step(site).LoadNewest(word, std::memory_order_relaxed) != expected) return;
+  if (deadline <= world.now) return;
   Trace("sleeps until", static_cast<uint64_t>(deadline));
-  if (!Deviates()) Block(&word, deadline);
+  if (!Deviates()) Block(word.address, deadline);
 }
 
-void WakeOne(const Word* word, Site site) {
+void WakeOne(const void* address, Site site) {
   Step(site).Flush();
-  if (const ThreadSet waiters = WaitersOn(word)) {
+  if (const ThreadSet waiters = WaitersOn(address)) {
     Wake(Only(Trace("wakes thread", ChooseAmong(waiters))));
   }
 }
 
-void WakeAll(const Word* word, Site site) {
+void WakeAll(const void* address, Site site) {
   Step(site).Flush();
-  Trace("wakes waiters:", Count(WaitersOn(word)));
-  Wake(WaitersOn(word));
+  WakeAllAtOnce(address);
+}
+
+void WakeAllAtOnce(const void* address) {
+  Trace("wakes waiters:", Count(WaitersOn(address)));
+  Wake(WaitersOn(address));
+}
+
+void ZeroPages(void* first, void* last, Site site) {
+  Step(site).Flush();
+  if (Deviates()) {
+    Trace("is refused the release of pages", 0);
+    return;
+  }
+  Trace("releases bytes:",
+        static_cast<uint64_t>(static_cast<char*>(last) - static_cast<char*>(first)));
+  for (auto* byte = static_cast<char*>(first); byte < last;) {
+    if (const Memory::Location* const location = memory.Find(byte)) {
+      const Word word = location->word;
+      Step(site).Store(word, 0, std::memory_order_seq_cst);
+      byte += word.size;
+    } else {
+      *byte++ = 0;
+    }
+  }
+}
+
+void Destroy(Word word) {
+  CurrentView().Flush();  // Its own thread's last store may still wait.
+  memory.Forget(word.address);
 }
 
 void Spin(Nanos deadline, Site site) {
   View& view = CurrentView();
-  uint64_t& writes = world.threads[world.current].writes_at_last_spin;
+  uint64_t& news = world.threads[world.current].news_at_last_spin;
   view.set_site(site);
-  if (view.writes_by_others() == writes) {
+  if (view.news() == news) {
     Trace("spins until a write, or", static_cast<uint64_t>(deadline));
     world.spinning |= Only(world.current);
     Block(nullptr, deadline);
   }
-  writes = view.writes_by_others();
+  news = view.news();
 }
 
 internal::ThreadState& CurrentThreadState() { return world.threads[world.current].state; }

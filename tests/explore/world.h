@@ -3,6 +3,9 @@
 // One thread runs at a time, and can lose its turn only at a Step: before an atomic operation, a
 // futex call or a reading of the clock. The clock stands still while any thread can run, unless one
 // of them moves it; when none can, it leaps to the earliest time that one sleeps until.
+//
+// With `freezing`, one racer may also be frozen at a Step. It stays so until all the others have
+// ended and the Monitor has seen their timers fire. Then it thaws, and must do no harm that late.
 
 #ifndef TESTS_EXPLORE_WORLD_H_
 #define TESTS_EXPLORE_WORLD_H_
@@ -35,10 +38,15 @@ std::optional<uint64_t> Execute(void (*scenario)(), Search& search);
 // Prints each step.
 inline bool tracing = false;
 
+inline bool freezing = false;
+
 // For scenarios.
 
 // Runs each racer on a thread of its own, and returns when they have ended and no other thread can
 // run. Schedules differ only in here: elsewhere, a thread keeps its turn until it blocks.
+//
+// If a racer was frozen, much time has passed and the rest of the scenario would be wrong. The
+// Monitor makes the checks instead, and Race ends the scenario with an exception.
 void Race(std::initializer_list<absl::FunctionRef<void()>> racers);
 
 // A number below `count`. The search tries each.
@@ -54,18 +62,36 @@ void RunUntil(Nanos time);
 // From now on, any allocation during a race may fail.
 void AllowAllocationFailures();
 
-class IdleCheck {
+class Monitor {
  public:
-  // No thread can run. The last one from StartThread sleeps until `driver_wakes_at`.
+  // No thread can run. The driver sleeps until `driver_wakes_at`.
   virtual void OnIdle(Nanos driver_wakes_at) = 0;
 
- protected:
-  ~IdleCheck() = default;
-};
-void SetIdleCheck(IdleCheck* check);
+  // These two run on thread 0.
+  virtual void WhileFrozen() = 0;
+  virtual void AfterThaw() = 0;
 
-// These three are not steps.
+ protected:
+  ~Monitor() = default;
+};
+void SetMonitor(Monitor* monitor);
+
+// While it exists, the contract lets the calling thread wait for a frozen one.
+class MayWait {
+ public:
+  explicit MayWait(bool allowed = true);
+  MayWait(const MayWait&) = delete;
+  MayWait& operator=(const MayWait&) = delete;
+  ~MayWait();
+
+ private:
+  const bool allowed_;
+};
+
+// These are not steps.
 size_t CurrentThread();
+size_t DriverThread();  // The last one from StartThread.
+std::optional<size_t> FrozenThread();
 View& CurrentView();
 Nanos PeekClock();
 
@@ -81,9 +107,18 @@ inline uint64_t Trace(const char* action, uint64_t value) {
 }
 
 Nanos ReadClock(Site site);
-void Wait(const Word& word, uint64_t expected, Nanos deadline, Site site);
-void WakeOne(const Word* word, Site site);
-void WakeAll(const Word* word, Site site);
+void Wait(Word word, uint64_t expected, Nanos deadline, Site site);
+void WakeOne(const void* address, Site site);
+void WakeAll(const void* address, Site site);
+
+// For a system call that has taken its Step: no thread runs between that and this.
+void WakeAllAtOnce(const void* address);
+
+// Turns the range to zero from its start, with a step for each atomic object. Or the system
+// refuses.
+void ZeroPages(void* first, void* last, Site site);
+
+void Destroy(Word word);
 
 // One turn of a spin loop. Once a whole turn has seen no new write, the next would go the same way,
 // so the caller blocks until another thread writes, or until `deadline`.

@@ -1,4 +1,4 @@
-// Stands in for the library's pages.h. Atomic words turn to zero one by one; all else is unchanged.
+// Stands in for the library's pages.h. A page is one byte, so all of a range is released.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_PAGES_H_
 #define TIMER_THREAD_INTERNAL_BASE_PAGES_H_
@@ -8,11 +8,8 @@
 namespace timer_thread::internal {
 
 template <class T>
-void ReleasePages(T* /*first*/, T* /*last*/) {}
-
-template <class T>
-void ReleasePages(Atomic<T>* first, Atomic<T>* last) {
-  for (; first != last; ++first) first->store(T{});
+void ReleasePages(T* first, T* last, Site site = Site::Here()) {
+  explore::ZeroPages(first, last, site);
 }
 
 }  // namespace timer_thread::internal

@@ -7,10 +7,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstring>
+#include <ctime>
 #include <string>
-#include <type_traits>
 
-#include "absl/base/casts.h"
 #include "tests/explore/world.h"
 #include "timer_thread/internal/base/nanos.h"
 #include "timer_thread/internal/base/thread_state.h"
@@ -19,25 +19,26 @@ namespace timer_thread::internal {
 
 using explore::Site;
 
-// As much of std::atomic as the library uses.
+// As much of std::atomic as the library uses, with its layout.
 template <class T>
 class Atomic {
  public:
   using Order = std::memory_order;
   static constexpr Order kDefault = std::memory_order_seq_cst;
+  static constexpr bool is_always_lock_free = true;
 
   Atomic() = default;
-  Atomic(T value) : word_{Bits(value)} {}  // NOLINT(*-explicit-constructor)
+  constexpr Atomic(T value) : value_(value) {}  // NOLINT(*-explicit-constructor)
   Atomic(const Atomic&) = delete;
   Atomic& operator=(const Atomic&) = delete;
-  ~Atomic() { explore::CurrentView().Flush(); }  // Its own thread's last store may still wait.
+  ~Atomic() { explore::Destroy(word()); }
 
   T load(Order order = kDefault, Site site = Site::Here()) const {
-    return Value(explore::Trace("loads", explore::Step(site).Load(word_, order)));
+    return Value(explore::Trace("loads", explore::Step(site).Load(word(), order)));
   }
 
   void store(T value, Order order = kDefault, Site site = Site::Here()) {
-    explore::Step(site).Store(word_, Bits(value), order);
+    explore::Step(site).Store(word(), Bits(value), order);
     explore::Trace("stores", Bits(value));
   }
 
@@ -46,42 +47,80 @@ class Atomic {
   }
 
   T fetch_add(T amount, Order order = kDefault, Site site = Site::Here()) {
-    return Update([=](T old) { return old + amount; }, order, site);
+    return Update([=](T old) { return static_cast<T>(old + amount); }, order, site);
   }
 
   T fetch_sub(T amount, Order order = kDefault, Site site = Site::Here()) {
-    return Update([=](T old) { return old - amount; }, order, site);
+    return Update([=](T old) { return static_cast<T>(old - amount); }, order, site);
+  }
+
+  T fetch_or(T bits, Order order = kDefault, Site site = Site::Here()) {
+    return Update([=](T old) { return static_cast<T>(old | bits); }, order, site);
+  }
+
+  T fetch_and(T bits, Order order = kDefault, Site site = Site::Here()) {
+    return Update([=](T old) { return static_cast<T>(old & bits); }, order, site);
+  }
+
+  bool compare_exchange_strong(T& expected, T desired, Order success, Order failure,
+                               Site site = Site::Here()) {
+    const uint64_t seen = explore::Step(site).CompareExchange(word(), Bits(expected), Bits(desired),
+                                                              success, failure);
+    if (seen != Bits(expected)) {
+      expected = Value(explore::Trace("fails to swap, and sees", seen));
+      return false;
+    }
+    explore::Trace("swaps in", Bits(desired));
+    return true;
   }
 
   bool compare_exchange_strong(T& expected, T desired, Order order = kDefault,
                                Site site = Site::Here()) {
-    explore::View& view = explore::Step(site);
-    if (view.Peek(word_) != Bits(expected)) {
-      expected = Value(explore::Trace("fails to swap, and sees", view.Load(word_, order)));
-      return false;
-    }
-    view.Update(word_, explore::Trace("swaps in", Bits(desired)), order);
-    return true;
+    return compare_exchange_strong(expected, desired, order, order, site);
   }
 
-  const explore::Word& word() const { return word_; }
+  // It fails only when the strong form does.
+  bool compare_exchange_weak(T& expected, T desired, Order order = kDefault,
+                             Site site = Site::Here()) {
+    return compare_exchange_strong(expected, desired, order, order, site);
+  }
+
+  explore::Word word() const { return {&value_, kSize}; }
+
+  // For a check. It is not a step, and orders nothing.
+  T newest() const { return value_; }
 
  private:
-  using Integer = std::conditional_t<std::is_pointer_v<T>, uintptr_t, T>;
+  static constexpr size_t kSize = sizeof(T);  // NOLINT(bugprone-sizeof-expression)
 
-  static uint64_t Bits(T value) { return static_cast<uint64_t>(absl::bit_cast<Integer>(value)); }
-  static T Value(uint64_t bits) { return absl::bit_cast<T>(static_cast<Integer>(bits)); }
+  static uint64_t Bits(T value) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &value, kSize);
+    return bits;
+  }
+
+  static T Value(uint64_t bits) {
+    T value;
+    std::memcpy(static_cast<void*>(&value), &bits, kSize);
+    return value;
+  }
 
   template <class Change>
   T Update(Change change, Order order, Site site) {
     explore::View& view = explore::Step(site);
-    const T old = Value(view.Peek(word_));
-    view.Update(word_, explore::Trace("updates to", Bits(change(old))), order);
+    const T old = Value(view.Peek(word()));
+    view.Update(word(), explore::Trace("updates to", Bits(change(old))), order);
     return old;
   }
 
-  explore::Word word_;
+  alignas(kSize) mutable T value_;
 };
+
+inline void StoreSeconds(time_t& seconds, time_t value, Site site = Site::Here()) {
+  explore::Step(site).Store({&seconds, sizeof(seconds)}, static_cast<uint64_t>(value),
+                            std::memory_order_seq_cst);
+  explore::Trace("stores seconds", static_cast<uint64_t>(value));
+}
 
 inline Nanos MonotonicNow(Site site = Site::Here()) { return explore::ReadClock(site); }
 
@@ -91,11 +130,11 @@ inline void FutexWait(const Atomic<uint32_t>& word, uint32_t expected, Nanos dea
 }
 
 inline void FutexWakeOne(const Atomic<uint32_t>* word, Site site = Site::Here()) {
-  explore::WakeOne(&word->word(), site);
+  explore::WakeOne(word, site);
 }
 
 inline void FutexWakeAll(const Atomic<uint32_t>* word, Site site = Site::Here()) {
-  explore::WakeAll(&word->word(), site);
+  explore::WakeAll(word, site);
 }
 
 inline void Backoff(uint32_t /*attempt*/, Site site = Site::Here()) { explore::Spin(kNever, site); }
