@@ -8,9 +8,14 @@
 //
 // Steps of the clock. An entry never runs before its wall time. While there is an entry the clock
 // is read at least once a second, so a forward step is followed within a second; all occurrences
-// that an entry missed in it make one run. After a backward step nothing runs twice: a recurring
-// entry waits for the first occurrence after the wall time of its last run, however far off that
-// now is. One that has not yet run takes the first occurrence by the corrected clock.
+// that an entry missed in it make one run. After a step back of up to 24 hours nothing runs twice:
+// a recurring entry waits for the first occurrence after the wall time of its last run. A clock
+// that falls more than 24 hours behind its latest reading has been corrected, and each recurring
+// entry takes the first occurrence by the new time. So does, after any step, one that has not yet
+// run. Entries are planned again a few at a time; one that falls due before its turn runs late.
+//
+// Threads. A thread that is suspended inside a method delays this calendar's entries, and nothing
+// else of the scheduler's. All methods but CurrentEntry may wait for it, in a callback too.
 //
 // Once the scheduler has stopped, new entries are refused and none starts; their callables are kept
 // until Cancel or the destructor. A forked child's copy refuses and finds nothing; a callback that

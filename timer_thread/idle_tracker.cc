@@ -9,23 +9,29 @@
 #include "timer_thread/internal/addons/idle_wheel.h"
 #include "timer_thread/internal/addons/shared_timer.h"
 #include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/base/erased.h"
 
 namespace timer_thread {
 namespace {
 
 using internal::IdleWheel;
 using internal::kNever;
+using internal::kNoIndex;
 using internal::MutexLock;
 using internal::Nanos;
 
-constexpr int kLooksPerRun = 1024;
 constexpr uint32_t kLeastTicksPerLap = 4;
+
+// A page goes back after one to two of these periods, so a load that swings faster keeps its pages.
+constexpr Nanos kTrimPeriod = 10 * internal::kSecond;
+constexpr int kTrimStepCost = 256;  // In the units of a run's budget.
 
 int64_t TicksPerLimit(Nanos limit, Nanos tick) { return (limit - 1) / tick + 1; }
 
-// Random, so that trackers do not share handles. Leaves each slot at least half of its generations.
+// Random, so that trackers do not share handles. Leaves each page at least half of its generations.
 uint32_t FirstGeneration() {
-  return 2 + 2 * static_cast<uint32_t>(internal::RandomSeed() % (IdleWheel::kWornOut / 4));
+  return 1 +
+         static_cast<uint32_t>(internal::RandomSeed() % (internal::IdleSlots::kLastGeneration / 2));
 }
 
 absl::Status Validate(Nanos limit, Nanos tick) {
@@ -45,25 +51,48 @@ absl::Status Validate(Nanos limit, Nanos tick) {
 
 }  // namespace
 
-// Puts an IdleWheel on the scheduler's clock: a tick ends an epoch.
+// Puts an IdleWheel on the scheduler's clock: a tick ends an epoch. The wheel's due times leave out
+// the stalls, so they are behind that clock by stalled_for_.
 class IdleTracker::State final : public internal::SharedTimer {
  public:
-  State(Scheduler& scheduler, Nanos limit, Nanos tick, OnIdle on_idle)
-      : SharedTimer(scheduler, /*retry=*/tick),
+  State(Scheduler& scheduler, Nanos limit, Nanos tick, OnIdle on_idle, bool repeat)
+      : SharedTimer(scheduler),
         limit_(limit),
         tick_(tick),
         ticks_per_limit_(static_cast<uint32_t>(TicksPerLimit(limit, tick))),
         on_idle_(std::move(on_idle)),
-        // Epochs end at least a tick apart, so the wheel is full only when its oldest is overdue.
-        wheel_(ticks_per_limit_ + 1, FirstGeneration()) {}
+        // Epochs end at least a tick apart, so only a backlog or a stall can fill the wheel.
+        wheel_(ticks_per_limit_ + 1, FirstGeneration(), repeat) {}
+
+  static absl::StatusOr<std::unique_ptr<IdleTracker>> NewTracker(Scheduler& scheduler, Nanos limit,
+                                                                 Nanos tick, OnIdle on_idle,
+                                                                 bool repeat) {
+    return internal::CreateOrReport([&]() -> absl::StatusOr<std::unique_ptr<IdleTracker>> {
+      if (absl::Status status = Validate(limit, tick); !status.ok()) return status;
+      if (internal::IsEmpty(on_idle)) return absl::InvalidArgumentError("on_idle is empty");
+      auto state = std::make_unique<State>(scheduler, limit, tick, std::move(on_idle), repeat);
+      auto tracker = absl::WrapUnique(new IdleTracker(*state));
+      static_cast<void>(state.release());
+      return tracker;
+    });
+  }
 
   absl::StatusOr<Handle> Add(uint64_t key) {
     if (forked()) return TimerId(internal::Refusal::kForked).status();
     const MutexLock lock(mutex_);
-    if (wheel_.size() == 0) next_tick_ = internal::Add(Now(), tick_);
+    CollectAFew();
+    if (wheel_.size() == 0) {
+      next_tick_ = internal::Add(Now(), tick_);
+      last_tick_was_late_ = false;
+    }
     if (absl::Status status = WakeBy(next_tick_); !status.ok()) return status;
-    if (const uint64_t handle = wheel_.Add(key)) return Handle{handle};
-    if (wheel_.size() == 0) Rest();
+    const uint64_t handle = wheel_.Add(key);
+    if (next_trim_ == kNever && wheel_.WorthTrimming()) {
+      PlanTrim();
+      WakeBy(next_trim_).IgnoreError();  // The timer exists, so it fails only after Stop.
+    }
+    if (handle != 0) return Handle{handle};
+    RestIfIdle();
     return absl::ResourceExhaustedError("out of memory, or at the limit of a billion connections");
   }
 
@@ -71,32 +100,42 @@ class IdleTracker::State final : public internal::SharedTimer {
 
   CancelResult Remove(uint64_t handle) {
     if (forked()) return CancelResult::kNotFound;
-    const MutexLock lock(mutex_);
-    if (Calling(handle)) return CancelResult::kRunning;
-    if (!wheel_.Remove(handle)) return CancelResult::kNotFound;
-    if (wheel_.size() == 0) Rest();
-    return CancelResult::kCancelled;
+    const CancelResult result = wheel_.Remove(handle);
+    // If the mutex is held, a later call or run tidies up.
+    if (result == CancelResult::kCancelled && mutex_.TryLock()) {
+      CollectAFew();
+      RestIfIdle();
+      mutex_.Unlock();
+    }
+    return result;
   }
 
-  size_t size() const {
-    if (forked()) return 0;
-    const MutexLock lock(mutex_);
-    return wheel_.size();
+  void AwaitReport(uint64_t handle) {
+    AwaitCall([&] { return wheel_.Reporting(handle); });
   }
+
+  size_t size() const { return forked() ? 0 : wheel_.size(); }
 
   size_t memory_bytes() const {
-    if (forked()) return 0;
-    const MutexLock lock(mutex_);
-    return sizeof(IdleTracker) + sizeof(State) + wheel_.memory_bytes();
+    return forked() ? 0 : sizeof(IdleTracker) + sizeof(State) + wheel_.memory_bytes();
   }
 
  private:
-  Nanos Work() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+  std::optional<Nanos> Work(int& budget) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const Nanos now = Now();
     if (now >= next_tick_) Tick();
-    for (int looks = 0; looks < kLooksPerRun && !closed(); ++looks) {
-      if (wheel_.NextDue() <= now) {
-        if (const std::optional<IdleWheel::Expired> expired = wheel_.ExpireOne()) Report(*expired);
+    for (; budget > 0; --budget) {
+      if (wheel_.CollectOne()) continue;
+      if (NextDue() <= now) {
+        report_ = wheel_.ExpireOne();
+        if (!report_) continue;
+        --budget;
+        return std::nullopt;
+      }
+      if (now >= next_trim_) {
+        budget -= kTrimStepCost;
+        trim_from_ = wheel_.Trim(trim_from_);
+        if (trim_from_ == kNoIndex) PlanTrim();
       } else if (left_to_sweep_ > 0) {
         --left_to_sweep_;
         wheel_.SweepOne();
@@ -104,24 +143,53 @@ class IdleTracker::State final : public internal::SharedTimer {
         break;
       }
     }
-    if (wheel_.size() == 0) return kNever;
+    if (wheel_.HasUncollected()) return now;
+    if (wheel_.size() == 0) return next_trim_;
+    if (left_to_sweep_ > 0) return now;
     // A list is served at its own due time. Waiting for the next tick would be up to two late.
-    return left_to_sweep_ > 0 ? now : std::min({next_tick_, wheel_.NextDue(), kNever - 1});
+    return std::min({next_tick_, NextDue(), next_trim_, kNever - 1});
+  }
+
+  void Call() override {
+    on_idle_(report_->key);
+    wheel_.EndReport(*report_);
+  }
+
+  Nanos NextDue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return internal::Add(wheel_.NextDue(), stalled_for_);
   }
 
   void Tick() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (!wheel_.EndEpoch()) return;
-    const Nanos ended = Now();
-    wheel_.SetDue(internal::Add(ended, limit_));
-    next_tick_ = internal::Add(ended, tick_);
+    const bool epoch_ended = wheel_.EndEpoch();
+    const Nanos now = Now();
+    DiscountStall(now - next_tick_);
+    if (epoch_ended) wheel_.SetDue(internal::Add(now - stalled_for_, limit_));
+    next_tick_ = internal::Add(now, tick_);
     // With two laps to a limit, a connection that is touched as often is never in a due list.
-    left_to_sweep_ = wheel_.slot_count() / std::max(ticks_per_limit_ / 2, kLeastTicksPerLap) + 1;
+    left_to_sweep_ = wheel_.size() / std::max(ticks_per_limit_ / 2, kLeastTicksPerLap) + 1;
   }
 
-  void Report(IdleWheel::Expired expired) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    BeginCall(expired.handle);
-    Unlocked([&] { on_idle_(expired.key); });
-    EndCall();
+  // A stall may have begun right after the last tick, so none of the time since then counts. But
+  // each further late tick in a row counts as one tick, or a scheduler that is always late would
+  // never report.
+  void DiscountStall(Nanos lateness) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const bool late = lateness > tick_;
+    if (late) stalled_for_ += last_tick_was_late_ ? lateness : lateness + tick_;
+    last_tick_was_late_ = late;
+  }
+
+  // Two, so that the calls alone work off what a contended Remove has left behind.
+  void CollectAFew() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (wheel_.CollectOne()) wheel_.CollectOne();
+  }
+
+  void PlanTrim() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    trim_from_ = 0;
+    next_trim_ = wheel_.WorthTrimming() ? internal::Add(Now(), kTrimPeriod) : kNever;
+  }
+
+  void RestIfIdle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (wheel_.size() == 0 && next_trim_ == kNever) Rest();
   }
 
   void DestroyCallables() override { on_idle_ = nullptr; }
@@ -130,23 +198,29 @@ class IdleTracker::State final : public internal::SharedTimer {
   const Nanos tick_;
   const uint32_t ticks_per_limit_;
   OnIdle on_idle_;
+  std::optional<IdleWheel::Report> report_;  // From Work to Call.
 
   Nanos next_tick_ ABSL_GUARDED_BY(mutex_) = kNever;
-  uint32_t left_to_sweep_ ABSL_GUARDED_BY(mutex_) = 0;
-  IdleWheel wheel_;  // Guarded by mutex_, but for Touch.
+  Nanos stalled_for_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool last_tick_was_late_ ABSL_GUARDED_BY(mutex_) = false;
+  size_t left_to_sweep_ ABSL_GUARDED_BY(mutex_) = 0;
+  Nanos next_trim_ ABSL_GUARDED_BY(mutex_) = kNever;
+  uint32_t trim_from_ ABSL_GUARDED_BY(mutex_) = 0;
+  IdleWheel wheel_;  // Guarded by mutex_, but for the methods that any thread may call.
 };
 
 absl::StatusOr<std::unique_ptr<IdleTracker>> IdleTracker::Create(Scheduler& scheduler, Delay limit,
                                                                  Delay tick, OnIdle on_idle) {
-  return internal::CreateOrReport([&]() -> absl::StatusOr<std::unique_ptr<IdleTracker>> {
-    if (absl::Status status = Validate(limit.nanos(), tick.nanos()); !status.ok()) return status;
-    if (!on_idle) return absl::InvalidArgumentError("on_idle is empty");
-    return absl::WrapUnique(new IdleTracker(scheduler, limit, tick, std::move(on_idle)));
-  });
+  return State::NewTracker(scheduler, limit.nanos(), tick.nanos(), std::move(on_idle),
+                           /*repeat=*/false);
 }
 
-IdleTracker::IdleTracker(Scheduler& scheduler, Delay limit, Delay tick, OnIdle on_idle)
-    : state_(*new State(scheduler, limit.nanos(), tick.nanos(), std::move(on_idle))) {}
+absl::StatusOr<std::unique_ptr<IdleTracker>> IdleTracker::CreateRepeating(Scheduler& scheduler,
+                                                                          Delay limit, Delay tick,
+                                                                          OnIdle on_idle) {
+  return State::NewTracker(scheduler, limit.nanos(), tick.nanos(), std::move(on_idle),
+                           /*repeat=*/true);
+}
 
 IdleTracker::~IdleTracker() { state_.Close(); }
 
@@ -163,7 +237,7 @@ CancelResult IdleTracker::Remove(Handle handle) {
 
 CancelResult IdleTracker::RemoveAndWait(Handle handle) {
   const CancelResult result = Remove(handle);
-  if (result == CancelResult::kRunning) state_.AwaitCall(static_cast<uint64_t>(handle));
+  if (result == CancelResult::kRunning) state_.AwaitReport(static_cast<uint64_t>(handle));
   return result;
 }
 

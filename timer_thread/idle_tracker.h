@@ -7,15 +7,22 @@
 //
 // Every method is thread-safe, and may be called from the callback.
 //
-// Time. A connection is reported once, never before `limit` has passed since Add or Touch was last
-// called for it, and at most one `tick` later, plus the scheduler's own lateness. A touch reads no
-// clock, so it counts from the next tick that runs: if the scheduler stalls, or its executor
-// discards that tick, the silence is counted from when it resumes.
+// Time. A connection is reported never before `limit` has passed since Add or Touch was last called
+// for it, and at most one `tick` later, plus the scheduler's own lateness and any stall.
 //
-// Cost. Each connection takes about 32 bytes; memory follows their peak number, which is at most
-// a billion. The timer exists only while there is a connection. A tick looks at a share of the
+// Stalls. Our own stall is not the peer's silence: when a tick runs more than a tick late, the time
+// since the tick before does not count. Each further late tick in a row counts as one tick, so a
+// silent peer still goes. The lateness that the scheduler's options ask for is no stall.
+//
+// Threads. A thread that is suspended inside a method delays this tracker's reports, and nothing
+// else of the scheduler's. Add, RemoveAndWait and the destructor may wait for it, in a callback
+// too; the other methods never wait.
+//
+// Cost. Each connection takes about 32 bytes, and there may be a billion. Once a tracker has held
+// 4 MB, it gives back each page of 128 connections that has been empty for 10 to 20 s. The timer
+// exists only while there is a connection or such memory. A tick looks at a share of the present
 // connections (about 2 * tick / limit, and a quarter at most), and at those that were silent for
-// half the limit and are now due. It lets other timers run after every 1,024.
+// half the limit and are now due. It lets other timers run after at most 1,024.
 //
 // Once the scheduler has stopped, Add is refused and no report starts. A forked child's copy
 // refuses Add, and Remove finds nothing. A callback that forks must not return in the child.
@@ -35,20 +42,28 @@ namespace timer_thread {
 
 class IdleTracker {
  public:
-  // Names a connection until it is removed or reported, and never another. Handle{} names none. Any
+  // Names a connection until the tracker forgets it, and never another. Handle{} names none. Any
   // value is safe to pass; one from another tracker is very unlikely to name a connection.
   enum class Handle : uint64_t {};
 
-  // Gets the key of a connection that the tracker has just forgotten. Calls come from a callback of
-  // the scheduler, one at a time and under no lock.
+  // Gets the key of a silent connection. Calls come from a callback of the scheduler, one at a time
+  // and under no lock.
   using OnIdle = absl::AnyInvocable<void(uint64_t key)>;
 
   static constexpr int64_t kMaxTicksPerLimit = 100'000;
 
+  // A tracker that reports a connection once, having just forgotten it.
+  //
   // `limit` is positive and finite, and from 1 to kMaxTicksPerLimit times `tick`. InvalidArgument
   // names a bad argument. The scheduler must outlive the tracker.
   static absl::StatusOr<std::unique_ptr<IdleTracker>> Create(Scheduler& scheduler, Delay limit,
                                                              Delay tick, OnIdle on_idle);
+
+  // The same, but it keeps a connection until Remove, and reports it again after each further limit
+  // of silence: a report counts as a touch. For keep-alive pings.
+  static absl::StatusOr<std::unique_ptr<IdleTracker>> CreateRepeating(Scheduler& scheduler,
+                                                                      Delay limit, Delay tick,
+                                                                      OnIdle on_idle);
 
   IdleTracker(const IdleTracker&) = delete;
   IdleTracker& operator=(const IdleTracker&) = delete;
@@ -61,27 +76,27 @@ class IdleTracker {
   // id or an address. An error is ResourceExhausted, or the scheduler's refusal of the timer.
   absl::StatusOr<Handle> Add(uint64_t key);
 
-  // True: the silence starts anew. False: the connection was removed, or expiry won, and its report
-  // has been made or is under way. Takes no lock, allocates nothing and reads no clock; it writes
-  // only on a connection's first touch in a tick.
+  // True: the silence starts anew. False: the connection was removed, or expiry won, and its only
+  // report has been made or is under way. Takes no lock, allocates nothing and reads no clock; it
+  // writes only on a connection's first touch in a tick.
   bool Touch(Handle handle);
 
-  // kCancelled: the connection will not be reported. kRunning: its report is under way. kNotFound:
-  // it was removed, or its report is over. Never waits for the callback.
+  // kCancelled: the connection will not be reported. kRunning: a report is under way, and is the
+  // last. kNotFound: it was removed, or its only report is over.
   CancelResult Remove(Handle handle);
 
   // Returns Remove's result once that report is over, so that what the key refers to can be freed.
   // From the callback it does not wait. It deadlocks if the callback waits for the caller.
   CancelResult RemoveAndWait(Handle handle);
 
-  // The number of connections, and all the memory that the tracker holds. 0 in a forked child.
+  // The number of connections, and the memory that the tracker keeps resident. 0 in a forked child.
   size_t size() const;
   size_t memory_bytes() const;
 
  private:
   class State;
 
-  IdleTracker(Scheduler& scheduler, Delay limit, Delay tick, OnIdle on_idle);
+  explicit IdleTracker(State& state) : state_(state) {}
 
   State& state_;
 };

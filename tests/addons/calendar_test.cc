@@ -103,7 +103,10 @@ class CalendarTest : public testing::Test {
     calendar_.reset();
     timers_ = NewManual(std::move(options));
     StepTo("2026-06-01T09:00");
-    calendar_.emplace(*timers_, [this] { return Wall(); });
+    calendar_.emplace(*timers_, [this] {
+      if (gate_in_clock_ != nullptr) gate_in_clock_->Pass();
+      return Wall();
+    });
   }
 
   absl::Time Wall() const { return origin_ + absl::FromChrono(timers_->Now().time_since_epoch()); }
@@ -120,6 +123,17 @@ class CalendarTest : public testing::Test {
     return calendar_->ScheduleEvery(*Recurrence::Daily(time, zone), std::move(callback)).value();
   }
 
+  // Returns a thread that waits at `gate` inside ScheduleAt, with the calendar's mutex.
+  std::thread FreezeACaller(Gate& gate) {
+    std::thread caller([&] {
+      gate_in_clock_ = &gate;
+      At("2030-01-01", Nothing);
+    });
+    gate.entered.Wait();
+    return caller;
+  }
+
+  static inline thread_local Gate* gate_in_clock_ = nullptr;
   HeldJobs held_;
   absl::Time origin_;
   std::vector<absl::Time> runs_;
@@ -195,6 +209,110 @@ TEST_F(CalendarTest, AnEntryPlannedByAClockThatWasAheadFollowsTheCorrection) {
   timers_->Advance(2min);
   EXPECT_THAT(runs_, ElementsAre(Utc("2026-06-01T10:30")));
   EXPECT_EQ(calendar_->NextRun(once), Utc("2031-01-02"));
+}
+
+TEST_F(CalendarTest, AnEntryThatRanByAWrongClockFollowsTheCorrection) {
+  const Id id = Daily({10, 30}, Record());
+  StepTo("2090-01-01");
+  timers_->Advance(1s);
+  EXPECT_EQ(calendar_->NextRun(id), Utc("2090-01-01T10:30"));
+  runs_.clear();
+  StepTo("2027-01-01");
+  for (int hour = 0; hour < 72; ++hour) {
+    timers_->Advance(1s);
+    timers_->Jump(1h - 1s);
+  }
+  EXPECT_THAT(runs_, ElementsAre(Utc("2027-01-01T11"), Utc("2027-01-02T11"), Utc("2027-01-03T11")));
+}
+
+TEST_F(CalendarTest, AClockMoreThanADayBehindItsLatestReadingIsACorrection) {
+  const Id id = Daily({9, 0, 1}, Record());
+  timers_->Advance(1min);
+  StepTo("2026-05-31T09:01:30");
+  timers_->Advance(1s);
+  EXPECT_EQ(calendar_->NextRun(id), Utc("2026-06-02T09:00:01"));
+  StepTo("2026-05-31T09:00");
+  timers_->Advance(1min);
+  EXPECT_EQ(calendar_->NextRun(id), Utc("2026-06-01T09:00:01"));
+
+  StepTo("2026-06-01T09:00");
+  timers_->Advance(1min);
+  StepTo("2026-06-01T08:00");  // After the correction, a small step again repeats nothing.
+  timers_->Advance(2h);
+  EXPECT_THAT(runs_, ElementsAre(Utc("2026-06-01T09:00:01"), Utc("2026-06-01T09:00:01")));
+}
+
+TEST_F(CalendarTest, ACorrectionDuringItsOwnRunReachesAnEntry) {
+  const Id id = Daily({9, 1}, [&] {
+    StepTo("2020-01-01");
+    At("2030-01-01", Nothing);
+  });
+  timers_->Advance(2min);
+  EXPECT_EQ(calendar_->NextRun(id), Utc("2020-01-01T09:01"));
+}
+
+TEST_F(CalendarTest, AStepBackIsFollowedInSmallStepsThatSkipNoOccurrence) {
+  constexpr size_t kCount = 5000;
+  Start(held_.Options());
+  Id last{};
+  for (size_t i = 0; i < kCount; ++i) last = Daily({8, 59, 59}, Record());
+  StepTo("2026-06-01T08:59:58");
+  bool due_ran = false;
+  At("2020-01-01", [&] { due_ran = true; });
+  EXPECT_EQ(calendar_->NextRun(last), Utc("2026-06-01T08:59:59"));
+
+  size_t jobs = 0;
+  for (; runs_.size() < kCount && jobs < kCount; ++jobs) {
+    timers_->Advance(1s);  // The occurrence passes long before all are planned again.
+    const size_t before = runs_.size();
+    held_.Run();
+    ASSERT_TRUE(due_ran);
+    ASSERT_LE(runs_.size() - before, 128U);
+  }
+  EXPECT_EQ(runs_.size(), kCount);
+  EXPECT_GE(jobs, kCount / 64);
+}
+
+TEST_F(CalendarTest, AFrozenCallerDelaysOnlyItsCalendar) {
+  At("2026-06-01T09:00:00", Record());
+  Gate gate;
+  std::thread caller = FreezeACaller(gate);
+  std::vector<int64_t> times;
+  timers_->ScheduleAfter(5ms, RecordTime(*timers_, times));
+  timers_->Advance(10ms);
+  EXPECT_THAT(times, ElementsAre(5));
+  EXPECT_THAT(runs_, IsEmpty());
+  gate.open.CountDown();
+  caller.join();
+  timers_->Advance(1ms);
+  EXPECT_EQ(runs_.size(), 1U);
+}
+
+TEST_F(CalendarTest, ARunEndsAlthoughACallerFrozeDuringIt) {
+  enum Kind { kOnce, kRecurring, kCancelled };
+  for (const Kind kind : {kOnce, kRecurring, kCancelled}) {
+    Start({});
+    runs_.clear();
+    Gate gate;
+    std::thread caller;
+    const auto payload = std::make_shared<int>();
+    Callback freeze = [&, payload] {
+      if (kind == kCancelled) calendar_->Cancel(calendar_->CurrentEntry());
+      caller = FreezeACaller(gate);
+    };
+    const Id id = kind == kOnce ? At("2026-06-01T09:00:01", std::move(freeze))
+                                : Daily({9, 0, 1}, std::move(freeze));
+    At("2026-06-01T09:00:01", Record());
+    timers_->Advance(1010ms);
+    EXPECT_EQ(payload.use_count(), kind == kRecurring ? 2 : 1);
+    EXPECT_THAT(runs_, IsEmpty());
+    gate.open.CountDown();
+    caller.join();
+    EXPECT_EQ(calendar_->CancelAndWait(id),
+              kind == kRecurring ? CancelResult::kCancelled : CancelResult::kNotFound);
+    timers_->Advance(1ms);
+    EXPECT_EQ(runs_.size(), 1U);
+  }
 }
 
 TEST_F(CalendarTest, RunsOnceOnTheNightsOfDaylightSaving) {
@@ -318,6 +436,11 @@ TEST_F(CalendarTest, ReportsRefusals) {
   const auto schedule = [&] { return calendar_->ScheduleAt(Wall(), Record()).status(); };
   EXPECT_THAT(calendar_->ScheduleAt(Wall(), nullptr).status(),
               IsError(StatusCode::kInvalidArgument, "empty"));
+  const std::function<void()> empty;
+  EXPECT_THAT(calendar_->ScheduleAt(Wall(), empty).status(),
+              IsError(StatusCode::kInvalidArgument, "empty"));
+  EXPECT_THAT(calendar_->ScheduleEvery(*Recurrence::Daily({}, kUtc), empty).status(),
+              IsError(StatusCode::kInvalidArgument, "empty"));
   const TimerId other = timers_->ScheduleAfter(1h, [] {});
   EXPECT_THAT(schedule(), IsError(StatusCode::kResourceExhausted, "max_pending"));
   timers_->Cancel(other);
@@ -327,7 +450,7 @@ TEST_F(CalendarTest, ReportsRefusals) {
   EXPECT_EQ(calendar_->size(), 1U);
 }
 
-TEST_F(CalendarTest, ADiscardedJobDelaysAnEntryByASecond) {
+TEST_F(CalendarTest, ADiscardedJobIsOfferedAgain) {
   Start(held_.Options());
   At("2026-06-01T09:00:01", Record());
   timers_->Advance(1s);
@@ -344,6 +467,22 @@ TEST_F(CalendarTest, AForkedChildIsRefused) {
            calendar_->Cancel(id) == CancelResult::kNotFound && !calendar_->NextRun(id) &&
            calendar_->size() == 0;
   }));
+}
+
+// The wall clock leaps a day at each reading, so the entry is always running or about to.
+TEST(CalendarThreadTest, CancelAndWaitOfARecurringEntryDestroysItsCallable) {
+  const auto timers = NewThread();
+  absl::Time now;
+  Calendar calendar(*timers, [&] { return now += absl::Hours(25); });
+  const Recurrence daily = Recurrence::Daily({}, kUtc).value();
+  for (int round = 0; round < 200; ++round) {
+    Probe probe;
+    const Id id = calendar.ScheduleEvery(daily, probe.MakeCallback()).value();
+    ASSERT_TRUE(calendar.ScheduleAt(absl::InfinitePast(), Nothing).ok());  // Spares the poll.
+    Await([&] { return probe.runs > 0; });
+    ASSERT_NE(calendar.CancelAndWait(id), CancelResult::kNotFound);
+    ASSERT_EQ(probe.destroyed, 1);
+  }
 }
 
 // Every job gets a thread, so a cancelled timer can be in its run beside its successor.

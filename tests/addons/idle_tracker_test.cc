@@ -1,15 +1,21 @@
 #include "timer_thread/idle_tracker.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <csignal>
+#include <fstream>
 #include <map>
 #include <random>
+#include <set>
 #include <thread>
 #include <vector>
 
 #include "tests/addons/support.h"
-#include "timer_thread/internal/addons/idle_wheel.h"
+#include "timer_thread/internal/addons/idle_slots.h"
 
 namespace timer_thread {
 namespace {
@@ -24,10 +30,11 @@ class IdleTrackerTest : public testing::Test {
  protected:
   IdleTrackerTest() { Start({}); }
 
-  void Start(SchedulerOptions options) {
+  void Start(SchedulerOptions options,
+             decltype(&IdleTracker::Create) create = IdleTracker::Create) {
     tracker_.reset();
     timers_ = NewManual(std::move(options));
-    tracker_ = IdleTracker::Create(*timers_, 10s, 1s, [this](uint64_t key) {
+    tracker_ = create(*timers_, 10s, 1s, [this](uint64_t key) {
                  idle_.push_back(key);
                  if (on_idle_) on_idle_(key);
                }).value();
@@ -35,6 +42,15 @@ class IdleTrackerTest : public testing::Test {
 
   Handle Add(uint64_t key) { return tracker_->Add(key).value(); }
   uint64_t pending() const { return timers_->GetStats().pending; }
+
+  std::vector<Handle> AddMany(size_t count) {
+    std::vector<Handle> handles(count);
+    for (Handle& handle : handles) handle = Add(0);
+    return handles;
+  }
+  void RemoveAll(const std::vector<Handle>& handles) {
+    for (const Handle handle : handles) tracker_->Remove(handle);
+  }
 
   HeldJobs held_;
   std::vector<uint64_t> idle_;
@@ -58,6 +74,11 @@ TEST_F(IdleTrackerTest, RefusesBadArgumentsByName) {
   EXPECT_TRUE(IdleTracker::Create(*timers_, 100s, 1ms, [](uint64_t) {}).ok());
   EXPECT_THAT(IdleTracker::Create(*timers_, 10s, 1s, nullptr).status(),
               IsError(StatusCode::kInvalidArgument, "on_idle"));
+  const std::function<void(uint64_t)> empty;
+  for (const auto create : {IdleTracker::Create, IdleTracker::CreateRepeating}) {
+    EXPECT_THAT(create(*timers_, 10s, 1s, empty).status(),
+                IsError(StatusCode::kInvalidArgument, "on_idle"));
+  }
 }
 
 TEST_F(IdleTrackerTest, ABusyConnectionIsReportedOnceAfterItFallsSilent) {
@@ -89,6 +110,96 @@ TEST_F(IdleTrackerTest, ATouchDuringAStallIsNotReportedEarly) {
   EXPECT_THAT(idle_, ElementsAre(2));
   timers_->Advance(1s);
   EXPECT_EQ(idle_.size(), 3U);
+}
+
+TEST_F(IdleTrackerTest, OurOwnStallIsNotThePeersSilence) {
+  std::vector<Handle> peers = AddMany(100);
+  Add(1);
+  const auto talk = [&](size_t seconds) {
+    for (size_t second = 0; second < seconds; ++second) {
+      timers_->Advance(1s);
+      for (size_t i = second % 5; i < peers.size(); i += 5) ASSERT_TRUE(tracker_->Touch(peers[i]));
+    }
+  };
+  talk(5);
+  timers_->Jump(30s);
+  talk(5);
+  EXPECT_THAT(idle_, IsEmpty());
+  talk(20);
+  EXPECT_THAT(idle_, ElementsAre(1));
+}
+
+TEST_F(IdleTrackerTest, AStallIsNotSilenceWhereverItBegins) {
+  for (auto before = 100ms; before < 9500ms; before += 100ms) {
+    SCOPED_TRACE(testing::Message() << before.count() << " ms before the stall");
+    Start({});
+    idle_.clear();
+    const Handle handle = Add(1);
+    timers_->Advance(999ms);
+    tracker_->Touch(handle);  // The very end of a tick, which leaves no time to spare.
+    timers_->Advance(before);
+    timers_->Jump(2001ms);
+    timers_->Advance(10s - before - 1ns);
+    ASSERT_THAT(idle_, IsEmpty());
+    timers_->Advance(1s + 1ms);
+    ASSERT_THAT(idle_, ElementsAre(1));
+  }
+}
+
+TEST_F(IdleTrackerTest, ASilentPeerGoesAlthoughEveryTickIsLate) {
+  Add(1);
+  for (int tick = 0; tick < 10; ++tick) timers_->Jump(1min);
+  EXPECT_THAT(idle_, IsEmpty());
+  timers_->Jump(1min);
+  EXPECT_THAT(idle_, ElementsAre(1));
+}
+
+// Each stall ends an epoch and takes no time, so these need more lists than the wheel has.
+TEST_F(IdleTrackerTest, FrequentStallsMakeNothingEarlyAndLoseNothing) {
+  std::vector<uint64_t> expected;
+  for (uint64_t second = 0; second < 40; ++second) {
+    expected.push_back(second);
+    Add(second);
+    timers_->Jump(1min);
+    Add(second);
+    expected.push_back(second);
+    timers_->Advance(1s);
+    for (const uint64_t added : idle_) ASSERT_GE(second + 1 - added, 10U);
+  }
+  timers_->Advance(20s);
+  EXPECT_THAT(idle_, testing::UnorderedElementsAreArray(expected));
+}
+
+TEST_F(IdleTrackerTest, ARepeatingTrackerReportsAfterEachFurtherLimit) {
+  Start({}, IdleTracker::CreateRepeating);
+  std::vector<int64_t> times;
+  on_idle_ = [&](uint64_t) { times.push_back(NowMs(*timers_)); };
+  const Handle handle = Add(1);
+  timers_->Advance(40'500ms);
+  EXPECT_TRUE(tracker_->Touch(handle));
+  timers_->Advance(25s);
+  EXPECT_THAT(times, ElementsAre(11'000, 22'000, 33'000, 51'000, 62'000));
+  EXPECT_EQ(tracker_->size(), 1U);
+  EXPECT_EQ(tracker_->Remove(handle), CancelResult::kCancelled);
+  EXPECT_EQ(pending(), 0U);
+}
+
+TEST_F(IdleTrackerTest, ARemovalDuringARepeatingReportMakesItTheLast) {
+  Start({}, IdleTracker::CreateRepeating);
+  Gate gate;
+  on_idle_ = [&](uint64_t) { gate.Pass(); };
+  const Handle handle = Add(1);
+  std::thread driver([&] { timers_->Advance(1min); });
+  gate.entered.Wait();
+  EXPECT_TRUE(tracker_->Touch(handle));
+  EXPECT_EQ(tracker_->Remove(handle), CancelResult::kRunning);
+  EXPECT_FALSE(tracker_->Touch(handle));
+  EXPECT_EQ(tracker_->size(), 0U);
+  ExpectWaitsFor(gate, [&] { tracker_->RemoveAndWait(handle); });
+  EXPECT_EQ(tracker_->Remove(handle), CancelResult::kNotFound);
+  driver.join();
+  EXPECT_THAT(idle_, ElementsAre(1));
+  EXPECT_EQ(pending(), 0U);
 }
 
 TEST_F(IdleTrackerTest, HoldsOneTimerAndNoneWhileEmpty) {
@@ -284,6 +395,82 @@ TEST_F(IdleTrackerTest, ChurnReusesMemory) {
   EXPECT_EQ(tracker_->memory_bytes(), bytes);
 }
 
+constexpr size_t kLarge = 160'000;  // 5 MB.
+
+int64_t ResidentBytes() {
+  int64_t size = 0, resident = 0;
+  std::ifstream("/proc/self/statm") >> size >> resident;
+  return resident * getpagesize();
+}
+
+TEST_F(IdleTrackerTest, MemoryGoesBackAfterRemovalsWithNoFurtherCall) {
+  for (const Delay tick : {Delay(1s), Delay(1h)}) {
+    tracker_ = IdleTracker::Create(*timers_, 1h, tick, [](uint64_t) {}).value();
+    const std::vector<Handle> handles = AddMany(kSanitized ? kLarge : 1'000'000);
+    const size_t peak = tracker_->memory_bytes();
+    const int64_t resident_at_peak = ResidentBytes();
+    RemoveAll(handles);
+    timers_->Advance(30s);
+    EXPECT_LE(tracker_->memory_bytes(), peak * 15 / 100);
+    if (!kSanitized) {
+      EXPECT_GE(resident_at_peak - ResidentBytes(), static_cast<int64_t>(peak * 85 / 100));
+    }
+    EXPECT_EQ(pending(), 0U);
+  }
+}
+
+TEST_F(IdleTrackerTest, MemoryGoesBackAfterExpiryButForThePagesOfSurvivors) {
+  const std::vector<Handle> handles = AddMany(kLarge);
+  const size_t peak = tracker_->memory_bytes();
+  for (int second = 0; second < 41; ++second) {
+    for (size_t i = 777; i < kLarge; i += 2000) ASSERT_TRUE(tracker_->Touch(handles[i]));
+    timers_->Advance(1s);
+  }
+  EXPECT_EQ(tracker_->size(), kLarge / 2000);
+  EXPECT_LE(tracker_->memory_bytes(), peak / 10);
+  timers_->Advance(10s);
+  EXPECT_EQ(idle_.size(), kLarge);
+}
+
+TEST_F(IdleTrackerTest, HandlesFromBeforeMemoryWentBackMatchNothing) {
+  const std::vector<Handle> old = AddMany(kLarge);
+  const size_t peak = tracker_->memory_bytes();
+  RemoveAll(old);
+  timers_->Advance(30s);
+  const auto matches = [&](Handle handle) {
+    return tracker_->Touch(handle) || tracker_->Remove(handle) != CancelResult::kNotFound;
+  };
+  EXPECT_TRUE(std::none_of(old.begin(), old.end(), matches));
+  AddMany(kLarge);
+  EXPECT_EQ(tracker_->memory_bytes(), peak);
+  EXPECT_TRUE(std::none_of(old.begin(), old.end(), matches));
+  timers_->Advance(11s);
+  EXPECT_EQ(idle_.size(), kLarge);
+}
+
+TEST_F(IdleTrackerTest, ALoadThatSwingsKeepsItsMemory) {
+  for (int swing = 0; swing < 4; ++swing) {
+    const std::vector<Handle> handles = AddMany(kLarge);
+    const size_t peak = tracker_->memory_bytes();
+    RemoveAll(handles);
+    timers_->Advance(9s);
+    ASSERT_EQ(tracker_->memory_bytes(), peak);
+  }
+}
+
+TEST_F(IdleTrackerTest, ASmallTrackerNeverWakesToGiveMemoryBack) {
+  RemoveAll(AddMany(120'000));
+  EXPECT_EQ(pending(), 0U);
+}
+
+TEST_F(IdleTrackerTest, ATickAfterAPeakCostsWhatThePresentLoadCosts) {
+  const std::vector<Handle> handles = AddMany(100'000);
+  Add(1);
+  RemoveAll(handles);
+  timers_->Advance(5s);
+  EXPECT_EQ(timers_->GetStats().periodic_runs, 5U);
+}
+
 // A run looks at up to 1,024 connections, so the runs of a tick show how many it looked at.
 TEST_F(IdleTrackerTest, NoTickLooksAtAllOfABurstOfBusyConnections) {
   std::vector<Handle> handles(20 * 1024 - 5);
@@ -308,6 +495,18 @@ TEST_F(IdleTrackerTest, AMassExpiryLetsOtherTimersRun) {
   timers_->Advance(11s);
   EXPECT_EQ(idle_.size(), 5000U);
   EXPECT_THAT(reported_before, testing::AllOf(testing::Gt(0U), testing::Le(2048U)));
+}
+
+TEST_F(IdleTrackerTest, AMassExpiryWaitsForNoFurtherTickOfAWheel) {
+  for (const QueueKind queue : kAllQueues) {
+    Start(WithQueue(queue));
+    timers_->Advance(1us);
+    AddMany(5000);
+    std::set<TimePoint> times;
+    on_idle_ = [&](uint64_t) { times.insert(timers_->Now()); };
+    timers_->Advance(12s);
+    EXPECT_EQ(times.size(), 1U) << testing::PrintToString(queue);
+  }
 }
 
 // The backlog lasts for more ticks than the wheel has lists.
@@ -401,6 +600,108 @@ TEST(IdleTrackerThreadTest, ATouchThatRacesExpirySaysWhichWon) {
   for (std::thread& thread : others) thread.join();
 }
 
+// A thread that repeats `step`, and that a signal can hold at whatever instruction it has reached.
+class FreezableThread {
+ public:
+  explicit FreezableThread(const std::function<void()>& step) {
+    std::signal(SIGUSR1, Hold);
+    thread_ = std::thread([this, step] {
+      for (; !done_; ++steps_) step();
+    });
+    AwaitProgress();
+  }
+  ~FreezableThread() {
+    done_ = true;
+    thread_.join();
+    std::signal(SIGUSR1, SIG_DFL);
+  }
+
+  void Freeze() {
+    pthread_kill(thread_.native_handle(), SIGUSR1);
+    Await([] { return frozen_.load(); });
+  }
+
+  void Thaw() {
+    frozen_ = false;
+    AwaitProgress();
+  }
+
+ private:
+  static void Hold(int /*signal*/) {
+    const TimePoint end = Clock::now() + kPatience;
+    for (frozen_ = true; frozen_; std::this_thread::sleep_for(100us)) {
+      if (Clock::now() > end) std::abort();  // The test is waiting for this thread.
+    }
+  }
+
+  void AwaitProgress() {
+    Await([this, from = steps_.load()] { return steps_ > from + 1; });
+  }
+
+  static inline std::atomic<bool> frozen_{false};
+  std::atomic<bool> done_{false};
+  std::atomic<uint64_t> steps_{0};
+  std::thread thread_;
+};
+
+// Goes on until the caller has been caught with the tracker's mutex often enough, both before a run
+// and during a report.
+TEST(IdleTrackerThreadTest, AFrozenCallerDelaysOnlyItsTracker) {
+  const auto timers = NewManual();
+  std::function<void()> on_report;
+  int reports = 0;
+  const auto tracker = IdleTracker::CreateRepeating(*timers, 1ms, 1ms, [&](uint64_t key) {
+                         if (key == 1) ++reports;
+                         if (on_report) std::exchange(on_report, nullptr)();
+                       }).value();
+  const Handle silent = tracker->Add(1).value();
+  FreezableThread caller([&] { tracker->Remove(tracker->Add(0).value()); });
+
+  for (const bool in_report : {false, true}) {
+    for (int caught = 0; caught < 5;) {
+      const Handle removable = tracker->Add(0).value();
+      bool frozen = false;
+      const auto freeze = [&] {
+        caller.Freeze();
+        frozen = true;
+        EXPECT_TRUE(tracker->Touch(silent));
+        EXPECT_NE(tracker->Remove(removable), CancelResult::kNotFound);
+        EXPECT_GE(tracker->size(), 1U);
+        EXPECT_GT(tracker->memory_bytes(), 0U);
+      };
+      in_report ? void(on_report = freeze) : freeze();
+      while (!frozen) timers->Advance(1ms);
+
+      reports = 0;
+      bool fired = false;
+      timers->ScheduleAfter(10ms, [&] { fired = true; });
+      timers->Advance(10ms);
+      EXPECT_TRUE(fired);
+      if (reports == 0) ++caught;
+      caller.Thaw();
+    }
+  }
+  reports = 0;
+  Await([&] {
+    timers->Advance(1ms);
+    return reports > 0;
+  });
+}
+
+TEST(IdleTrackerThreadTest, RemovalsThatContendLeaveNoMemoryBehind) {
+  const auto timers = NewManual();
+  const auto tracker = IdleTracker::Create(*timers, 1h, 1s, [](uint64_t) {}).value();
+  tracker->Add(0).value();
+  const size_t bytes = tracker->memory_bytes();
+  RunThreads(4, [&](int) {
+    for (int i = 0; i < Scaled(100'000); ++i) {
+      ASSERT_EQ(tracker->Remove(tracker->Add(0).value()), CancelResult::kCancelled);
+    }
+  });
+  EXPECT_EQ(tracker->size(), 1U);
+  EXPECT_EQ(tracker->memory_bytes(), bytes);
+}
+
 TEST(IdleTrackerThreadTest, TouchesAreSafeWhileTheTableGrows) {
   const auto timers = NewThread();
   const auto tracker = IdleTracker::Create(*timers, 1h, 1s, [](uint64_t) {}).value();
@@ -432,11 +733,33 @@ TEST(IdleTrackerThreadTest, TheCallbackMayDestroyTheTrackerAndTheScheduler) {
   EXPECT_EQ(timers, nullptr);
 }
 
-TEST(IdleWheelTest, AWornOutSlotIsNotUsedAgain) {
-  internal::IdleWheel wheel(/*epochs=*/2, internal::IdleWheel::kWornOut - 4);
-  for (const uint32_t slots : {1U, 1U, 2U, 2U, 3U}) {
-    EXPECT_TRUE(wheel.Remove(wheel.Add(0)));
-    EXPECT_EQ(wheel.slot_count(), slots);
+TEST(IdleSlotsTest, AWornOutPageIsNotUsedAgain) {
+  using internal::IdleSlots;
+  IdleSlots slots(IdleSlots::kLastGeneration - 1);
+  for (const uint32_t page : {0U, 0U, 1U, 1U, 2U}) {
+    const IdleSlots::Lease lease = slots.Take().value();
+    EXPECT_EQ(lease.index, page * IdleSlots::kSlotsPerPage);
+    slots.Free(lease.index);
+  }
+}
+
+TEST(IndexSetTest, AgreesWithAnOrderedSet) {
+  constexpr uint32_t kRange = 20'000;
+  std::mt19937 random(1);
+  internal::IndexSet set;
+  set.Cover(kRange);
+  std::set<uint32_t> model = {internal::kNoIndex};
+  for (int step = 0; step < 20'000; ++step) {
+    const auto index = static_cast<uint32_t>(random() % kRange);
+    const uint32_t next = *model.lower_bound(index);
+    ASSERT_EQ(set.Next(index), next) << "step " << step;
+    if (random() % 3 == 0) {
+      set.Insert(index);
+      model.insert(index);
+    } else if (next != internal::kNoIndex) {
+      set.Erase(next);
+      model.erase(next);
+    }
   }
 }
 

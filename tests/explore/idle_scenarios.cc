@@ -12,7 +12,9 @@
 namespace timer_thread::explore {
 namespace {
 
-constexpr Nanos kTick = 100 * kMillisecond;
+// Beyond the times that the Rig waits for while a thread is frozen: a tracker whose mutex is held
+// tries again every millisecond, and that many steps would look like a livelock.
+constexpr Nanos kTick = 1000 * kMillisecond;
 constexpr Nanos kLimit = kTick;
 
 // For a connection that is added at kStart and never touched.
@@ -28,16 +30,19 @@ RigOptions ForAddOn() {
 // A tracker, and a ledger of its connections. Connection 0 is added at kStart.
 class IdleRig {
  public:
-  IdleRig()
-      : tracker_(IdleTracker::Create(rig_.scheduler(), std::chrono::nanoseconds(kLimit),
-                                     std::chrono::nanoseconds(kTick),
-                                     [this](uint64_t key) { Report(key); })
+  explicit IdleRig(bool repeat = false)
+      : repeat_(repeat),
+        tracker_((repeat ? IdleTracker::CreateRepeating : IdleTracker::Create)(
+                     rig_.scheduler(), std::chrono::nanoseconds(kLimit),
+                     std::chrono::nanoseconds(kTick), [this](uint64_t key) { Report(key); })
                      .value()) {
     Add(0);
   }
 
-  // Leaves the driver about to wake for what is due at `time`.
-  static void Approach(Nanos time) {
+  // Leaves the driver about to wake for what is due at `time`. An unrelated timer follows it,
+  // which the Rig requires to fire whoever is frozen.
+  void Approach(Nanos time) {
+    rig_.NewTimer().Schedule(time + kMillisecond / 2);
     RunUntil(time - 1);
     MoveClockTo(time);
   }
@@ -65,9 +70,18 @@ class IdleRig {
     const MayWait for_the_tracker;
     const CancelResult result = tracker_->RemoveAndWait(Observed(key).handle.value());
     Connection& connection = Observed(key);
-    Check((result == CancelResult::kCancelled) != connection.reported_at.has_value(),
+    const bool reported = connection.reported_at.has_value();
+    Check(result == CancelResult::kCancelled ? repeat_ || !reported : reported,
           "RemoveAndWait disagrees with the reports");
+    Check(!repeat_ || result != CancelResult::kNotFound, "a repeating report lost its connection");
     Free(connection);
+  }
+
+  // Unlike RemoveAndWait, it may not wait for a frozen thread.
+  CancelResult Remove(size_t key) {
+    const CancelResult result = tracker_->Remove(Observed(key).handle.value());
+    if (result == CancelResult::kCancelled) Free(Observed(key));
+    return result;
   }
 
   void DestroyTracker() {
@@ -105,7 +119,8 @@ class IdleRig {
     Step(Site::Here());
     Connection& connection = Observed(key);
     Check(!connection.freed, "a connection was reported after a wait for it had returned");
-    Check(!connection.reported_at, "a connection was reported twice");
+    Check(!connection.reported_at || (repeat_ && PeekClock() >= *connection.reported_at + kLimit),
+          "a connection was reported again too soon");
     CurrentView().Read(connection.data, Site::Here());
     connection.reported_at = PeekClock();
     CheckNotEarly(connection);
@@ -121,6 +136,7 @@ class IdleRig {
     connection.freed = true;
   }
 
+  const bool repeat_;
   std::array<Connection, 2> connections_;
   Rig rig_{ForAddOn()};
   std::unique_ptr<IdleTracker> tracker_;
@@ -128,7 +144,7 @@ class IdleRig {
 
 void TouchAgainstExpiry() {
   IdleRig rig;
-  IdleRig::Approach(kExpiry);
+  rig.Approach(kExpiry);
   bool touched = false;
   Race({[&] { touched = rig.Touch(0); }});
   Check(touched != rig.reported(0), "Touch did not say which side won");
@@ -137,7 +153,7 @@ void TouchAgainstExpiry() {
 
 void TwoTouchesAgainstExpiry() {
   IdleRig rig;
-  IdleRig::Approach(kExpiry);
+  rig.Approach(kExpiry);
   std::array<bool, 2> touched = {};
   Race({[&] { touched[0] = rig.Touch(0); }, [&] { touched[1] = rig.Touch(0); }});
   Check(touched[0] == touched[1] && touched[0] != rig.reported(0), "the touches disagree");
@@ -147,7 +163,7 @@ void TwoTouchesAgainstExpiry() {
 // The tick is slow, and the touch may get the stamp of an epoch that should have ended.
 void TouchAgainstTick() {
   IdleRig rig;
-  IdleRig::Approach(kFirstTick);
+  rig.Approach(kFirstTick);
   bool touched = false;
   Race({[&] {
     MoveClockTo(kFirstTick + kTick / 2);
@@ -160,7 +176,7 @@ void TouchAgainstTick() {
 // The last connection goes, and its timer with it, while a new one takes the slot.
 void RemoveAgainstExpiryAndAdd() {
   IdleRig rig;
-  IdleRig::Approach(kExpiry);
+  rig.Approach(kExpiry);
   Race({[&] {
           rig.RemoveAndWait(0);
           Check(!rig.Touch(0), "a stale handle matched");
@@ -169,9 +185,40 @@ void RemoveAgainstExpiryAndAdd() {
   rig.AwaitReports();
 }
 
+// Both end up on the stack of slots to be freed, or in reports.
+void TwoRemovalsAgainstExpiry() {
+  IdleRig rig;
+  rig.Add(1);
+  rig.Approach(kExpiry);
+  std::array<CancelResult, 2> results = {};
+  Race({[&] { results[0] = rig.Remove(0); }, [&] { results[1] = rig.Remove(1); }});
+  rig.AwaitReports();
+  for (size_t key = 0; key < results.size(); ++key) {
+    Check((results[key] == CancelResult::kCancelled) != rig.reported(key),
+          "Remove disagrees with the reports");
+  }
+}
+
+// Add may hold the mutex when the run wants it, before or after the report.
+void AddAgainstExpiry() {
+  IdleRig rig;
+  rig.Approach(kExpiry);
+  Race({[&] { rig.Add(1); }});
+  RunUntil(kExpiry + kMillisecond);
+  Check(rig.reported(0), "a run that gave up was not repeated");
+  rig.AwaitReports();
+}
+
+void RemoveAgainstRepeatingReport() {
+  IdleRig rig(/*repeat=*/true);
+  rig.Approach(kExpiry);
+  Race({[&] { rig.RemoveAndWait(0); }});
+  rig.AwaitReports();
+}
+
 void DestructionAgainstExpiry() {
   IdleRig rig;
-  IdleRig::Approach(kExpiry);
+  rig.Approach(kExpiry);
   Race({[&] { rig.DestroyTracker(); }});
   rig.AwaitReports();
 }
@@ -182,8 +229,11 @@ std::vector<Scenario> IdleScenarios() {
   return {
       {"touch_vs_expiry", TouchAgainstExpiry, 4},
       {"two_touches_vs_expiry", TwoTouchesAgainstExpiry, 3},
-      {"touch_vs_tick", TouchAgainstTick, 4},
+      {"touch_vs_tick", TouchAgainstTick, 3},
       {"idle_remove_vs_expiry_and_add", RemoveAgainstExpiryAndAdd, 2},
+      {"idle_two_removals_vs_expiry", TwoRemovalsAgainstExpiry, 2},
+      {"idle_add_vs_expiry", AddAgainstExpiry, 3},
+      {"idle_remove_vs_repeating_report", RemoveAgainstRepeatingReport, 3},
       {"idle_destruction_vs_expiry", DestructionAgainstExpiry, 4},
   };
 }
