@@ -1,5 +1,6 @@
-// An echo server on loopback that closes silent clients. One thread, one epoll loop: a
-// PollableScheduler puts its timerfd in the loop, and an IdleTracker runs on that scheduler.
+// An echo server on loopback. One thread, one epoll loop: a PollableScheduler puts its timerfd in
+// the loop, and two IdleTrackers run on that scheduler. One closes the clients that we have not
+// read from (read idleness); the other pings those that we have not written to (write idleness).
 
 #include <arpa/inet.h>
 #include <sys/epoll.h>
@@ -25,7 +26,9 @@
 
 ABSL_FLAG(uint16_t, port, 0, "The port on 127.0.0.1; 0 takes a free one.");
 ABSL_FLAG(absl::Duration, limit, absl::Seconds(10), "Close a client that is silent for this long.");
-ABSL_FLAG(absl::Duration, tick, absl::Milliseconds(250), "How much later than that it may be.");
+ABSL_FLAG(absl::Duration, ping, absl::ZeroDuration(),
+          "Send \"ping\" to a client whenever it has been sent nothing for this long; 0 is never.");
+ABSL_FLAG(absl::Duration, tick, absl::Milliseconds(250), "How much later than these it may be.");
 ABSL_FLAG(uint32_t, max_clients, 1000, "Further clients wait to be accepted.");
 ABSL_FLAG(absl::Duration, run_for, absl::Minutes(10), "Exit after this long.");
 
@@ -99,7 +102,8 @@ class Server {
 
  private:
   struct Client {
-    IdleTracker::Handle handle;
+    IdleTracker::Handle reads{};
+    IdleTracker::Handle writes{};
     bool blocked = false;  // It waits for room to write, not for input.
   };
 
@@ -115,7 +119,10 @@ class Server {
     const bool out_of_descriptors = fd < 0 && (errno == EMFILE || errno == ENFILE);
     if (out_of_descriptors && clients_.empty()) Checked("accept", fd);
     if (fd >= 0) {
-      clients_[fd] = {Checked("IdleTracker::Add", idle_->Add(static_cast<uint64_t>(fd)))};
+      const auto key = static_cast<uint64_t>(fd);
+      Client& client = clients_[fd];
+      client.reads = Checked("IdleTracker::Add", read_idle_->Add(key));
+      if (write_idle_) client.writes = Checked("IdleTracker::Add", write_idle_->Add(key));
       Watch(EPOLL_CTL_ADD, fd, EPOLLIN);
     }
     if (out_of_descriptors || clients_.size() >= absl::GetFlag(FLAGS_max_clients)) {
@@ -134,15 +141,33 @@ class Server {
     if (bytes == 0 || (bytes < 0 && errno != EAGAIN)) return Close(fd, "hung up");
 
     Client& client = clients_.at(fd);
-    if (bytes > 0) idle_->Touch(client.handle);
+    if (bytes > 0) {
+      read_idle_->Touch(client.reads);
+      if (write_idle_) write_idle_->Touch(client.writes);
+    }
     const bool blocked = has_input && bytes < 0;
     if (std::exchange(client.blocked, blocked) != blocked) {
       Watch(EPOLL_CTL_MOD, fd, blocked ? EPOLLOUT : EPOLLIN);
     }
   }
 
+  // A client with no room for a ping needs none, and epoll reports a broken connection.
+  static void Ping(uint64_t fd) {
+    constexpr absl::string_view kPing = "ping\n";
+    send(static_cast<int>(fd), kPing.data(), kPing.size(), MSG_NOSIGNAL);
+  }
+
+  std::unique_ptr<IdleTracker> NewWriteTracker() const {
+    const absl::Duration ping = absl::GetFlag(FLAGS_ping);
+    if (ping == absl::ZeroDuration()) return nullptr;
+    return Checked("--ping and --tick",
+                   IdleTracker::CreateRepeating(*timers_, ping, absl::GetFlag(FLAGS_tick), Ping));
+  }
+
   void Close(int fd, const char* why) {
-    idle_->Remove(clients_.at(fd).handle);  // Harmless for one that has just been reported.
+    const Client& client = clients_.at(fd);
+    read_idle_->Remove(client.reads);  // Harmless for one that has just been reported.
+    if (write_idle_) write_idle_->Remove(client.writes);
     clients_.erase(fd);
     close(fd);
     Watch(EPOLL_CTL_MOD, listener_, EPOLLIN);
@@ -154,16 +179,17 @@ class Server {
   std::unordered_map<int, Client> clients_;
   const std::unique_ptr<PollableScheduler> timers_ =
       Checked("PollableScheduler", PollableScheduler::Create());
-  const std::unique_ptr<IdleTracker> idle_ = Checked(
+  const std::unique_ptr<IdleTracker> read_idle_ = Checked(
       "--limit and --tick",
       IdleTracker::Create(*timers_, absl::GetFlag(FLAGS_limit), absl::GetFlag(FLAGS_tick),
                           [this](uint64_t fd) { Close(static_cast<int>(fd), "was silent"); }));
+  const std::unique_ptr<IdleTracker> write_idle_ = NewWriteTracker();
 };
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  absl::SetProgramUsageMessage("echoes on 127.0.0.1, and closes silent clients");
+  absl::SetProgramUsageMessage("echoes on 127.0.0.1, pings quiet clients and closes silent ones");
   const auto positional = absl::ParseCommandLine(argc, argv);
   if (positional.size() > 1) Fail(positional[1], "unexpected argument; see --helpfull");
   if (absl::GetFlag(FLAGS_max_clients) == 0) Fail("--max_clients", "must be at least 1");

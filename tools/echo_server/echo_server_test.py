@@ -1,7 +1,10 @@
 """Tests echo_server, whose path is the first argument, on real sockets."""
 
+import contextlib
+import os
 import random
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -57,6 +60,49 @@ class EchoServerTest(unittest.TestCase):
         self.assertIn("was silent", self.next_line())
         self.assertGreaterEqual(time.monotonic() - active, 0.3)
 
+    def test_pings_a_client_that_hears_nothing_again_and_again(self) -> None:
+        self.start("--limit=10m", "--ping=50ms", "--tick=10ms")
+        client = self.connect()
+        sent = time.monotonic()
+        client.sendall(b"hello\n")
+        with client.makefile("rb") as lines:
+            while (line := lines.readline()) == b"ping\n":
+                pass
+            self.assertEqual(line, b"hello\n")
+            for pings in range(1, 4):
+                self.assertEqual(lines.readline(), b"ping\n")
+                self.assertGreaterEqual(time.monotonic() - sent, pings * 0.05)
+
+    def test_a_ping_does_not_keep_a_silent_client(self) -> None:
+        self.start("--limit=200ms", "--ping=20ms", "--tick=10ms")
+        with self.connect().makefile("rb") as lines:
+            self.assertEqual(set(lines), {b"ping\n"})
+        self.assertIn("was silent", self.next_line())
+
+    def test_loses_no_talking_client_through_a_stop(self) -> None:
+        limit = 1.0
+        self.start(f"--limit={limit}s", "--tick=50ms")
+        began = time.monotonic()
+        clients = [self.connect() for _ in range(600)]
+        silent = self.connect()
+        silent.sendall(b"x")
+        silent.recv(1)  # All have been accepted.
+        time.sleep(0.1)  # Lets a tick start their silence.
+        self.server.send_signal(signal.SIGSTOP)
+        os.waitpid(self.server.pid, os.WUNTRACED)
+        if time.monotonic() - began >= 0.7 * limit:
+            self.skipTest("the clients themselves were held up")
+        time.sleep(limit + 0.2)
+        for client in clients:
+            client.sendall(b"x")  # This waits behind the timerfd, which was ready first.
+        self.server.send_signal(signal.SIGCONT)
+        echoes = 0
+        for client in clients:
+            with contextlib.suppress(ConnectionError):
+                echoes += len(client.recv(1))
+        self.assertEqual(echoes, 600)
+        self.assertEqual(silent.recv(1), b"")
+
     def test_echoes_more_than_the_socket_buffers_hold(self) -> None:
         self.start("--limit=1h")
         client = self.connect()
@@ -101,6 +147,7 @@ class EchoServerTest(unittest.TestCase):
         self.start()
         for argument, cause in [("--limit=0", "limit must be positive"),
                                 ("--tick=1h", "tick must be"),
+                                ("--ping=-1s", "--ping and --tick: limit must"),
                                 ("--max_clients=0", "--max_clients"),
                                 ("stray", "unexpected argument"),
                                 (f"--port={self.port}", "bind")]:
