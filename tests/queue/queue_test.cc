@@ -1,7 +1,10 @@
 // The five queues by themselves, each beside a naive model.
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <fstream>
 #include <map>
 #include <random>
 #include <set>
@@ -49,7 +52,9 @@ class Checked {
     now_ = std::clamp(now, now_, kNever - 1);
     std::vector<Entry> out(batch);
     Nanos previous = internal::kLongAgo;
-    while (const size_t count = queue_->PopDue(now_, absl::MakeSpan(out))) {
+    for (size_t calls = 0, count = 1; count > 0 || queue_->NextWake() <= now_; ++calls) {
+      ASSERT_LE(calls, 2 * returned_.size() + 100) << "makes no progress";
+      count = queue_->PopDue(now_, absl::MakeSpan(out));
       for (size_t i = 0; i < count; ++i) {
         const auto [deadline, ticket] = out.at(i);
         ASSERT_FALSE(returned_.at(ticket)) << "returned twice";
@@ -142,6 +147,8 @@ TEST_P(QueueTest, RandomOperationsAgreeWithTheModel) {
       } else if (choice < 95) {
         const Nanos wake = checked.NextWake();
         if (wake != kNever) checked.PopAt(wake - static_cast<Nanos>(random() % 2));
+      } else if (choice < 96) {
+        checked.queue().Shrink();
       } else {
         checked.queue().Sweep(random() % 100);
       }
@@ -215,6 +222,27 @@ TEST_P(QueueTest, KeepsOrderInADenseBurst) {
   }
 }
 
+// More than the heap holds, so that it sets sorted runs aside.
+TEST_P(QueueTest, KeepsOrderAmongManyNearEntriesThroughSweeps) {
+  const int count = GetParam() == QueueKind::kList ? 1000 : 14'000;
+  for (const Nanos start : {Nanos{0}, 2 * kMillisecond}) {  // Before the deadlines, and after.
+    std::mt19937_64 random(1);
+    Checked checked(GetParam(), kMillisecond);
+    checked.PopAt(start);
+    for (int i = 0; i < count; ++i) {
+      const uint64_t ticket = checked.Push(1 + static_cast<Nanos>(random() % 2000) * 1000);
+      if (i % 8 == 0) checked.Cancel(random() % (ticket + 1));
+      if (i > count * 3 / 4 && i % 500 == 0) checked.queue().Sweep(100);
+    }
+    checked.PopAt(kMillisecond / 2);
+    checked.SweepAll(100);
+    checked.SweepAll(100);  // The first may have been under way.
+    EXPECT_EQ(checked.queue().size(), checked.live());
+    checked.RunOut();
+    EXPECT_EQ(checked.live(), 0U);
+  }
+}
+
 TEST_P(QueueTest, SweepsDropExactlyTheStaleEntries) {
   std::mt19937_64 random(1);
   Checked checked(GetParam(), kMillisecond);
@@ -235,6 +263,193 @@ TEST_P(QueueTest, SweepsDropExactlyTheStaleEntries) {
   checked.SweepAll(1);
   EXPECT_EQ(checked.queue().size(), 0U);
   EXPECT_EQ(checked.NextWake(), kNever);
+}
+
+// A queue of many entries, with no model. It notes the most work that one call has done.
+class Large {
+ public:
+  explicit Large(QueueKind kind)
+      : queue_(MakeQueue(kind, kMillisecond, [this](uint64_t ticket) {
+          ++tests_;
+          return ticket % live_one_in_ != 0;
+        })) {}
+
+  Queue& queue() { return *queue_; }
+  Nanos now() const { return now_; }
+  size_t calls() const { return calls_; }
+  size_t most_tests() const { return most_tests_; }
+  size_t most_bytes_changed() const { return most_bytes_changed_; }
+
+  // Returns what `call` returns.
+  template <class Call>
+  auto Measure(Call call) {
+    const size_t before = queue_->memory_bytes();
+    tests_ = 0;
+    const auto result = call();
+    const size_t after = queue_->memory_bytes();
+    ++calls_;
+    most_tests_ = std::max(most_tests_, tests_);
+    most_bytes_changed_ =
+        std::max(most_bytes_changed_, std::max(before, after) - std::min(before, after));
+    return result;
+  }
+
+  // The deadlines are spread over [first, first + spread), in no order.
+  void Fill(uint64_t count, Nanos first, Nanos spread) {
+    for (uint64_t ticket = 1; ticket <= count; ++ticket) {
+      const Nanos deadline = first + static_cast<Nanos>(ticket * 1'000'003) % spread;
+      Measure([&] {
+        queue_->Push({deadline, ticket}, now_);
+        return true;
+      });
+    }
+  }
+
+  void CancelAllButOneIn(uint64_t count) { live_one_in_ = count; }
+
+  void SweepAll() {
+    while (!Measure([&] { return queue_->Sweep(1024); })) {
+    }
+  }
+
+  size_t PopOnce(Nanos now) {
+    now_ = now;
+    std::array<Entry, 64> out;
+    return Measure([&] { return queue_->PopDue(now, absl::MakeSpan(out)); });
+  }
+
+  // Calls PopDue whenever the queue asks for it, up to `end`. Returns the entries that came out.
+  size_t RunUntil(Nanos end) {
+    size_t count = 0;
+    for (Nanos wake = now_; wake <= end; wake = Measure([&] { return queue_->NextWake(); })) {
+      count += PopOnce(std::max(wake, now_));
+    }
+    now_ = end;
+    return count;
+  }
+
+ private:
+  uint64_t live_one_in_ = 1;
+  Nanos now_ = 0;
+  size_t tests_ = 0;
+  size_t calls_ = 0;
+  size_t most_tests_ = 0;
+  size_t most_bytes_changed_ = 0;
+  const std::unique_ptr<Queue> queue_;
+};
+
+class LargeQueueTest : public testing::TestWithParam<QueueKind> {};
+
+INSTANTIATE_TEST_SUITE_P(, LargeQueueTest,
+                         testing::Values(QueueKind::kHeap, QueueKind::kTree,
+                                         QueueKind::kHashedWheel, QueueKind::kHierarchicalWheel),
+                         testing::PrintToStringParamName());
+
+TEST_P(LargeQueueTest, NoCallDoesWorkInProportionToTheSize) {
+  constexpr uint64_t kCount = 40'000;
+  for (const Nanos first : {-kSecond, Nanos{1}, 100 * kSecond}) {
+    for (const Nanos spread : {Nanos{1}, kMillisecond, kSecond}) {
+      for (const bool sweep : {false, true}) {
+        SCOPED_TRACE(testing::Message() << first << " + " << spread << ", sweep " << sweep);
+        Large large(GetParam());
+        large.Fill(kCount, first, spread);
+        large.CancelAllButOneIn(1000);
+        if (sweep) large.SweepAll();
+        EXPECT_GE(large.RunUntil(200 * kSecond), kCount / 1000);
+        EXPECT_EQ(large.queue().size(), 0U);
+        EXPECT_LE(large.most_tests(), 6000U);
+        // A vector that doubled, or a slot that was filed again at once, would exceed this.
+        EXPECT_LE(large.most_bytes_changed(),
+                  GetParam() == QueueKind::kHashedWheel ? 600'000U : 200'000U);
+      }
+    }
+  }
+}
+
+TEST(QueueStepsTest, ACrowdIsFiledAgainOverManyCalls) {
+  // All in one range or slot, and only the first is due. 4,096 ticks later is the same hashed slot.
+  for (const QueueKind kind : {QueueKind::kHashedWheel, QueueKind::kHierarchicalWheel}) {
+    Large large(kind);
+    const Nanos first = 16'384 * kMillisecond;
+    large.queue().Push({first, 0}, 0);
+    large.Fill(40'000, first + 4096 * kMillisecond, 1);
+    const size_t before = large.calls();
+    EXPECT_EQ(large.RunUntil(first), 1U);
+    EXPECT_GE(large.calls() - before, 40U);
+  }
+  // The driver was away, so a large range is due before it has been opened.
+  Large large(QueueKind::kHeap);
+  large.Fill(40'000, 100 * kSecond, kMillisecond);
+  for (int call = 0; call < 40; ++call) {
+    EXPECT_LT(large.PopOnce(200 * kSecond), 64U);
+    EXPECT_LE(large.queue().NextWake(), large.now());
+  }
+}
+
+TEST_P(LargeQueueTest, IsDismantledInSteps) {
+  Large large(GetParam());
+  large.Fill(100'000, kSecond, kSecond);
+  while (!large.Measure([&] { return large.queue().Dismantle(1024); })) {
+  }
+  EXPECT_LE(large.most_bytes_changed(), 200'000U);
+  EXPECT_LE(large.queue().memory_bytes(), 250'000U);
+}
+
+size_t ResidentBytes() {
+  size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * static_cast<size_t>(getpagesize());
+}
+
+TEST_P(LargeQueueTest, MemoryGoesBackToTheSystemAfterFiringAndAfterASweep) {
+  for (const bool fire : {false, true}) {
+    SCOPED_TRACE(fire ? "fired" : "swept");
+    Large large(GetParam());
+    const size_t empty = large.queue().memory_bytes();
+    large.Fill(GetParam() == QueueKind::kTree ? 120'000 : 400'000, fire ? kSecond : 3600 * kSecond,
+               kSecond);
+    const size_t peak = large.queue().memory_bytes() - empty;
+    const size_t resident_peak = ResidentBytes();
+    // Malloc cannot trim its heap past a block that is in use.
+    const std::vector<char> above(100'000, 1);
+    if (!fire) {
+      large.CancelAllButOneIn(10'000);  // The survivors lie all over the memory.
+      large.SweepAll();
+    }
+    large.RunUntil(4 * kSecond);
+    EXPECT_GE(large.queue().memory_bytes(), peak * 9 / 10) << "the load may come back";
+
+    large.RunUntil(8 * kSecond);
+    EXPECT_LE(large.queue().memory_bytes() - empty, peak / 10);
+    EXPECT_LE(large.most_bytes_changed(), 1'200'000U);
+    // A sanitizer keeps memory of its own for each byte.
+    if (!kSanitized) {
+      EXPECT_LE(ResidentBytes(), resident_peak - peak * 2 / 3);
+    }
+  }
+}
+
+TEST_P(QueueTest, ASmallQueueKeepsItsMemoryWithNoWakeUpUntilShrink) {
+  Large large(GetParam());
+  const size_t empty = large.queue().memory_bytes();
+  large.Fill(2000, kSecond, 10 * kMillisecond);
+  EXPECT_EQ(large.RunUntil(2 * kSecond), 2000U);
+  EXPECT_EQ(large.queue().NextWake(), kNever);
+  EXPECT_GT(large.queue().memory_bytes(), empty);
+  large.queue().Shrink();
+  EXPECT_EQ(large.queue().memory_bytes(), empty);
+}
+
+TEST_P(LargeQueueTest, PopDueFinishesALargeShrink) {
+  Large large(GetParam());
+  const size_t empty = large.queue().memory_bytes();
+  large.Fill(100'000, kSecond, 1);
+  large.RunUntil(2 * kSecond);
+  large.queue().Shrink();
+  EXPECT_LE(large.queue().NextWake(), large.now());
+  large.RunUntil(large.now());
+  EXPECT_EQ(large.queue().memory_bytes(), empty);
+  EXPECT_EQ(large.queue().NextWake(), kNever);
 }
 
 }  // namespace

@@ -1,72 +1,98 @@
-// Not public. Unsorted entries: a time range of the heap queue, or a slot of a wheel.
+// Not public. Entries in the order of their arrival: a time range of the heap queue, a slot of a
+// wheel, or a sorted run. They lie in a linked list of chunks, so growth copies nothing.
+//
+// The chunks belong to the Slabs that each call is given, and go when those do. So a bag has no
+// destructor, and a copy of one takes its place.
 
 #ifndef TIMER_THREAD_INTERNAL_QUEUE_BAG_H_
 #define TIMER_THREAD_INTERNAL_QUEUE_BAG_H_
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
-#include <deque>
-#include <memory>
+#include <cstdint>
+#include <new>
+#include <utility>
 
 #include "timer_thread/internal/queue/entry.h"
+#include "timer_thread/internal/queue/slabs.h"
 
 namespace timer_thread::queue {
 
 class Bag {
- public:
-  // What a bag that is not empty costs, beyond its entries.
-  static constexpr size_t kOverheadBytes = 640;
+  static constexpr uint32_t kChunkEntries = 31;  // With two pointers, 512 bytes of a slab.
 
-  bool empty() const { return entries_ == nullptr; }
-  size_t size() const { return empty() ? 0 : entries_->size(); }
+  struct Chunk {
+    Chunk* next;
+    std::array<Entry, kChunkEntries> entries;
+  };
+
+ public:
+  static constexpr size_t kBlockBytes = (sizeof(Chunk) + 7) / 8 * 8;
+
+  bool empty() const { return size_ == 0; }
+  size_t size() const { return size_; }
 
   // Bounds on the deadlines. Removing an entry does not tighten them.
   Nanos earliest() const { return empty() ? kNever : earliest_; }
   Nanos latest() const { return latest_; }
 
-  void Push(Entry entry) {
+  const Entry& front() const { return first_->entries[begin_]; }
+
+  void Push(Entry entry, Slabs& slabs) {
     if (empty()) {
-      entries_ = std::make_unique<std::deque<Entry>>();
+      first_ = last_ = new (slabs.Allocate()) Chunk;
+      begin_ = end_ = 0;
       earliest_ = latest_ = entry.deadline;
-      swept_ = 0;
+    } else if (end_ == kChunkEntries) {
+      last_ = last_->next = new (slabs.Allocate()) Chunk;
+      end_ = 0;
     }
-    entries_->push_back(entry);
+    last_->entries[end_++] = entry;
+    ++size_;
     earliest_ = std::min(earliest_, entry.deadline);
     latest_ = std::max(latest_, entry.deadline);
   }
 
-  Entry Pop() {
-    const Entry entry = entries_->front();
-    entries_->pop_front();
-    if (entries_->empty()) entries_.reset();
+  Entry Pop(Slabs& slabs) {
+    const Entry entry = first_->entries[begin_++];
+    if (--size_ == 0) {
+      slabs.Free(first_);
+      unswept_ = 0;
+    } else if (begin_ == kChunkEntries) {
+      slabs.Free(std::exchange(first_, first_->next));
+      begin_ = 0;
+    }
     return entry;
   }
 
   // Drops stale entries, spending one of `budget` on each that it looks at and taking one from
-  // `total` for each that it drops. True when it has been through the whole bag.
-  bool Sweep(const IsStale& is_stale, size_t& budget, size_t& total) {
-    for (; swept_ < size(); --budget) {
+  // `total` for each that it drops. True when it has been through the whole bag. Live entries move
+  // from the front to the back, and so out of slabs that are nearly empty.
+  bool Sweep(const IsStale& is_stale, Slabs& slabs, size_t& budget, size_t& total) {
+    if (unswept_ == 0 || unswept_ > size_) unswept_ = size_;
+    for (; unswept_ > 0; --budget) {
       if (budget == 0) return false;
-      Entry& entry = (*entries_)[swept_];
+      --unswept_;
+      const Entry entry = Pop(slabs);
       if (is_stale(entry.ticket)) {
-        entry = entries_->back();
-        entries_->pop_back();
-        if (entries_->empty()) entries_.reset();
         --total;
       } else {
-        ++swept_;
+        Push(entry, slabs);
       }
     }
-    swept_ = 0;
     return true;
   }
 
  private:
-  // A deque grows without copying and shrinks as it empties. Null when empty.
-  std::unique_ptr<std::deque<Entry>> entries_;
+  Chunk* first_ = nullptr;
+  Chunk* last_ = nullptr;
+  uint32_t begin_ = 0;  // In the first chunk.
+  uint32_t end_ = 0;    // In the last chunk.
+  uint32_t size_ = 0;
+  uint32_t unswept_ = 0;  // What the present sweep has yet to look at; 0 between sweeps.
   Nanos earliest_ = 0;
   Nanos latest_ = 0;
-  size_t swept_ = 0;
 };
 
 }  // namespace timer_thread::queue

@@ -1,4 +1,8 @@
-// Not public. A std heap of entries, the earliest on top.
+// Not public. A std heap of entries, the earliest on top, that never outgrows the cache.
+//
+// When the heap is full, its entries are sorted and set aside as a run, and it starts again empty.
+// A second heap orders the runs by their first entries, and Pop takes the earlier of the two tops.
+// So no call handles more than one heap's worth of entries, however many there are in all.
 
 #ifndef TIMER_THREAD_INTERNAL_QUEUE_ENTRY_HEAP_H_
 #define TIMER_THREAD_INTERNAL_QUEUE_ENTRY_HEAP_H_
@@ -7,42 +11,73 @@
 #include <cstddef>
 #include <vector>
 
+#include "timer_thread/internal/queue/bag.h"
 #include "timer_thread/internal/queue/entry.h"
+#include "timer_thread/internal/queue/slabs.h"
 
 namespace timer_thread::queue {
 
 class EntryHeap {
  public:
-  bool empty() const { return entries_.empty(); }
-  size_t size() const { return entries_.size(); }
-  size_t memory_bytes() const { return entries_.capacity() * sizeof(Entry); }
+  static constexpr size_t kCapacity = 4096;
+
+  explicit EntryHeap(Slabs& slabs) : slabs_(slabs) {}
+
+  bool empty() const { return heap_.empty() && runs_.empty(); }
+  size_t size() const { return heap_.size() + in_runs_; }
   Nanos earliest() const { return empty() ? kNever : top().deadline; }
-  const Entry& top() const { return entries_.front(); }
+  const Entry& top() const { return RunIsFirst() ? runs_.front().entries.front() : heap_.front(); }
+
+  // Apart from the slabs.
+  size_t memory_bytes() const {
+    return heap_.capacity() * sizeof(Entry) + runs_.capacity() * sizeof(Run);
+  }
 
   void Push(Entry entry) {
-    entries_.push_back(entry);
-    std::push_heap(entries_.begin(), entries_.end(), Later());
+    if (heap_.size() == kCapacity) SetAside();
+    heap_.push_back(entry);
+    std::push_heap(heap_.begin(), heap_.end(), Later());
   }
 
   Entry Pop() {
-    std::pop_heap(entries_.begin(), entries_.end(), Later());
-    const Entry entry = entries_.back();
-    entries_.pop_back();
+    if (RunIsFirst()) return PopFromRun();
+    std::pop_heap(heap_.begin(), heap_.end(), Later());
+    const Entry entry = heap_.back();
+    heap_.pop_back();
     return entry;
   }
 
-  void Sweep(const IsStale& is_stale) {
-    const auto stale = [&](const Entry& entry) { return is_stale(entry.ticket); };
-    entries_.erase(std::remove_if(entries_.begin(), entries_.end(), stale), entries_.end());
-    std::make_heap(entries_.begin(), entries_.end(), Later());
-  }
+  // As Queue::Sweep. It goes over `budget` by less than kCapacity.
+  bool Sweep(const IsStale& is_stale, size_t budget);
+
+  void Shrink();
 
  private:
-  struct Later {
-    bool operator()(const Entry& a, const Entry& b) const { return a.deadline > b.deadline; }
+  struct Run {
+    Nanos deadline;  // Of its first entry.
+    Bag entries;     // Sorted, and not empty.
+    bool unswept;    // The present sweep has yet to reach it.
   };
 
-  std::vector<Entry> entries_;
+  struct Later {
+    template <class T>
+    bool operator()(const T& a, const T& b) const {
+      return a.deadline > b.deadline;
+    }
+  };
+
+  bool RunIsFirst() const {
+    return !runs_.empty() && (heap_.empty() || runs_.front().deadline <= heap_.front().deadline);
+  }
+  void SetAside();
+  Entry PopFromRun();
+  void SweepRun(const IsStale& is_stale, std::vector<Run>::iterator run);
+
+  Slabs& slabs_;
+  std::vector<Entry> heap_;
+  std::vector<Run> runs_;
+  size_t in_runs_ = 0;
+  bool sweeping_ = false;
 };
 
 }  // namespace timer_thread::queue

@@ -2,8 +2,13 @@
 //
 // A heap of a million entries misses the cache at most levels of every pop, and falls behind just
 // when a million timers fire together. So only the next two milliseconds are in the heap. Later
-// entries wait, unsorted, in time ranges that are wider the further off they are. As the clock
-// nears a range, it is opened in small steps: into narrower ranges, and at last into the heap.
+// entries wait, unsorted, in ranges of time that are wider the further off they are:
+//
+//   served_to_
+//   | heap |1|1|1| ... |1| 2 | 2 | ... | 2 |   4   |   4   | ...       (widths in ms, roughly)
+//
+// As time nears a range, the range is opened: its entries are filed again, a few hundred in each
+// call. Being nearer now, they go to narrower ranges, and at last into the heap.
 //
 // Distances count from how far the queue has been served, not from the clock. So the heap stays
 // small when the driver is behind, which is when it matters most.
@@ -17,39 +22,68 @@
 
 #include "timer_thread/internal/queue/bag.h"
 #include "timer_thread/internal/queue/entry_heap.h"
-#include "timer_thread/internal/queue/queue.h"
+#include "timer_thread/internal/queue/slab_queue.h"
 
 namespace timer_thread::queue {
 
-class HeapQueue final : public Queue {
+class HeapQueue final : public SlabQueue {
  public:
-  explicit HeapQueue(IsStale is_stale) : is_stale_(std::move(is_stale)) {}
+  explicit HeapQueue(IsStale is_stale)
+      : SlabQueue(Bag::kBlockBytes), is_stale_(std::move(is_stale)), heap_(slabs()) {}
 
   void Push(Entry entry, Nanos now) override;
-  size_t PopDue(Nanos now, absl::Span<Entry> out) override;
-  Nanos NextWake() override;
   bool Sweep(size_t budget) override;
+  void Shrink() override;
   size_t size() const override { return heap_.size() + in_ranges_; }
   size_t memory_bytes() const override;
 
  private:
-  // By the time from which a range may be opened, which is before all of its deadlines.
-  using Ranges = std::map<Nanos, Bag>;
+  // Names the range [number * width, (number + 1) * width), where width is 2^width_bits ns.
+  struct RangeId {
+    // The narrowest range for `deadline` that is at least 1/64 as wide as it is far from `from`.
+    static RangeId For(Nanos deadline, Nanos from);
 
+    // One width before the range starts, which leaves time to open it.
+    Nanos opens_at() const { return (number - 1) << width_bits; }
+
+    bool operator==(RangeId other) const {
+      return number == other.number && width_bits == other.width_bits;
+    }
+    bool operator<(RangeId other) const {
+      return std::pair(opens_at(), width_bits) < std::pair(other.opens_at(), other.width_bits);
+    }
+
+    Nanos number;
+    int width_bits;
+  };
+
+  static constexpr RangeId kBeforeAllRanges = {1, 0};  // It opens at time 0.
+
+  // Ranges that were made at different times may overlap. There are some tens for each width, so a
+  // few thousand at most. None is empty.
+  using Ranges = std::map<RangeId, Bag>;
+
+  size_t TakeDue(Nanos now, absl::Span<Entry> out) override;
+  Nanos NextWork() override;
+
+  void File(Entry entry);
+  Ranges::value_type*& CacheSlotOf(RangeId id);
+  Ranges::iterator Erase(Ranges::iterator range);
   Ranges::iterator FirstDueRange(Nanos now);
   Entry PopFrom(Bag& range);
-  void File(Entry entry);
-  Ranges::iterator Erase(Ranges::iterator range);
-  void Open(Ranges::iterator range, size_t budget);
+  void OpenStep(Ranges::iterator range);
   void OpenAhead(Nanos now);
 
   const IsStale is_stale_;
   EntryHeap heap_;
   Ranges ranges_;
-  std::array<Ranges::value_type*, 512> recent_ = {};  // By a hash of the key; spares a search.
+  std::array<Ranges::value_type*, 512> cache_ = {};  // Spares most searches of ranges_.
   size_t in_ranges_ = 0;
   Nanos served_to_ = 0;
-  Nanos sweep_from_ = 0;  // A key of ranges_.
+
+  // A sweep goes through the ranges in order, and then through the heap.
+  RangeId sweep_from_ = kBeforeAllRanges;
+  bool sweeping_heap_ = false;
 };
 
 }  // namespace timer_thread::queue

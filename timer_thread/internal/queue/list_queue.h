@@ -19,6 +19,7 @@ class ListQueue final : public Queue {
   size_t PopDue(Nanos now, absl::Span<Entry> out) override;
   Nanos NextWake() override;
   bool Sweep(size_t budget) override;
+  void Shrink() override { entries_.shrink_to_fit(); }
   size_t size() const override { return entries_.size(); }
   size_t memory_bytes() const override;
 

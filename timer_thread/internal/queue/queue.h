@@ -2,7 +2,8 @@
 //
 // Nothing is ever removed by name: a cancel only makes an entry stale. A queue may drop a stale
 // entry whenever it meets one, and may also return it. `now` is never negative and never goes back.
-// After std::bad_alloc, a queue can only be dismantled and destroyed.
+// Push, PopDue and Sweep may allocate. After std::bad_alloc, a queue can only be dismantled and
+// destroyed.
 //
 // Each method does a bounded amount of work, however many entries there are. The exceptions are the
 // destructor, for which there is Dismantle, and the list, which is meant for few entries.
@@ -38,8 +39,9 @@ class Queue {
   // Drops stale entries among about `budget` more. True when it has been through the whole queue.
   virtual bool Sweep(size_t budget) = 0;
 
-  // Gives back memory that is kept for entries to come.
-  virtual void Shrink() {}
+  // Gives back memory that is kept for entries to come. If there is much, NextWake() is now until
+  // calls of PopDue have given back the rest. Megabytes of it go back within seconds in any case.
+  virtual void Shrink() = 0;
 
   // Frees the memory of about `budget` entries. True when the queue is cheap to destroy. Once this
   // has been called, the queue can only be dismantled further and destroyed.

@@ -1,7 +1,5 @@
 #include "timer_thread/internal/queue/tree_queue.h"
 
-#include <iterator>
-
 namespace timer_thread::queue {
 
 void TreeQueue::Push(Entry entry, Nanos /*now*/) {
@@ -9,7 +7,7 @@ void TreeQueue::Push(Entry entry, Nanos /*now*/) {
   tree_.emplace_hint(tree_.end(), entry.deadline, entry.ticket);
 }
 
-size_t TreeQueue::PopDue(Nanos now, absl::Span<Entry> out) {
+size_t TreeQueue::TakeDue(Nanos now, absl::Span<Entry> out) {
   size_t count = 0;
   while (count < out.size() && !tree_.empty() && tree_.begin()->first <= now) {
     out[count++] = PopFirst();
@@ -25,7 +23,7 @@ Entry TreeQueue::PopFirst() {
   return entry;
 }
 
-Nanos TreeQueue::NextWake() {
+Nanos TreeQueue::NextWork() {
   for (int left = 512; left > 0 && !tree_.empty() && is_stale_(tree_.begin()->second); --left) {
     PopFirst();
   }
@@ -35,15 +33,18 @@ Nanos TreeQueue::NextWake() {
 bool TreeQueue::Sweep(size_t budget) {
   if (sweep_next_ == tree_.end()) sweep_next_ = tree_.begin();
   for (; budget > 0 && sweep_next_ != tree_.end(); --budget) {
-    sweep_next_ =
-        is_stale_(sweep_next_->second) ? tree_.erase(sweep_next_) : std::next(sweep_next_);
+    // A live entry gets a new node, so that the few that are left do not pin a slab each.
+    if (!is_stale_(sweep_next_->second)) tree_.emplace_hint(sweep_next_, *sweep_next_);
+    sweep_next_ = tree_.erase(sweep_next_);
   }
   return sweep_next_ == tree_.end();
 }
 
-size_t TreeQueue::memory_bytes() const {
-  constexpr size_t kNodeBytes = 64;  // An entry, three links, the colour and malloc's header.
-  return sizeof(*this) + tree_.size() * kNodeBytes;
+// The tree's destructor would visit each node, so the nodes must go before their slabs.
+bool TreeQueue::Dismantle(size_t budget) {
+  if (tree_.empty()) return SlabQueue::Dismantle(budget);
+  for (; budget > 0 && !tree_.empty(); --budget) PopFirst();
+  return false;
 }
 
 }  // namespace timer_thread::queue

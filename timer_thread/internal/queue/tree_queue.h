@@ -4,27 +4,56 @@
 #define TIMER_THREAD_INTERNAL_QUEUE_TREE_QUEUE_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <utility>
 
-#include "timer_thread/internal/queue/queue.h"
+#include "timer_thread/internal/queue/slab_queue.h"
 
 namespace timer_thread::queue {
 
-class TreeQueue final : public Queue {
+class TreeQueue final : public SlabQueue {
  public:
-  explicit TreeQueue(IsStale is_stale) : is_stale_(std::move(is_stale)) {}
+  explicit TreeQueue(IsStale is_stale)
+      : SlabQueue(kNodeBytes),
+        is_stale_(std::move(is_stale)),
+        tree_(Tree::allocator_type(slabs())) {}
 
   void Push(Entry entry, Nanos now) override;
-  size_t PopDue(Nanos now, absl::Span<Entry> out) override;
-  Nanos NextWake() override;
   bool Sweep(size_t budget) override;
+  bool Dismantle(size_t budget) override;
   size_t size() const override { return tree_.size(); }
-  size_t memory_bytes() const override;
+  size_t memory_bytes() const override { return sizeof(*this) + slabs().memory_bytes(); }
 
  private:
-  using Tree = std::multimap<Nanos, uint64_t>;
+  static constexpr size_t kNodeBytes = 48;  // An entry, three links and the colour.
 
+  // A tree allocates only nodes, one at a time.
+  template <class T>
+  struct NodeAllocator {
+    using value_type = T;
+
+    explicit NodeAllocator(Slabs& from) : slabs(&from) {}
+    template <class U>
+    NodeAllocator(NodeAllocator<U> other) : slabs(other.slabs) {}  // NOLINT: rebinding is implicit.
+
+    T* allocate(size_t /*count*/) {
+      static_assert(sizeof(T) <= kNodeBytes && alignof(T) <= alignof(uint64_t));
+      return static_cast<T*>(slabs->Allocate());
+    }
+    void deallocate(T* node, size_t /*count*/) { slabs->Free(node); }
+
+    bool operator==(NodeAllocator other) const { return slabs == other.slabs; }
+    bool operator!=(NodeAllocator other) const { return slabs != other.slabs; }
+
+    Slabs* slabs;
+  };
+
+  using Tree =
+      std::multimap<Nanos, uint64_t, std::less<>, NodeAllocator<std::pair<const Nanos, uint64_t>>>;
+
+  size_t TakeDue(Nanos now, absl::Span<Entry> out) override;
+  Nanos NextWork() override;
   Entry PopFirst();
 
   const IsStale is_stale_;

@@ -6,12 +6,22 @@
 #include "absl/numeric/bits.h"
 
 namespace timer_thread::queue {
+namespace {
+
+// The work of one call, counted in entries that are filed again.
+constexpr size_t kWorkPerCall = 1024;
+// What it counts to find the next tick, which may look at every slot.
+constexpr size_t kTickCost = 128;
+
+}  // namespace
 
 Wheel::Wheel(size_t slot_count, Nanos tick_length, IsStale is_stale)
-    : tick_length_(tick_length),
+    : SlabQueue(Bag::kBlockBytes),
+      tick_length_(tick_length),
       is_stale_(std::move(is_stale)),
       slots_(slot_count),
-      occupied_((slot_count + 63) / 64) {}
+      occupied_((slot_count + 63) / 64),
+      overdue_(slabs()) {}
 
 Wheel::Tick Wheel::TickOf(Nanos deadline) const {
   return static_cast<Tick>((deadline - 1) / tick_length_ + 1);
@@ -24,25 +34,19 @@ Nanos Wheel::EndOf(Tick tick) const {
 
 void Wheel::Push(Entry entry, Nanos now) {
   if (entry.deadline <= now) return overdue_.Push(entry);
-  const Tick tick = TickOf(entry.deadline);
-  File(entry, tick);
-  next_tick_ = std::min(next_tick_, tick);
+  File(entry);
   ++in_bags_;
 }
 
-void Wheel::File(Entry entry, Tick tick) {
+void Wheel::File(Entry entry) {
+  const Tick tick = TickOf(entry.deadline);
   const size_t slot = SlotFor(tick);
-  if (slots_[slot].empty()) {
-    occupied_[slot / 64] |= uint64_t{1} << slot % 64;
-    ++occupied_count_;
-  }
-  slots_[slot].Push(entry);
+  slots_[slot].Push(entry, slabs());
+  occupied_[slot / 64] |= uint64_t{1} << slot % 64;
+  next_tick_ = std::min(next_tick_, tick);
 }
 
-void Wheel::Vacate(size_t slot) {
-  occupied_[slot / 64] &= ~(uint64_t{1} << slot % 64);
-  --occupied_count_;
-}
+void Wheel::Vacate(size_t slot) { occupied_[slot / 64] &= ~(uint64_t{1} << slot % 64); }
 
 size_t Wheel::NextOccupied(size_t from) const {
   uint64_t wanted = ~uint64_t{0} << from % 64;
@@ -53,14 +57,22 @@ size_t Wheel::NextOccupied(size_t from) const {
   return slots_.size();
 }
 
-size_t Wheel::PopDue(Nanos now, absl::Span<Entry> out) {
+size_t Wheel::TakeDue(Nanos now, absl::Span<Entry> out) {
   size_t count = 0;
-  while (count < out.size()) {
+  for (size_t work = 0; count < out.size() && work < kWorkPerCall;) {
     if (expired_.empty() && EndOf(next_tick_) <= now) {
       ExpireNextTick();
+      work += kTickCost;
     } else if (!expired_.empty() && overdue_.earliest() > EndOf(cursor_)) {
-      out[count++] = expired_.Pop();
-      --in_bags_;
+      const Entry entry = expired_.Pop(slabs());
+      if (entry.deadline <= EndOf(cursor_)) {
+        out[count++] = entry;
+        --in_bags_;
+      } else {
+        // For its next round in the hashed wheel, and on a lower level in the hierarchical one.
+        File(entry);
+        ++work;
+      }
     } else if (!overdue_.empty()) {
       out[count++] = overdue_.Pop();
     } else {
@@ -70,33 +82,22 @@ size_t Wheel::PopDue(Nanos now, absl::Span<Entry> out) {
   return count;
 }
 
-// Entries of later ticks are filed again: for their next round in the hashed wheel, and on a lower
-// level in the hierarchical one.
 void Wheel::ExpireNextTick() {
   const size_t slot = SlotFor(next_tick_);
-  Bag entries = std::exchange(slots_[slot], Bag());
+  expired_ = std::exchange(slots_[slot], Bag());
   Vacate(slot);
   cursor_ = next_tick_;
-  const Nanos end = EndOf(cursor_);
-  if (entries.latest() <= end) std::swap(entries, expired_);
-  while (!entries.empty()) {
-    const Entry entry = entries.Pop();
-    if (entry.deadline <= end) {
-      expired_.Push(entry);
-    } else {
-      File(entry, TickOf(entry.deadline));
-    }
-  }
   next_tick_ = FindNextTick();
 }
 
-Nanos Wheel::NextWake() {
+Nanos Wheel::NextWork() {
   return std::min(overdue_.earliest(), EndOf(expired_.empty() ? next_tick_ : cursor_));
 }
 
+// It leaves out expired_ and overdue_, which the next calls of PopDue empty.
 bool Wheel::Sweep(size_t budget) {
   for (; (sweep_from_ = NextOccupied(sweep_from_)) < slots_.size(); ++sweep_from_) {
-    if (!slots_[sweep_from_].Sweep(is_stale_, budget, in_bags_)) break;
+    if (!slots_[sweep_from_].Sweep(is_stale_, slabs(), budget, in_bags_)) break;
     if (slots_[sweep_from_].empty()) Vacate(sweep_from_);
   }
   next_tick_ = FindNextTick();
@@ -105,9 +106,14 @@ bool Wheel::Sweep(size_t budget) {
   return true;
 }
 
+void Wheel::Shrink() {
+  overdue_.Shrink();
+  SlabQueue::Shrink();
+}
+
 size_t Wheel::memory_bytes() const {
-  return sizeof(*this) + slots_.size() * sizeof(Bag) + occupied_count_ * Bag::kOverheadBytes +
-         in_bags_ * sizeof(Entry) + overdue_.memory_bytes();
+  return sizeof(*this) + slots_.size() * sizeof(Bag) + slabs().memory_bytes() +
+         overdue_.memory_bytes();
 }
 
 }  // namespace timer_thread::queue

@@ -12,16 +12,15 @@
 
 #include "timer_thread/internal/queue/bag.h"
 #include "timer_thread/internal/queue/entry_heap.h"
-#include "timer_thread/internal/queue/queue.h"
+#include "timer_thread/internal/queue/slab_queue.h"
 
 namespace timer_thread::queue {
 
-class Wheel : public Queue {
+class Wheel : public SlabQueue {
  public:
   void Push(Entry entry, Nanos now) final;
-  size_t PopDue(Nanos now, absl::Span<Entry> out) final;
-  Nanos NextWake() final;
   bool Sweep(size_t budget) final;
+  void Shrink() final;
   size_t size() const final { return in_bags_ + overdue_.size(); }
   size_t memory_bytes() const final;
 
@@ -47,9 +46,12 @@ class Wheel : public Queue {
   // The least FirstTickIn of all slots, or kNoTick.
   virtual Tick FindNextTick() const = 0;
 
+  size_t TakeDue(Nanos now, absl::Span<Entry> out) final;
+  Nanos NextWork() final;
+
   Tick TickOf(Nanos deadline) const;
   Nanos EndOf(Tick tick) const;
-  void File(Entry entry, Tick tick);
+  void File(Entry entry);
   void Vacate(size_t slot);
   void ExpireNextTick();
 
@@ -57,10 +59,10 @@ class Wheel : public Queue {
   const IsStale is_stale_;
   std::vector<Bag> slots_;
   std::vector<uint64_t> occupied_;  // A bit for each slot.
-  size_t occupied_count_ = 0;
   Tick cursor_ = 0;
   Tick next_tick_ = kNoTick;  // What FindNextTick would return.
-  Bag expired_;               // The entries of the cursor's tick.
+  // What is left of the slot of the cursor's tick. The cursor waits until this is empty.
+  Bag expired_;
   size_t in_bags_ = 0;
   EntryHeap overdue_;  // Entries that were already due when pushed wait for no tick.
   size_t sweep_from_ = 0;

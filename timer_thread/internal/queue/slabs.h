@@ -1,0 +1,93 @@
+// Not public. The memory of a queue: small blocks of one size, cut from larger slabs.
+//
+// Small blocks that went back to malloc would stay resident, in its free lists. A slab is large
+// enough to hand its pages to the system first. That takes a system call, so it is not done as a
+// slab empties, which is while timers fire: empty slabs are kept as spares, and released later.
+
+#ifndef TIMER_THREAD_INTERNAL_QUEUE_SLABS_H_
+#define TIMER_THREAD_INTERNAL_QUEUE_SLABS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+
+#include "timer_thread/internal/queue/entry.h"
+
+namespace timer_thread::queue {
+
+class Slabs {
+ public:
+  // Spares that exceed kKeptBytes for kKeptFor are all released. So a small queue never asks for a
+  // wake-up, and a load that comes back within seconds finds its memory still there.
+  static constexpr size_t kKeptBytes = size_t{4} << 20;
+  static constexpr Nanos kKeptFor = 5 * internal::kSecond;
+
+  // The most that one call releases, give or take a slab.
+  static constexpr size_t kStepBytes = size_t{1} << 20;
+
+  // `block_bytes` is a multiple of 8, and at most 1,000. Blocks are aligned for a uint64_t.
+  explicit Slabs(size_t block_bytes) : stride_(sizeof(Header) + block_bytes) {}
+  Slabs(const Slabs&) = delete;
+  Slabs& operator=(const Slabs&) = delete;
+
+  void* Allocate();
+  void Free(void* block);
+
+  // Tells the time, which Free needs to plan a release.
+  void SetNow(Nanos now) { now_ = now; }
+
+  // When to call ReleaseStep, or kNever.
+  Nanos release_at() const { return release_at_; }
+
+  // Releases some spares. If others are left, release_at() is now.
+  void ReleaseStep();
+
+  // Releases about `bytes` of slabs, in use or not. True when there are none left.
+  bool Dismantle(size_t bytes);
+
+  size_t memory_bytes() const { return bytes_; }
+
+ private:
+  struct Slab;
+  using List = std::list<Slab>;
+
+  // Precedes each block.
+  union Header {
+    Slab* slab;         // While the block is in use.
+    Header* next_free;  // Otherwise.
+    uint64_t alignment;
+  };
+
+  struct Slab {
+    explicit Slab(size_t size);
+    Slab(const Slab&) = delete;
+    Slab& operator=(const Slab&) = delete;
+    ~Slab();
+
+    char* const memory;
+    const size_t bytes;
+    size_t cut_bytes = 0;  // Blocks are cut on demand, so that the rest stays untouched.
+    size_t blocks_in_use = 0;
+    Header* first_free = nullptr;
+    List::iterator place;
+  };
+
+  bool IsFull(const Slab& slab) const {
+    return slab.first_free == nullptr && slab.cut_bytes + stride_ > slab.bytes;
+  }
+  void OpenSlab();
+  size_t ReleaseLast(List& list);
+
+  const size_t stride_;
+  List open_;  // In use, with room. The first is filled first, so that the others can empty.
+  List full_;
+  List spare_;
+  size_t bytes_ = 0;
+  size_t spare_bytes_ = 0;
+  Nanos now_ = 0;
+  Nanos release_at_ = kNever;
+};
+
+}  // namespace timer_thread::queue
+
+#endif  // TIMER_THREAD_INTERNAL_QUEUE_SLABS_H_
