@@ -23,9 +23,10 @@ ABSL_FLAG(double, hang_seconds, 30, "Report a hang after this long without progr
 ABSL_FLAG(bool, json, false, "Print the summary as one JSON object.");
 ABSL_FLAG(std::string, mix, "schedule:44,periodic:2,reschedule:12,cancel:36,cancel_and_wait:6",
           "The weight of each operation, up to 1000. One that is left out is not drawn.");
-ABSL_FLAG(std::string, faults, "signals,freeze,slow,fork",
+ABSL_FLAG(std::string, faults, "signals,freeze,slow,fork,hold,swing",
           "The faults to inject, or none: signal storms, SIGSTOP and SIGCONT of this program, "
-          "slow callbacks, fork.");
+          "slow callbacks, fork, single threads held in a signal handler, a load that rises and "
+          "falls.");
 ABSL_FLAG(std::string, driver, "thread,pollable,manual", "List: what drives the scheduler.");
 ABSL_FLAG(std::string, queue, "heap,tree,list,hashed_wheel,hierarchical_wheel",
           "List: what orders the timers.");
@@ -50,7 +51,7 @@ using Names = std::initializer_list<absl::string_view>;
 const Names kDrivers = {"thread", "pollable", "manual"};
 const Names kQueues = {"heap", "tree", "list", "hashed_wheel", "hierarchical_wheel"};
 const Names kExecutors = {"none", "inline", "pool", "lossy"};
-const Names kFaults = {"signals", "freeze", "slow", "fork", "none"};
+const Names kFaults = {"signals", "freeze", "slow", "fork", "hold", "swing", "none"};
 const Names kOperations = {"schedule", "periodic", "reschedule", "cancel", "cancel_and_wait"};
 
 [[noreturn]] void Reject(const std::string& why) {

@@ -13,7 +13,7 @@ namespace timer_thread::stress {
 
 enum class Driver { kThread, kPollable, kManual };
 enum class Executor { kNone, kInline, kPool, kLossy };
-enum class Fault { kSignals, kFreeze, kSlow, kFork, kNone };
+enum class Fault { kSignals, kFreeze, kSlow, kFork, kHold, kSwing, kNone };
 enum class Operation { kSchedule, kPeriodic, kReschedule, kCancel, kCancelAndWait };
 
 struct Setup {

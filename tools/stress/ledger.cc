@@ -17,9 +17,6 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 // Set beside the count of pins once the id is known, so that other threads may pin the slot.
 constexpr uint32_t kPublished = 1U << 31;
 
-// Enough for the library's pool at its largest, with every bucket's own tasks.
-size_t Lanes(const Setup& setup) { return size_t{4} * setup.timers + (size_t{1} << 18); }
-
 // An atomic that orders nothing.
 template <class T>
 class Relaxed {
@@ -30,6 +27,12 @@ class Relaxed {
 
  private:
   std::atomic<T> value_{};
+};
+
+template <class Base, size_t kBytes>
+struct Padded : Base {
+  using Base::Base;
+  std::array<char, kBytes> padding{};
 };
 
 enum class Life : uint8_t { kAlive, kDying, kDestroyed };
@@ -148,8 +151,7 @@ Ledger::Ledger(Scheduler& scheduler, const Setup& setup, Listener& listener, Tal
       listener_(listener),
       tally_(tally),
       watchdog_(watchdog),
-      entries_(setup.timers),
-      ids_(Lanes(setup)) {}
+      entries_(setup.timers) {}
 
 Ledger::~Ledger() = default;
 
@@ -182,8 +184,7 @@ Ledger::Scheduled Ledger::Schedule(uint32_t slot, Nanos delay, Nanos period, Ran
 
   const bool was_refusing = refusing_.load();
   ++schedule_calls;
-  const TimerId id = entry.plain ? Submit(entry, delay, PlainCallable(*this, entry), random)
-                                 : Submit(entry, delay, MakeCallback(entry, random), random);
+  const TimerId id = SubmitAnyCallable(entry, delay, random);
   --schedule_calls;
   entry.id.set(id);
   CheckAdmission(entry, was_refusing);
@@ -191,13 +192,19 @@ Ledger::Scheduled Ledger::Schedule(uint32_t slot, Nanos delay, Nanos period, Ran
   return id ? Scheduled::kAccepted : Scheduled::kRefused;
 }
 
-Callback Ledger::MakeCallback(const Entry& entry, Random& random) {
-  struct TooLargeToStoreInPlace : Callable {
-    using Callable::Callable;
-    std::array<char, 32> padding{};
+// The library stores a callable by its size and type, and by whether it comes as a Callback.
+TimerId Ledger::SubmitAnyCallable(const Entry& entry, Nanos delay, Random& random) {
+  const auto submit = [&](auto callable) {
+    return Submit(entry, delay, std::move(callable), random);
   };
-  if (random.OneIn(8)) return TooLargeToStoreInPlace(*this, entry);
-  return Callable(*this, entry);
+  if (entry.plain) {
+    return random.OneIn(2) ? submit(PlainCallable(*this, entry))
+                           : submit(Padded<PlainCallable, 16>(*this, entry));
+  }
+  if (random.OneIn(8)) return submit(Padded<Callable, 32>(*this, entry));
+  if (random.OneIn(3)) return submit(Padded<Callable, 16>(*this, entry));
+  return random.OneIn(2) ? submit(Callable(*this, entry))
+                         : submit(Callback(Callable(*this, entry)));
 }
 
 template <class F>

@@ -68,7 +68,7 @@ class Ledger {
   class Callable;
   class Pin;
 
-  Callback MakeCallback(const Entry& entry, Random& random);
+  TimerId SubmitAnyCallable(const Entry& entry, Nanos delay, Random& random);
   template <class F>
   TimerId Submit(const Entry& entry, Nanos delay, F callback, Random& random);
   void CheckAdmission(Entry& entry, bool was_refusing);

@@ -51,6 +51,16 @@ Setup DrawSetup(const Flags& flags, Random& random) {
   return setup;
 }
 
+// Large enough to give memory back, and with few buckets, which keep theirs.
+Setup DrawSwingingSetup(const Flags& flags, Random& random) {
+  Setup setup = DrawSetup(flags, random);
+  if (setup.queue == QueueKind::kList) setup.queue = QueueKind::kHeap;
+  setup.buckets = 1 + random.Below(8);
+  setup.timers = 200'000;
+  setup.max_pending_percent = 0;
+  return setup;
+}
+
 class Run {
  public:
   explicit Run(const Flags& flags) : flags_(flags), watchdog_(flags.hang_seconds) {}
@@ -89,9 +99,11 @@ class Run {
       SetCurrent(lasting.get());
       const uint64_t scheduler_bytes = lasting->RunRound(length);
       StopAndDestroy(RunFreshTrial(length, random));
+      if (flags_.Injects(Fault::kSwing)) TakeSwingingTurn(length, random);
       RecordMemory(scheduler_bytes);
     } while (Elapsed().count() < flags_.seconds);
     StopAndDestroy(std::move(lasting));
+    if (swinging_ != nullptr) StopAndDestroy(std::move(swinging_));
     JudgeMemory();
     watchdog_.Finish();
   }
@@ -106,6 +118,22 @@ class Run {
     SetCurrent(trial.get());
     trial->RunRound(length);
     return trial;
+  }
+
+  // A scheduler swings three times, so that it takes back what it gave. On real time a swing takes
+  // half a minute, so three schedulers in four are on virtual time, if the flags allow it.
+  void TakeSwingingTurn(Seconds length, Random& random) {
+    if (time_swinging_ > Elapsed() / 3) return;
+    const TimePoint began = Clock::now();
+    if (swinging_ == nullptr) {
+      Setup setup = DrawSwingingSetup(flags_, random);
+      const auto manual = std::find(flags_.drivers.begin(), flags_.drivers.end(), Driver::kManual);
+      if (swings_ % 12 != 9 && manual != flags_.drivers.end()) setup.driver = *manual;
+      swinging_ = NewTrial(setup, random);
+    }
+    SetCurrent(swinging_.get());
+    if (swinging_->Swing(length) && ++swings_ % 3 == 0) StopAndDestroy(std::move(swinging_));
+    time_swinging_ += Clock::now() - began;
   }
 
   void StopAndDestroy(std::unique_ptr<Trial> trial) {
@@ -166,6 +194,10 @@ class Run {
   const TimePoint start_ = Clock::now();
   Watchdog watchdog_;
   Tally tally_;
+
+  std::unique_ptr<Trial> swinging_;
+  int swings_ = 0;
+  Seconds time_swinging_{0};
 
   std::mutex mutex_;
   Trial* current_ = nullptr;

@@ -57,6 +57,9 @@ class Rig {
 
   Scheduler& scheduler() const { return *scheduler_; }
 
+  // Virtual time leaps by this much more, soon. Real time does not.
+  void Skip(std::chrono::nanoseconds time) { to_skip_.fetch_add(time.count()); }
+
  private:
   using Nanoseconds = std::chrono::nanoseconds;
 
@@ -108,7 +111,7 @@ class Rig {
     ManualScheduler& timers = Adopt(ManualScheduler::Create(std::move(options)));
     driver_ = std::thread([this, &timers, random]() mutable {
       while (!quit_.load()) {
-        const Nanoseconds step(random.Magnitude(10, 22));
+        const Nanoseconds step(random.Magnitude(10, 22) + to_skip_.exchange(0));
         random.OneIn(4) ? timers.Jump(step) : timers.Advance(step);
         std::this_thread::sleep_for(std::chrono::microseconds(20));
       }
@@ -119,6 +122,7 @@ class Rig {
   std::optional<ThreadPool> pool_;
   std::unique_ptr<Scheduler> scheduler_;
   std::atomic<bool> quit_{false};
+  std::atomic<int64_t> to_skip_{0};
   int quit_pipe_[2] = {-1, -1};
   std::thread driver_;
 };

@@ -32,17 +32,34 @@ enum Counter {
   kFreezes,
   kSlowCallbacks,
   kForks,
+  kHolds,
+  kSwings,
   kCounters,
 };
 
-inline constexpr std::array<const char*, kCounters> kCounterNames = {
-    "operations",       "nested_operations", "stale_operations",
-    "scheduled",        "refused",           "fired",
-    "cancelled",        "dropped",           "cancelled_or_dropped",
-    "periodic_runs",    "rescheduled",       "cancels_during_run",
-    "discarded_jobs",   "wake_up_probes",    "rounds",
-    "stops_under_load", "threads",           "signals",
-    "freezes",          "slow_callbacks",    "forks"};
+inline constexpr std::array<const char*, kCounters> kCounterNames = {"operations",
+                                                                     "nested_operations",
+                                                                     "stale_operations",
+                                                                     "scheduled",
+                                                                     "refused",
+                                                                     "fired",
+                                                                     "cancelled",
+                                                                     "dropped",
+                                                                     "cancelled_or_dropped",
+                                                                     "periodic_runs",
+                                                                     "rescheduled",
+                                                                     "cancels_during_run",
+                                                                     "discarded_jobs",
+                                                                     "wake_up_probes",
+                                                                     "rounds",
+                                                                     "stops_under_load",
+                                                                     "threads",
+                                                                     "signals",
+                                                                     "freezes",
+                                                                     "slow_callbacks",
+                                                                     "forks",
+                                                                     "holds",
+                                                                     "swings"};
 
 using Counts = std::array<uint64_t, kCounters>;
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "tools/stress/faults.h"
+#include "tools/stress/hold.h"
 #include "tools/stress/rig.h"
 
 namespace timer_thread::stress {
@@ -12,6 +13,9 @@ namespace {
 
 using std::chrono::milliseconds;
 using std::chrono::nanoseconds;
+
+constexpr std::chrono::seconds kTimeToShrink(30);
+constexpr uint32_t kLightLoad = 256;
 
 // What the scheduler may hold, however many timers pass through it: a share for each live timer,
 // and the tasks that each bucket keeps to itself.
@@ -49,10 +53,14 @@ Stats Trial::GetStats() const { return rig_->scheduler().GetStats(); }
 uint64_t Trial::RunRound(Seconds length) {
   counted_to_ = tally_.Read();
   // Before the load, whose cancelled timers leave wake-ups behind that would hide a lost one.
-  const auto probes_end = Clock::now() + length / 20;
+  const TimePoint probes_end = Clock::now() + std::chrono::duration_cast<nanoseconds>(length / 20);
   do {
     workload_.ProbeWakeUp(random_);
   } while (Clock::now() < probes_end);
+  if (kCanHold && flags_.Injects(Fault::kHold)) {
+    workload_.ProbeHeldThread(probes_end + std::chrono::duration_cast<nanoseconds>(length / 4),
+                              random_);
+  }
 
   const uint64_t peak_bytes = Load(length);
   workload_.Settle();
@@ -63,6 +71,44 @@ uint64_t Trial::RunRound(Seconds length) {
   }
   tally_.Add(kRounds);
   return peak_bytes;
+}
+
+bool Trial::Swing(Seconds length) {
+  counted_to_ = tally_.Read();
+  const bool is_due = swing_peak_bytes_ != 0 && rig_->scheduler().Now() > fell_at_ + kTimeToShrink;
+  if (is_due) {
+    CheckShrunk();
+  } else if (swing_peak_bytes_ == 0) {
+    workload_.FillAll(random_);
+    swing_peak_bytes_ = CheckStatsUnderLoad();
+    workload_.EndAll(random_);
+    fell_at_ = rig_->scheduler().Now();
+  } else {
+    workload_.LimitTo(kLightLoad);
+    workload_.StartLoad(random_);
+    for (int step = 0; step < 40; ++step) {
+      rig_->Skip(std::chrono::seconds(1));
+      std::this_thread::sleep_for(length / 40);
+      CheckStatsUnderLoad();
+    }
+    workload_.EndLoad();
+    workload_.Settle();
+  }
+  CheckStatsAtRest();
+  return is_due;
+}
+
+// Counted in polls, as a hang is: the process may have been stopped, or the driver starved.
+void Trial::CheckShrunk() {
+  for (double waited = 0; GetStats().memory_bytes > swing_peak_bytes_ / 2; waited += 0.01) {
+    watchdog_.Beat("waiting for memory to be given back");
+    std::this_thread::sleep_for(milliseconds(10));
+    if (waited < flags_.hang_seconds) continue;
+    watchdog_.Fail("memory", absl::StrFormat("the scheduler still holds %d of %d bytes",
+                                             GetStats().memory_bytes, swing_peak_bytes_));
+  }
+  swing_peak_bytes_ = 0;
+  tally_.Add(kSwings);
 }
 
 uint64_t Trial::Load(Seconds length) {

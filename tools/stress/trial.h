@@ -28,6 +28,10 @@ class Trial {
   // held.
   uint64_t RunRound(Seconds length);
 
+  // One turn of a load that swings. It rises and falls in one turn. In the following ones it is
+  // light, until the memory must be back: then this returns true.
+  bool Swing(Seconds length);
+
   // Stops the scheduler under load.
   void Stop();
 
@@ -42,6 +46,7 @@ class Trial {
   void InjectFault(Fault fault);
   uint64_t CheckStatsUnderLoad();
   void CheckStatsAtRest();
+  void CheckShrunk();
 
   const Flags& flags_;
   const Setup setup_;
@@ -50,6 +55,9 @@ class Trial {
   Watchdog& watchdog_;
   const std::unique_ptr<Rig> rig_;
   Workload workload_;
+
+  uint64_t swing_peak_bytes_ = 0;  // 0 until the load has risen.
+  TimePoint fell_at_;
 
   Stats last_stats_;
   Counts own_counts_{};  // This trial's share of the tally,

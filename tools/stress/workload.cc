@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "absl/strings/str_cat.h"
+#include "tools/stress/hold.h"
 
 namespace timer_thread::stress {
 namespace {
@@ -23,12 +24,14 @@ Nanos NearDelay(Random& random) {
 
 Workload::Workload(Scheduler& scheduler, const Flags& flags, const Setup& setup, Tally& tally,
                    Watchdog& watchdog)
-    : flags_(flags),
+    : scheduler_(scheduler),
+      flags_(flags),
       setup_(setup),
       mix_cancels_(*std::max_element(flags.mix.begin(), flags.mix.end()) >= Operation::kCancel),
       slow_callbacks_(flags.Injects(Fault::kSlow)),
       tally_(tally),
       watchdog_(watchdog),
+      slots_in_use_(setup.timers),
       ledger_(scheduler, setup, *this, tally, watchdog) {}
 
 void Workload::StartLoad(Random& random) {
@@ -61,6 +64,7 @@ void Workload::Operate(Random& random, std::optional<uint32_t> own_slot) {
   if (operation <= Operation::kPeriodic) return Schedule(operation == Operation::kPeriodic, random);
 
   uint32_t slot = random.Below(setup_.timers);
+  if (random.OneIn(2)) slot %= slots_in_use_;
   if (IsSpared(slot)) --slot;
   if (own_slot && random.OneIn(2)) slot = *own_slot;
   if (operation == Operation::kReschedule)
@@ -71,7 +75,7 @@ void Workload::Operate(Random& random, std::optional<uint32_t> own_slot) {
 
 void Workload::Schedule(bool periodic, Random& random) {
   for (int tries = 0; tries < 4; ++tries) {
-    const uint32_t slot = random.Below(setup_.timers);
+    const uint32_t slot = random.Below(slots_in_use_);
     if (!ledger_.IsFree(slot)) continue;
     const Nanos period = periodic && !IsSpared(slot) ? random.Magnitude(15, kNearBits) : 0;
     Nanos delay = IsSpared(slot) ? NearDelay(random) : AnyDelay(random);
@@ -133,11 +137,88 @@ void Workload::ProbeWakeUp(Random& random) {
   const bool by_moving = random.OneIn(4);
   ledger_.Schedule(0, by_moving ? kNever : delay, /*period=*/0, random);
   if (by_moving) ledger_.Reschedule(0, delay, random);
-  // Spins at first, so that the next probe meets the driver on its way to sleep.
+  AwaitProbe();
+}
+
+// Spins at first, so that the next probe meets the driver on its way to sleep.
+void Workload::AwaitProbe() {
   const TimePoint spin_until = Clock::now() + std::chrono::microseconds(300);
   while (!ledger_.IsFree(0)) {
     if (Clock::now() > spin_until) std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
+}
+
+void Workload::ProbeHeldThread(TimePoint end, Random& random) {
+  // Not both at once: to name a running callback, GetStats calls malloc, which Hold cannot see.
+  const bool reads_stats = random.OneIn(4);
+  AwaitNoRun();
+  std::atomic<bool> started{false};
+  std::atomic<bool> quit{false};
+  std::thread victim([&, own = Random(random.Next())]() mutable {
+    for (started.store(true); !quit.load(std::memory_order_relaxed);) {
+      reads_stats ? static_cast<void>(scheduler_.GetStats()) : CallOnOwnTimer(own);
+    }
+  });
+  while (!started.load()) std::this_thread::yield();
+  do {
+    ledger_.Schedule(0, kNever, /*period=*/0, random);
+    std::this_thread::sleep_for(std::chrono::nanoseconds(random.Magnitude(10, 18)));
+    WorkBesideHeld(victim, random);
+  } while (Clock::now() < end);
+  quit.store(true);
+  victim.join();
+  Settle();
+}
+
+// Slot 0 is left to the probes. Most delays are long, so that they do not wake the driver for it.
+void Workload::CallOnOwnTimer(Random& random) {
+  const uint32_t slot = 1 + random.Below(std::min(slots_in_use_ - 1, 4096U));
+  const Nanos delay =
+      random.OneIn(64) ? random.Magnitude(4, 17) : random.Magnitude(kNearBits + 1, 48);
+  if (ledger_.IsFree(slot)) {
+    ledger_.Schedule(slot, delay, /*period=*/0, random);
+  } else if (random.OneIn(2)) {
+    ledger_.Reschedule(slot, delay, random);
+  } else {
+    ledger_.Cancel(slot, /*wait=*/false);
+  }
+}
+
+void Workload::WorkBesideHeld(std::thread& thread, Random& random) {
+  watchdog_.Beat("holding a thread, and waiting for another's calls and timer");
+  const Hold hold(thread);
+  tally_.Add(kHolds);
+  ledger_.Reschedule(0, random.Magnitude(4, 17), random);
+  AwaitProbe();
+  if (setup_.buckets != 1) {  // The held thread may have the only one.
+    ledger_.Schedule(0, random.Magnitude(4, 17), /*period=*/0, random);
+    AwaitProbe();
+  }
+  for (uint32_t slot = 1; slot < std::min(setup_.timers, 64U); ++slot) {
+    ledger_.Cancel(slot, /*wait=*/false);
+  }
+  AwaitNoRun();
+}
+
+void Workload::AwaitNoRun() {
+  while (scheduler_.GetStats().running) std::this_thread::yield();
+}
+
+void Workload::FillAll(Random& random) {
+  for (uint32_t slot = 0; slot < setup_.timers; ++slot) {
+    watchdog_.Beat("scheduling many timers");
+    ledger_.Schedule(slot, random.Magnitude(44, 48), /*period=*/0, random);
+  }
+}
+
+void Workload::EndAll(Random& random) {
+  if (random.OneIn(2)) {
+    for (uint32_t slot = 0; slot < setup_.timers; ++slot) {
+      watchdog_.Beat("moving many timers");
+      ledger_.Reschedule(slot, NearDelay(random), random);
+    }
+  }
+  Settle();
 }
 
 void Workload::ProbeMaxPending(Random& random) {

@@ -25,6 +25,13 @@ class Workload final : private Ledger::Listener {
   void StartLoad(Random& random);
   void EndLoad();
 
+  // New timers take only the first `slots`. The others keep their stale ids.
+  void LimitTo(uint32_t slots) { slots_in_use_ = slots; }
+
+  // Gives each slot a distant timer. Then EndAll cancels them, or moves them to fire.
+  void FillAll(Random& random);
+  void EndAll(Random& random);
+
   // The next callback or destructor under load will call Stop.
   void StopFromCallable() { stop_requested_.store(true); }
 
@@ -33,6 +40,10 @@ class Workload final : private Ledger::Listener {
 
   // Arms one near timer and waits for it. Under load, the next timer would hide a lost wake-up.
   void ProbeWakeUp(Random& random);
+
+  // Until `end`, freezes a thread again and again amid its calls. Each time, other threads' calls
+  // must return and their timers fire.
+  void ProbeHeldThread(TimePoint end, Random& random);
 
   // On a settled scheduler, exactly max_pending timers must be accepted.
   void ProbeMaxPending(Random& random);
@@ -45,15 +56,21 @@ class Workload final : private Ledger::Listener {
   void OperateFrom(uint32_t own_slot, Random& random);
   void Operate(Random& random, std::optional<uint32_t> own_slot = std::nullopt);
   void Schedule(bool periodic, Random& random);
+  void CallOnOwnTimer(Random& random);
+  void WorkBesideHeld(std::thread& thread, Random& random);
+  void AwaitProbe();
+  void AwaitNoRun();
   Nanos AnyDelay(Random& random) const;
   bool loading() const { return loading_.load(std::memory_order_relaxed); }
 
+  Scheduler& scheduler_;
   const Flags& flags_;
   const Setup setup_;
   const bool mix_cancels_;
   const bool slow_callbacks_;
   Tally& tally_;
   Watchdog& watchdog_;
+  uint32_t slots_in_use_;
   std::atomic<bool> loading_{false};
   std::atomic<bool> stop_requested_{false};
   std::vector<std::thread> threads_;
