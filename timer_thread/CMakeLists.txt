@@ -16,7 +16,7 @@ target_include_directories(timer_thread PUBLIC
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(timer_thread
   PUBLIC absl::any_invocable absl::status absl::statusor absl::time Threads::Threads
-  PRIVATE absl::bits absl::hash absl::memory absl::str_format absl::strings)
+  PRIVATE absl::bits absl::hash absl::memory absl::str_format absl::strings ${CMAKE_DL_LIBS})
 add_subdirectory(compat)
 
 set_target_properties(timer_thread timer_thread_brpc_compat PROPERTIES

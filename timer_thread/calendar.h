@@ -84,6 +84,11 @@ class Calendar {
   State& state_;
 };
 
+template <class = void>
+std::ostream& operator<<(std::ostream& out, Calendar::Id id) {
+  return internal::PrintHandle(out, static_cast<uint64_t>(id));
+}
+
 }  // namespace timer_thread
 
 #endif  // TIMER_THREAD_CALENDAR_H_

@@ -101,6 +101,11 @@ class IdleTracker {
   State& state_;
 };
 
+template <class = void>
+std::ostream& operator<<(std::ostream& out, IdleTracker::Handle handle) {
+  return internal::PrintHandle(out, static_cast<uint64_t>(handle));
+}
+
 }  // namespace timer_thread
 
 #endif  // TIMER_THREAD_IDLE_TRACKER_H_

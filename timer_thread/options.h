@@ -9,6 +9,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "timer_thread/clock.h"
+#include "timer_thread/internal/base/enum_output.h"
 #include "timer_thread/timer_id.h"
 
 namespace timer_thread {
@@ -33,6 +34,23 @@ enum class MissedTicks {
 
 // The structure that orders pending timers. docs/queues.md says which to pick when.
 enum class QueueKind { kHeap, kTree, kList, kHashedWheel, kHierarchicalWheel };
+
+// Each prints the name of the enumerator, such as kCancelled.
+template <class = void>
+std::ostream& operator<<(std::ostream& out, CancelResult result) {
+  return internal::PrintEnumerator(out, static_cast<int>(result),
+                                   {"kCancelled", "kRunning", "kNotFound"});
+}
+template <class = void>
+std::ostream& operator<<(std::ostream& out, MissedTicks missed) {
+  return internal::PrintEnumerator(out, static_cast<int>(missed), {"kSkip", "kDelay", "kCatchUp"});
+}
+template <class = void>
+std::ostream& operator<<(std::ostream& out, QueueKind kind) {
+  return internal::PrintEnumerator(
+      out, static_cast<int>(kind),
+      {"kHeap", "kTree", "kList", "kHashedWheel", "kHierarchicalWheel"});
+}
 
 struct SchedulerOptions {
   // At most 1024. 0 chooses from the CPU count.

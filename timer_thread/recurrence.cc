@@ -5,6 +5,8 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "timer_thread/internal/addons/cron_parser.h"
+#include "timer_thread/internal/base/allocation.h"
 
 namespace timer_thread {
 namespace {
@@ -22,7 +24,11 @@ absl::StatusOr<Recurrence> Recurrence::Daily(TimeOfDay time, absl::TimeZone zone
   status.Update(CheckRange("minute", time.minute, 0, 59));
   status.Update(CheckRange("second", time.second, 0, 59));
   if (!status.ok()) return status;
-  return Recurrence(time, zone);
+  internal::CalendarRule rule;
+  rule.hours = uint32_t{1} << time.hour;
+  rule.minutes = uint64_t{1} << time.minute;
+  rule.second = static_cast<uint8_t>(time.second);
+  return Recurrence(rule, zone);
 }
 
 absl::StatusOr<Recurrence> Recurrence::Weekly(absl::Weekday weekday, TimeOfDay time,
@@ -31,7 +37,10 @@ absl::StatusOr<Recurrence> Recurrence::Weekly(absl::Weekday weekday, TimeOfDay t
     return absl::InvalidArgumentError("weekday must be one of the seven values of absl::Weekday");
   }
   absl::StatusOr<Recurrence> recurrence = Daily(time, zone);
-  if (recurrence.ok()) recurrence->weekday_ = weekday;
+  const int from_sunday = (static_cast<int>(weekday) + 1) % 7;
+  if (recurrence.ok()) {
+    recurrence->rule_.weekdays = internal::CalendarRule::EveryWeekday(from_sunday);
+  }
   return recurrence;
 }
 
@@ -43,31 +52,61 @@ absl::StatusOr<Recurrence> Recurrence::Monthly(int day, TimeOfDay time, absl::Ti
   }
   absl::StatusOr<Recurrence> recurrence = Daily(time, zone);
   if (recurrence.ok()) {
-    recurrence->day_of_month_ = day;
-    recurrence->short_month_ = short_month;
+    recurrence->rule_.days = uint32_t{1} << day;
+    recurrence->rule_.clamps_days = short_month == ShortMonth::kLastDay;
   }
   return recurrence;
+}
+
+absl::StatusOr<Recurrence> Recurrence::Cron(std::string_view expression, absl::TimeZone zone) {
+  const absl::StatusOr<internal::CalendarRule> rule = internal::CreateOrReport(
+      [&] { return internal::ParseCron(absl::string_view(expression.data(), expression.size())); });
+  if (!rule.ok()) return rule.status();
+  return Recurrence(*rule, zone);
 }
 
 absl::Time Recurrence::NextAfter(absl::Time after) const {
   if (after == absl::InfiniteFuture()) return after;
   // InfinitePast has no civil day to count from.
   after = std::max(after, absl::FromUnixSeconds(std::numeric_limits<int64_t>::min()));
-  for (absl::CivilDay day = absl::ToCivilDay(after, zone_);; ++day) {
-    if (!FallsOn(day)) continue;
+  return rule_.follows_clock ? NextClockReading(after) : NextFixedTime(after);
+}
+
+absl::Time Recurrence::NextFixedTime(absl::Time after) const {
+  for (absl::CivilMinute from = absl::ToCivilMinute(after, zone_);;) {
+    const absl::CivilSecond match = rule_.FirstFrom(from);
     // FromCivil gives the end of a gap, and the first of two repeats.
-    const absl::Time time =
-        absl::FromCivil(absl::CivilSecond(day.year(), day.month(), day.day(), time_.hour,
-                                          time_.minute, time_.second),
-                        zone_);
+    const absl::Time time = absl::FromCivil(match, zone_);
     if (time > after) return time;
+    from = absl::CivilMinute(match) + 1;
   }
 }
 
-bool Recurrence::FallsOn(absl::CivilDay day) const {
-  if (weekday_) return absl::GetWeekday(day) == *weekday_;
-  if (!day_of_month_ || day.day() == *day_of_month_) return true;
-  return short_month_ == ShortMonth::kLastDay && day.day() < *day_of_month_ && (day + 1).day() == 1;
+absl::Time Recurrence::NextClockReading(absl::Time after) const {
+  using Reading = absl::TimeZone::TimeInfo;
+  // The first time later than `after` at which the clock shows a match of `from` or later.
+  const auto search = [&](absl::CivilMinute from) {
+    for (;;) {
+      const absl::CivilSecond match = rule_.FirstFrom(from);
+      const Reading reading = zone_.At(match);
+      from = absl::CivilMinute(match) + 1;
+      if (reading.kind == Reading::SKIPPED && reading.trans != absl::InfiniteFuture()) {
+        from = std::max(from, absl::ToCivilMinute(reading.trans, zone_));
+      } else if (reading.pre > after) {
+        return reading.pre;
+      } else if (reading.post > after) {
+        return reading.post;
+      }
+    }
+  };
+
+  const absl::CivilSecond now = absl::ToCivilSecond(after, zone_);
+  const Reading reading = zone_.At(now);
+  const absl::Time ahead = search(absl::CivilMinute(now) + 1);
+  // If the clock goes back before then, it shows earlier readings again.
+  const bool goes_back =
+      reading.kind == Reading::REPEATED && after < reading.trans && reading.trans <= ahead;
+  return goes_back ? search(absl::ToCivilMinute(reading.trans, zone_)) : ahead;
 }
 
 }  // namespace timer_thread

@@ -48,6 +48,12 @@ enum class SleepResult {
   kRefused,
 };
 
+template <class = void>
+std::ostream& operator<<(std::ostream& out, SleepResult result) {
+  return internal::PrintEnumerator(out, static_cast<int>(result),
+                                   {"kElapsed", "kCancelled", "kStopped", "kRefused"});
+}
+
 // What SleepFor and SleepUntil return. It does nothing until it is awaited, which may be repeated.
 class [[nodiscard]] Sleep {
  public:

@@ -29,11 +29,21 @@ size_t Utf8Length(std::string_view text) {
   return overlong || surrogate || point > 0x10FFFF ? 0 : length;
 }
 
+// Whether `text` starts with what Label shows for some byte. If so, Label shows its backslash as
+// \x5C, so that no two names have one label.
+bool LooksEscaped(std::string_view text) {
+  if (text.size() < 4 || text.substr(0, 2) != "\\x") return false;
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  const bool high_byte = kDigits.find(text[2], 8) != std::string_view::npos &&
+                         kDigits.find(text[3]) != std::string_view::npos;
+  return high_byte || text.substr(2, 2) == "5C";
+}
+
 std::string Label(std::string_view name) {
   std::string label = "scheduler=\"";
   while (!name.empty()) {
     const size_t length = Utf8Length(name);
-    if (length == 0) {
+    if (length == 0 || LooksEscaped(name)) {
       absl::StrAppendFormat(&label, "\\\\x%02X", static_cast<unsigned char>(name[0]));
     } else if (name[0] == '\n') {
       label += "\\n";

@@ -1,13 +1,11 @@
 #include "timer_thread/timer_thread.h"
 
-#include <atomic>
-#include <cstdio>
-#include <cstdlib>
 #include <system_error>
 #include <utility>
 
 #include "absl/memory/memory.h"
 #include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/base/thread_setup.h"
 #include "timer_thread/internal/engine/dispatcher.h"
 #include "timer_thread/internal/engine/futex_alarm.h"
 
@@ -44,24 +42,25 @@ void* RunLoop(void* argument) noexcept {
   return nullptr;
 }
 
-absl::Status Validate(const ThreadOptions& options) {
-  if (options.spin_before_deadline.nanos() < 0) {
+}  // namespace
+
+absl::Status TimerThread::Validate(const SchedulerOptions& options,
+                                   const ThreadOptions& thread_options) {
+  if (absl::Status status = internal::Validate(options); !status.ok()) return status;
+  if (thread_options.spin_before_deadline.nanos() < 0) {
     return absl::InvalidArgumentError("spin_before_deadline must be zero or more");
   }
-  if (options.slack.nanos() < 0 || options.slack.nanos() == internal::kNever) {
+  if (thread_options.slack.nanos() < 0 || thread_options.slack.nanos() == internal::kNever) {
     return absl::InvalidArgumentError("slack must be zero or more, and finite");
   }
   return absl::OkStatus();
 }
 
-}  // namespace
-
 absl::StatusOr<std::unique_ptr<TimerThread>> TimerThread::Create(SchedulerOptions options,
                                                                  ThreadOptions thread_options) {
   return internal::CreateOrReport([&]() -> absl::StatusOr<std::unique_ptr<TimerThread>> {
-    absl::Status status = internal::Validate(options);
-    status.Update(Validate(thread_options));
-    if (!status.ok()) return status;
+    if (absl::Status status = Validate(options, thread_options); !status.ok()) return status;
+    const internal::ScopedSignalBlock signal_block(thread_options.block_signals);
 
     auto owned_alarm = std::make_unique<internal::FutexAlarm>(
         thread_options.slack.nanos(), thread_options.spin_before_deadline.nanos());
@@ -83,21 +82,6 @@ absl::StatusOr<std::unique_ptr<TimerThread>> TimerThread::Create(SchedulerOption
     timers->thread_ = thread;
     return timers;
   });
-}
-
-TimerThread& TimerThread::Global() {
-  // No mutex and no guarded static, which a forked child could inherit locked.
-  static std::atomic<TimerThread*> global{nullptr};
-  TimerThread* current = global.load();
-  if (current != nullptr && !current->core().forked()) return *current;
-
-  absl::StatusOr<std::unique_ptr<TimerThread>> created = Create();
-  if (!created.ok()) {
-    std::fprintf(stderr, "TimerThread::Global: %s\n", created.status().ToString().c_str());
-    std::abort();
-  }
-  (*created)->IgnoreStop();
-  return global.compare_exchange_strong(current, created->get()) ? *created->release() : *current;
 }
 
 TimerThread::~TimerThread() {

@@ -35,17 +35,38 @@ struct ThreadOptions {
   // Lateness for fewer wake-ups: the thread sleeps this long past a deadline, and then runs all
   // that is due. Zero or more, and finite.
   Delay slack = std::chrono::nanoseconds(0);
+
+  // The thread blocks asynchronous signals from its start, so that they go to the program's own
+  // threads. Those are all but the faults, SIGABRT and SIGPROF. Threads and programs that a
+  // callback starts inherit the mask.
+  bool block_signals = false;
 };
 
 class TimerThread final : public Scheduler {
  public:
+  // Like a std::thread, the thread inherits the caller's signal mask, affinity and priority.
   // InvalidArgument names a bad option; ResourceExhausted means no memory or no thread.
   static absl::StatusOr<std::unique_ptr<TimerThread>> Create(SchedulerOptions options = {},
                                                              ThreadOptions thread_options = {});
 
-  // Started on first use, and again on the first use after a fork. It is never destroyed, and Stop
-  // does nothing to it. If it cannot be started, the process aborts with a message.
+  // Started on first use, and again on the first use after a fork. If it cannot be started, the
+  // process aborts with a message.
+  //
+  // It is never destroyed. Stop on it returns at once, drops no timer and waits for no callback, so
+  // each user must CancelAndWait its own timers.
+  //
+  // Whichever thread starts it, it blocks signals as with block_signals, and on Linux has the
+  // affinity, policy and nice value of the main thread. (Without CAP_SYS_NICE or RLIMIT_NICE, the
+  // kernel will not raise it from a starter's SCHED_IDLE or higher nice value.) The module that
+  // holds this library then stays loaded through dlclose, so the first use must not come from a
+  // destructor that dlclose runs.
   static TimerThread& Global();
+
+  // Sets the options of Global(), for which block_signals is always on. The last call counts.
+  // InvalidArgument names a bad option; FailedPrecondition means that Global() has already been
+  // called in this process. A forked child inherits the options, and may set others. They are
+  // never destroyed.
+  static absl::Status ConfigureGlobal(SchedulerOptions options, ThreadOptions thread_options = {});
 
   // Stops, and joins the thread. One of its own callbacks may destroy a TimerThread; the thread
   // then ends by itself.
@@ -55,6 +76,9 @@ class TimerThread final : public Scheduler {
 
  private:
   explicit TimerThread(internal::Core& core) : Scheduler(core) {}
+
+  static absl::Status Validate(const SchedulerOptions& options,
+                               const ThreadOptions& thread_options);
 
   std::optional<pthread_t> thread_;  // Empty only inside Create.
 };

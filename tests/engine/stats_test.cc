@@ -2,11 +2,14 @@
 
 #include <cstdio>
 #include <map>
+#include <set>
 #include <sstream>
 #include <string>
 #include <utility>
 
 #include "tests/support/support.h"
+#include "timer_thread/calendar.h"
+#include "timer_thread/idle_tracker.h"
 
 namespace timer_thread {
 namespace {
@@ -156,6 +159,38 @@ TEST(PrintTest, ShowsEveryFigure) {
   EXPECT_THAT((std::ostringstream() << Stats()).str(), HasSubstr("nothing"));
 }
 
+template <class... Values>
+std::string Printed(Values... values) {
+  std::ostringstream out;
+  ((out << values << ' '), ...);
+  return out.str();
+}
+
+TEST(PrintTest, ShowsEnumsByName) {
+  EXPECT_EQ(Printed(CancelResult::kCancelled, CancelResult::kRunning, CancelResult::kNotFound),
+            "kCancelled kRunning kNotFound ");
+  EXPECT_EQ(Printed(MissedTicks::kSkip, MissedTicks::kDelay, MissedTicks::kCatchUp),
+            "kSkip kDelay kCatchUp ");
+  EXPECT_EQ(Printed(QueueKind::kHeap, QueueKind::kTree, QueueKind::kList, QueueKind::kHashedWheel,
+                    QueueKind::kHierarchicalWheel),
+            "kHeap kTree kList kHashedWheel kHierarchicalWheel ");
+  EXPECT_EQ(Printed(ShortMonth::kLastDay, ShortMonth::kSkip), "kLastDay kSkip ");
+  EXPECT_EQ(Printed(CancelResult{3}, QueueKind{-1}, Calendar::Id{7}, IdleTracker::Handle{8}),
+            "3 -1 7 8 ");
+}
+
+namespace program {
+
+std::ostream& operator<<(std::ostream& out, CancelResult /*result*/) { return out << "its own"; }
+
+TEST(PrintTest, AProgramKeepsAnOperatorThatItWroteItself) {
+  std::ostringstream out;
+  out << CancelResult::kRunning;
+  EXPECT_EQ(out.str(), "its own");
+}
+
+}  // namespace program
+
 TEST(PrometheusTest, ExportsEveryFigure) {
   const std::string text = ToPrometheusText(Sample());
   const std::map<std::string, std::string> expected = {
@@ -194,6 +229,8 @@ std::map<std::string, std::string> HostileNames() {
       {std::string("a\0b", 3), std::string("a\0b", 3)},
       {"\xC3\xA9\xE2\x82\xAC\xF0\x9F\x95\x90", "\xC3\xA9\xE2\x82\xAC\xF0\x9F\x95\x90"},
       {"\x80\xFF", R"(\\x80\\xFF)"},
+      {R"(\x80\xFF)", R"(\\x5Cx80\\x5CxFF)"},
+      {R"(C:\xfiles\x41)", R"(C:\\xfiles\\x41)"},
       {"cut\xE2\x82", R"(cut\\xE2\\x82)"},
       {"\xC3\"", R"(\\xC3\")"},
       {"overlong\xC0\x80", R"(overlong\\xC0\\x80)"},
@@ -209,6 +246,18 @@ TEST(PrometheusTest, AnyNameStaysText) {
     EXPECT_THAT(ToPrometheusText(Sample(), name),
                 HasSubstr("\ntimer_thread_pending{scheduler=\"" + label + "\"} 50\n"));
   }
+}
+
+TEST(PrometheusTest, NoTwoNamesShareALabel) {
+  std::set<std::string> names = {""};
+  for (int length = 0; length < 4; ++length) {
+    for (const std::string& name : std::set(names)) {
+      for (const char* piece : {"\xFF", "\\", "xFF", "x5C", "\n", "n"}) names.insert(name + piece);
+    }
+  }
+  std::set<std::string> exports;
+  for (const std::string& name : names) exports.insert(ToPrometheusText(Stats(), name));
+  EXPECT_EQ(exports.size(), names.size());
 }
 
 #ifdef PROMTOOL

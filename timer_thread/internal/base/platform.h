@@ -12,7 +12,6 @@
 #include <cstdint>
 #include <string>
 
-#include "absl/base/attributes.h"
 #include "timer_thread/internal/base/nanos.h"
 #include "timer_thread/internal/base/thread_state.h"
 
@@ -50,8 +49,9 @@ inline void CpuRelax() {
 
 // For the library's .cc files only: code inlined into a fiber could keep another thread's address.
 inline ThreadState& ThisThread() {
-  // Without the attribute, position-independent code would make a call here.
-  ABSL_ATTRIBUTE_INITIAL_EXEC static thread_local ThreadState state;
+  // Not initial-exec: dlopen would refuse a plugin that has thread-local data of its own. In a
+  // program the linker removes the call that this costs; a shared object keeps it.
+  static thread_local ThreadState state;
   return state;
 }
 

@@ -1,0 +1,15 @@
+#include "timer_thread/internal/base/enum_output.h"
+
+#include <ostream>
+
+namespace timer_thread::internal {
+
+std::ostream& PrintEnumerator(std::ostream& out, int value,
+                              std::initializer_list<const char*> names) {
+  const bool named = value >= 0 && static_cast<size_t>(value) < names.size();
+  return named ? out << names.begin()[value] : out << value;
+}
+
+std::ostream& PrintHandle(std::ostream& out, uint64_t value) { return out << value; }
+
+}  // namespace timer_thread::internal
