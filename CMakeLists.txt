@@ -27,6 +27,7 @@ endif()
 
 include(GNUInstallDirs)
 add_subdirectory(timer_thread)
+include(tools/cmake/integrations.cmake)
 
 if(TIMER_THREAD_INSTALL)
   include(tools/cmake/install.cmake)

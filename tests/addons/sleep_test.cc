@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <exception>
+#include <map>
 #include <random>
 
 #include "tests/addons/support.h"
@@ -21,6 +22,138 @@ struct Task {
 
   std::coroutine_handle<> handle;
 };
+
+// The least that a stoppable token of C++26 needs, for one thread. It points to its source.
+class OwnSource {
+ public:
+  template <class F>
+  class Registration;
+
+  struct Token {
+    template <class F>
+    using callback_type = Registration<F>;
+
+    bool stop_possible() const { return source != nullptr; }
+    bool stop_requested() const { return source != nullptr && source->requested_; }
+
+    OwnSource* source = nullptr;
+  };
+
+  template <class F>
+  class Registration {
+   public:
+    Registration(Token token, F on_stop) : source_(*token.source) {
+      if (source_.requested_) {
+        on_stop();
+      } else {
+        source_.callbacks_[this] = on_stop;
+      }
+    }
+    Registration(const Registration&) = delete;
+    ~Registration() { source_.callbacks_.erase(this); }
+
+   private:
+    OwnSource& source_;
+  };
+
+  ~OwnSource() { EXPECT_TRUE(callbacks_.empty()); }
+
+  Token get_token() { return {this}; }
+
+  void request_stop() {
+    requested_ = true;
+    while (!callbacks_.empty()) callbacks_.extract(callbacks_.begin()).mapped()();
+  }
+
+ private:
+  bool requested_ = false;
+  std::map<const void*, std::function<void()>> callbacks_;
+};
+
+// A task whose promise offers the coroutine's first argument as its stop token.
+template <class Token>
+struct StoppableTask {
+  struct promise_type : Task::promise_type {
+    template <class... Rest>
+    explicit promise_type(Token stop, Rest&... /*rest*/) : token(std::move(stop)) {}
+
+    StoppableTask get_return_object() {
+      return {std::coroutine_handle<promise_type>::from_promise(*this)};
+    }
+    const Token& get_stop_token() const { return token; }
+
+    Token token;
+  };
+
+  std::coroutine_handle<> handle;
+};
+
+// NOLINTBEGIN(performance-unnecessary-value-param): a coroutine must own its arguments.
+template <class Token, class AnySleep>
+StoppableTask<Token> AwaitInTask(Token /*task_stop*/, AnySleep sleep,
+                                 std::function<void(SleepResult)> then) {
+  const SleepResult result = co_await sleep;
+  then(result);
+}
+// NOLINTEND(performance-unnecessary-value-param)
+
+class SleepTokenTest : public testing::Test {
+ protected:
+  template <class AnySleep>
+  std::coroutine_handle<> Start(const AnySleep& sleep, OwnSource::Token task_stop = {}) {
+    return AwaitInTask(task_stop, sleep, [this](SleepResult result) { results_.push_back(result); })
+        .handle;
+  }
+
+  std::vector<SleepResult> results_;
+  OwnSource stop_;
+  OwnSource task_stop_;
+  std::unique_ptr<ManualScheduler> timers_ = NewManual();
+};
+
+using testing::ElementsAre;
+
+TEST_F(SleepTokenTest, ATokenOfAnyTypeCancelsIt) {
+  Start(SleepFor(*timers_, 1s).WithStopToken(stop_.get_token()));
+  Start(SleepUntil(*timers_, TimePoint(2s)).WithStopToken(stop_.get_token()));
+  timers_->Advance(1s);
+  stop_.request_stop();
+  Start(SleepFor(*timers_, 1s).WithStopToken(stop_.get_token()));
+  EXPECT_THAT(results_,
+              ElementsAre(SleepResult::kElapsed, SleepResult::kCancelled, SleepResult::kCancelled));
+  EXPECT_THAT(timers_->GetStats(), HasOutcomes({.fired = 1, .cancelled = 1}));
+}
+
+TEST_F(SleepTokenTest, TheTasksOwnTokenCancelsIt) {
+  Start(SleepFor(*timers_, 1s), task_stop_.get_token());
+  Start(SleepUntil(*timers_, TimePoint(2s)), task_stop_.get_token());
+  timers_->Advance(1s);
+  task_stop_.request_stop();
+  Start(SleepFor(*timers_, 1s), task_stop_.get_token());
+  EXPECT_THAT(results_,
+              ElementsAre(SleepResult::kElapsed, SleepResult::kCancelled, SleepResult::kCancelled));
+  EXPECT_THAT(timers_->GetStats(), HasOutcomes({.fired = 1, .cancelled = 1}));
+}
+
+TEST_F(SleepTokenTest, WithTwoTokensTheFirstStopResumesItOnce) {
+  Start(SleepFor(*timers_, 1s).WithStopToken(stop_.get_token()), task_stop_.get_token());
+  Start(SleepFor(*timers_, 1s).WithStopToken(task_stop_.get_token()), stop_.get_token());
+  Start(SleepFor(*timers_, 1s).WithStopToken(stop_.get_token()), stop_.get_token());
+  stop_.request_stop();
+  EXPECT_EQ(results_, std::vector(3, SleepResult::kCancelled));
+  task_stop_.request_stop();
+  EXPECT_EQ(results_.size(), 3U);
+}
+
+TEST_F(SleepTokenTest, DestroyingASleeperLeavesNothingWithEitherSource) {
+  Start(SleepFor(*timers_, 1s).WithStopToken(stop_.get_token()), task_stop_.get_token()).destroy();
+  EXPECT_THAT(timers_->GetStats(), HasOutcomes({.cancelled = 1}));
+  stop_.request_stop();
+  task_stop_.request_stop();
+  EXPECT_THAT(results_, ElementsAre());
+}
+
+#ifdef __cpp_lib_jthread  // The rest needs std::stop_token.
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine must own its arguments.
 Task Await(Sleep sleep, std::function<void(SleepResult)> then) {
@@ -180,6 +313,33 @@ TEST(SleepThreadTest, ExpiryAStopRequestAndShutdownRaceToResumeItOnce) {
     ASSERT_EQ(resumed, 8);
   }
 }
+
+TEST(SleepThreadTest, ExpiryAndTwoTokensRaceToResumeItOnce) {
+  const auto timers = NewThread();
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    std::mt19937 random(seed);
+    const auto jitter = [&] { return 1us * (random() % 200); };
+    const std::chrono::nanoseconds pauses[] = {jitter(), jitter()};
+    std::stop_source stops[2];
+    std::atomic<int> resumed = 0;
+    RunThreads(3, [&](int thread) {
+      if (thread < 2) {
+        std::this_thread::sleep_for(pauses[thread]);
+        stops[thread].request_stop();
+        return;
+      }
+      for (int i = 0; i < 8; ++i) {
+        AwaitInTask(stops[0].get_token(), SleepFor(*timers, jitter(), stops[1].get_token()),
+                    [&](SleepResult) { ++resumed; });
+      }
+    });
+    timer_thread::Await([&] { return resumed >= 8; });
+    ASSERT_EQ(resumed, 8);
+  }
+}
+
+#endif  // __cpp_lib_jthread
 
 }  // namespace
 }  // namespace timer_thread

@@ -5,7 +5,8 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/timer_thread)
 set_target_properties(timer_thread_brpc_compat PROPERTIES
   INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
-install(TARGETS timer_thread timer_thread_brpc_compat EXPORT timer_thread)
+install(TARGETS timer_thread timer_thread_brpc_compat timer_thread_asio timer_thread_boost_asio
+  timer_thread_grpc EXPORT timer_thread)
 install(EXPORT timer_thread NAMESPACE timer_thread:: FILE timer_thread-targets.cmake
   DESTINATION ${package_dir})
 

@@ -1,4 +1,4 @@
-// The demo's wire: a loopback TCP connection on which each message is just the id of a call.
+// The demo's wire: a loopback TCP connection that carries messages of one fixed size.
 
 #ifndef TOOLS_DEMO_CHANNEL_H_
 #define TOOLS_DEMO_CHANNEL_H_
@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -18,6 +19,13 @@
 namespace demo {
 
 using CallId = uint64_t;
+
+struct Message {
+  CallId id = 0;
+  // In a request, the time that the caller has left. The deadline itself would mean nothing on
+  // another machine's monotonic clock.
+  std::chrono::nanoseconds budget{0};
+};
 
 // Returns the two ends of a new connection. Ends the program if the system refuses.
 inline std::pair<int, int> ConnectOverLoopback() {
@@ -53,16 +61,16 @@ class Channel {
   ~Channel() { close(fd_); }
 
   // From any thread. A failure is one more lost message, which the caller's timeout covers.
-  void Send(CallId id) {
+  void Send(const Message& message) {
     const std::lock_guard lock(send_mutex_);
-    send(fd_, &id, sizeof id, MSG_NOSIGNAL);
+    send(fd_, &message, sizeof message, MSG_NOSIGNAL);
   }
 
   // From one thread. Empty once the connection has ended.
-  std::optional<CallId> Receive() const {
-    CallId id = 0;
-    if (recv(fd_, &id, sizeof id, MSG_WAITALL) != sizeof id) return std::nullopt;
-    return id;
+  std::optional<Message> Receive() const {
+    Message message;
+    if (recv(fd_, &message, sizeof message, MSG_WAITALL) != sizeof message) return std::nullopt;
+    return message;
   }
 
   void Shutdown() const { shutdown(fd_, SHUT_RDWR); }

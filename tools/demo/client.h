@@ -37,7 +37,7 @@ class Client {
  public:
   Client(int fd, timer_thread::Scheduler& timers, const ClientOptions& options, Totals& totals)
       : channel_(fd), timers_(timers), options_(options), totals_(totals), reader_([this] {
-          while (const std::optional<CallId> reply = channel_.Receive()) OnReply(*reply);
+          while (const std::optional<Message> reply = channel_.Receive()) OnReply(reply->id);
         }) {}
 
   ~Client() {
@@ -50,13 +50,13 @@ class Client {
     std::unique_lock lock(mutex_);  // Keeps the callbacks out until the call is in the table.
     const CallId id = next_id_++;
     Call call;
-    call.deadline = timers_.Now() + options_.timeout;
+    call.deadline = timers_.DeadlineAfter(options_.timeout);
     call.timeout = timers_.ScheduleAt(call.deadline, [this, id] { OnTimeout(id); });
     if (!call.timeout) return call.timeout.status();
     call.backup = timers_.ScheduleAfter(options_.backup_after, [this, id] { OnSlow(id); });
     calls_[id] = call;
     lock.unlock();
-    channel_.Send(id);
+    SendRequest(id, call.deadline);
     return absl::OkStatus();
   }
 
@@ -101,9 +101,18 @@ class Client {
 
   // A real client would choose another server, and queue the request rather than risk blocking.
   void OnSlow(CallId id) {
-    if (const std::lock_guard lock(mutex_); !calls_.contains(id)) return;
+    std::unique_lock lock(mutex_);
+    const auto call = calls_.find(id);
+    if (call == calls_.end()) return;
+    const timer_thread::TimePoint deadline = call->second.deadline;
+    lock.unlock();
     ++totals_.backups;
-    channel_.Send(id);
+    SendRequest(id, deadline);
+  }
+
+  // A backup request carries only what is left of the call's time.
+  void SendRequest(CallId id, timer_thread::TimePoint deadline) {
+    channel_.Send({id, deadline - timers_.Now()});
   }
 
   void End(Calls::iterator call) {

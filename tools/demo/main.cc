@@ -71,15 +71,17 @@ void MakeCalls(Client& client, int calls, size_t in_flight) {
   client.AwaitFewerCallsThan(1);
 }
 
-bool Report(int calls, absl::Duration took, const Totals& totals,
+bool Report(int calls, absl::Duration took, const Totals& totals, int64_t abandoned,
             const timer_thread::Stats& stats) {
   const auto late = [&](double percent) {
     return absl::FromChrono(stats.lateness.Percentile(percent));
   };
   std::cout << "calls         " << calls << " in " << absl::Trunc(took, absl::Milliseconds(1))
             << "\nsuccesses     " << totals.successes << "\ntimeouts      " << totals.timeouts
-            << "\nbackups       " << totals.backups << "\ntimers        " << stats.scheduled
-            << " armed, " << stats.cancelled << " cancelled, " << stats.fired << " fired"
+            << "\nbackups       " << totals.backups << "\nabandoned     " << abandoned
+            << " requests, which the server could not answer within their budget"
+            << "\ntimers        " << stats.scheduled << " armed, " << stats.cancelled
+            << " cancelled, " << stats.fired << " fired"
             << "\nlateness      p50 " << late(50) << ", p99 " << late(99) << ", max " << late(100)
             << "\nwake-ups      " << stats.wakeups << "\ntimer memory  "
             << stats.memory_bytes / 1000 << " kB\n";
@@ -124,7 +126,9 @@ bool Run() {
   for (std::thread& caller : callers) caller.join();
   client_timers->Stop();
   server_timers->Stop();
-  return Report(calls, absl::FromChrono(client_timers->Now() - start), totals,
+  int64_t abandoned = 0;
+  for (const Server& server : servers) abandoned += server.abandoned();
+  return Report(calls, absl::FromChrono(client_timers->Now() - start), totals, abandoned,
                 client_timers->GetStats());
 }
 

@@ -3,6 +3,8 @@
 #ifndef TOOLS_DEMO_SERVER_H_
 #define TOOLS_DEMO_SERVER_H_
 
+#include <atomic>
+#include <cstdint>
 #include <random>
 #include <thread>
 
@@ -29,24 +31,37 @@ class Server {
     thread_.join();
   }
 
+  // Requests that were given up, because the caller would have gone before the reply.
+  int64_t abandoned() const { return abandoned_; }
+
  private:
   void Serve() {
     std::mt19937 random(std::random_device{}());
     std::uniform_real_distribution<double> percent(0, 100);
-    while (const std::optional<CallId> request = channel_.Receive()) {
+    while (const std::optional<Message> request = channel_.Receive()) {
+      const timer_thread::TimePoint deadline = timers_.DeadlineAfter(request->budget);
       const double fate = percent(random);
       if (fate >= options_.drop_percent + options_.slow_percent) {
-        channel_.Send(*request);
+        channel_.Send({request->id});
       } else if (fate >= options_.drop_percent) {
-        timers_.ScheduleAfter(options_.max_delay * (percent(random) / 100),
-                              [this, id = *request] { channel_.Send(id); });
+        ReplySlowly(request->id, options_.max_delay * (percent(random) / 100), deadline);
       }
+    }
+  }
+
+  void ReplySlowly(CallId id, absl::Duration work, timer_thread::TimePoint deadline) {
+    const timer_thread::TimePoint ready = timers_.DeadlineAfter(work);
+    if (ready < deadline) {
+      timers_.ScheduleAt(ready, [this, id] { channel_.Send({id}); });
+    } else {
+      ++abandoned_;
     }
   }
 
   Channel channel_;
   timer_thread::Scheduler& timers_;
   const ServerOptions options_;
+  std::atomic<int64_t> abandoned_{0};
   std::thread thread_;
 };
 

@@ -15,7 +15,7 @@ using timer_thread::TimePoint;
 // The code under test. It takes any Scheduler, and asks that for the time.
 void Retry(timer_thread::Scheduler& timers, std::function<bool()> attempt,
            std::chrono::seconds backoff, TimePoint deadline) {
-  if (attempt() || timers.Now() + backoff >= deadline) return;
+  if (attempt() || timers.DeadlineAfter(backoff) >= deadline) return;
   timers.ScheduleAfter(backoff, [&timers, attempt = std::move(attempt), backoff, deadline] {
     Retry(timers, attempt, 2 * backoff, deadline);
   });
@@ -32,7 +32,7 @@ int main() {
     return false;
   };
 
-  Retry(*timers, always_fail, 1s, start + 10s);
+  Retry(*timers, always_fail, 1s, timers->DeadlineAfter(10s));
   timers->Advance(1h);
 
   for (const TimePoint time : attempts) std::cout << "attempt at " << (time - start) / 1s << " s\n";

@@ -15,7 +15,7 @@ int main() {
 
   int within_a_tick = 0;
   for (const std::chrono::milliseconds delay : {10ms, 25ms, 60'001ms}) {
-    const timer_thread::TimePoint deadline = timers->Now() + delay;
+    const timer_thread::TimePoint deadline = timers->DeadlineAfter(delay);
     timers->ScheduleAt(deadline, [&, delay, deadline] {
       const std::chrono::nanoseconds late = timers->Now() - deadline;
       std::cout << "the timer for " << delay.count() << " ms is " << late / 1ms << " ms late\n";

@@ -10,4 +10,6 @@ Canceller::~Canceller() { CoreUnref()(&core_); }
 
 CancelResult Canceller::Cancel(TimerId id) const { return core_.Cancel(id); }
 
+CancelResult Canceller::CancelAndWait(TimerId id) const { return core_.CancelAndWait(id); }
+
 }  // namespace timer_thread::internal

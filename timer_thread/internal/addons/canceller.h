@@ -15,6 +15,7 @@ class Canceller {
   ~Canceller();
 
   CancelResult Cancel(TimerId id) const;
+  CancelResult CancelAndWait(TimerId id) const;
 
  private:
   Core& core_;  // Holds a reference.

@@ -1,0 +1,36 @@
+# The integrations are headers, so their targets need nothing until a program links one. That
+# program finds gRPC or Asio itself, and gets the version that it already uses.
+foreach(name asio boost_asio grpc)
+  add_library(timer_thread_${name} INTERFACE)
+  add_library(timer_thread::${name} ALIAS timer_thread_${name})
+  set_target_properties(timer_thread_${name} PROPERTIES EXPORT_NAME ${name})
+  target_link_libraries(timer_thread_${name} INTERFACE timer_thread)
+endforeach()
+target_link_libraries(timer_thread_asio INTERFACE $<TARGET_NAME_IF_EXISTS:asio::asio>)
+target_link_libraries(timer_thread_boost_asio INTERFACE $<TARGET_NAME_IF_EXISTS:Boost::headers>)
+target_compile_definitions(timer_thread_boost_asio INTERFACE TIMER_THREAD_BOOST_ASIO)
+target_link_libraries(timer_thread_grpc INTERFACE $<TARGET_NAME_IF_EXISTS:gRPC::grpc>)
+
+# For our own tests, examples and benchmarks.
+if(NOT (TIMER_THREAD_BUILD_TESTS OR TIMER_THREAD_BUILD_TOOLS OR TIMER_THREAD_BUILD_BENCH)
+    OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  return()
+endif()
+
+find_package(gRPC 1.73 CONFIG QUIET)
+if(NOT gRPC_FOUND)
+  message(STATUS "No gRPC 1.73 or later: leaving out its tests, example and benchmark")
+endif()
+
+find_path(ASIO_INCLUDE_DIR asio/experimental/awaitable_operators.hpp)
+if(ASIO_INCLUDE_DIR)
+  add_library(asio_with_coroutines INTERFACE)
+  target_link_libraries(asio_with_coroutines INTERFACE timer_thread::asio)
+  target_include_directories(asio_with_coroutines SYSTEM INTERFACE ${ASIO_INCLUDE_DIR})
+  target_compile_features(asio_with_coroutines INTERFACE cxx_std_20)
+  # Asio 1.22 does not know that Clang 14 has coroutines.
+  target_compile_definitions(asio_with_coroutines INTERFACE
+    ASIO_HAS_CO_AWAIT ASIO_HAS_STD_COROUTINE)
+else()
+  message(STATUS "No Asio 1.20 or later: leaving out its tests, example and benchmark")
+endif()
