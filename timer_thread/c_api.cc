@@ -7,15 +7,23 @@
 
 #include "absl/base/casts.h"
 #include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/base/c_call.h"
+#include "timer_thread/pollable_scheduler.h"
 #include "timer_thread/timer_thread.h"
+
+struct tt_scheduler {
+  std::unique_ptr<timer_thread::Scheduler> timers;
+  timer_thread::PollableScheduler* pollable = nullptr;  // `timers`, if it is one.
+  pthread_t thread = {};                                // Otherwise.
+};
 
 namespace {
 
 using std::chrono::nanoseconds;
 using timer_thread::CancelResult;
+using timer_thread::Scheduler;
 using timer_thread::TimePoint;
 using timer_thread::TimerId;
-using timer_thread::TimerThread;
 using timer_thread::internal::Refusal;
 
 static_assert(TT_QUEUE_HIERARCHICAL_WHEEL ==
@@ -32,19 +40,18 @@ constexpr std::pair<Refusal, tt_error> kRefusals[] = {
     {Refusal::kNoMemory, TT_ERROR_NO_MEMORY},
 };
 
-// A tt_scheduler is never defined: its address is that of a TimerThread.
-TimerThread& Timers(tt_scheduler* scheduler) { return *reinterpret_cast<TimerThread*>(scheduler); }
-const TimerThread& Timers(const tt_scheduler* scheduler) {
-  return *reinterpret_cast<const TimerThread*>(scheduler);
-}
+Scheduler& Timers(const tt_scheduler* scheduler) { return *scheduler->timers; }
 
-absl::StatusOr<std::unique_ptr<TimerThread>> Create(const tt_options& from) {
+timer_thread::SchedulerOptions OptionsOf(const tt_options& from) {
   timer_thread::SchedulerOptions options;
   options.num_buckets = from.num_buckets;
   options.max_pending = from.max_pending;
   options.queue = static_cast<timer_thread::QueueKind>(from.queue);
   if (from.wheel_tick_ns != 0) options.wheel_tick = nanoseconds(from.wheel_tick_ns);
+  return options;
+}
 
+absl::Status StartThread(const tt_options& from, tt_scheduler& scheduler) {
   timer_thread::ThreadOptions thread;
   if (from.thread_name != nullptr) thread.name = from.thread_name;
   if (from.on_start != nullptr) {
@@ -52,16 +59,43 @@ absl::StatusOr<std::unique_ptr<TimerThread>> Create(const tt_options& from) {
   }
   thread.spin_before_deadline = nanoseconds(from.spin_before_deadline_ns);
   thread.slack = nanoseconds(from.slack_ns);
-  return TimerThread::Create(std::move(options), std::move(thread));
+  auto created = timer_thread::TimerThread::Create(OptionsOf(from), std::move(thread));
+  if (!created.ok()) return created.status();
+  scheduler.thread = (*created)->native_handle();
+  scheduler.timers = *std::move(created);
+  return absl::OkStatus();
 }
 
-// `schedule` takes the TimerThread and a callable, and returns a TimerId.
+// `start` fills in a tt_scheduler from the options, and returns a status.
+template <class Start>
+tt_error Create(const tt_options* options, tt_scheduler** scheduler, char* message,
+                size_t message_size, Start start) {
+  const auto report = [&](tt_error error, absl::string_view text) {
+    if (text.empty()) text = tt_error_message(error);
+    if (message != nullptr) {
+      std::snprintf(message, message_size, "%.*s", static_cast<int>(text.size()), text.data());
+    }
+    return error;
+  };
+  if (scheduler == nullptr) return report(TT_ERROR_NULL_ARGUMENT, "");
+  std::unique_ptr<tt_scheduler> created;
+  const absl::Status status = timer_thread::internal::CreateOrReport([&] {
+    created = std::make_unique<tt_scheduler>();
+    return start(options != nullptr ? *options : tt_options{}, *created);
+  });
+  *scheduler = status.ok() ? created.release() : nullptr;
+  if (status.ok()) return report(TT_OK, "");
+  const bool bad_option = absl::IsInvalidArgument(status);
+  return report(bad_option ? TT_ERROR_BAD_OPTION : TT_ERROR_NO_RESOURCES, status.message());
+}
+
+// `schedule` takes the Scheduler and a callable, and returns a TimerId.
 template <class Schedule>
 tt_error Submit(tt_scheduler* scheduler, tt_callback callback, void* argument, tt_timer_id* out,
                 Schedule schedule) {
   TimerId id;
   if (scheduler != nullptr && callback != nullptr) {
-    id = schedule(Timers(scheduler), [callback, argument] { callback(argument); });
+    id = schedule(Timers(scheduler), timer_thread::internal::CCall{callback, argument});
   }
   if (out != nullptr) *out = id.value();
   if (id) return TT_OK;
@@ -85,7 +119,7 @@ const char* tt_error_message(tt_error error) {
     case TT_ERROR_BAD_OPTION:
       return "an option is out of range";
     case TT_ERROR_NO_RESOURCES:
-      return "out of memory, or cannot start a thread";
+      return "out of memory, threads or descriptors";
     default:
       return "not an error code of timer_thread";
   }
@@ -93,43 +127,61 @@ const char* tt_error_message(tt_error error) {
 
 tt_error tt_create(const tt_options* options, tt_scheduler** scheduler, char* message,
                    size_t message_size) {
-  const auto report = [&](tt_error error, absl::string_view text) {
-    if (text.empty()) text = tt_error_message(error);
-    if (message != nullptr) {
-      std::snprintf(message, message_size, "%.*s", static_cast<int>(text.size()), text.data());
-    }
-    return error;
-  };
-  if (scheduler == nullptr) return report(TT_ERROR_NULL_ARGUMENT, "");
-  auto created = timer_thread::internal::CreateOrReport(
-      [&] { return Create(options != nullptr ? *options : tt_options{}); });
-  *scheduler = created.ok() ? reinterpret_cast<tt_scheduler*>(created->release()) : nullptr;
-  if (created.ok()) return report(TT_OK, "");
-  const bool bad_option = absl::IsInvalidArgument(created.status());
-  return report(bad_option ? TT_ERROR_BAD_OPTION : TT_ERROR_NO_RESOURCES,
-                created.status().message());
+  return Create(options, scheduler, message, message_size, StartThread);
 }
+
+#ifdef __linux__
+tt_error tt_create_pollable(const tt_options* options, tt_scheduler** scheduler, char* message,
+                            size_t message_size) {
+  const auto start = [](const tt_options& from, tt_scheduler& started) {
+    if (from.thread_name != nullptr || from.on_start != nullptr ||
+        from.spin_before_deadline_ns != 0 || from.slack_ns != 0) {
+      return absl::InvalidArgumentError(
+          "thread_name, on_start, spin_before_deadline_ns and slack_ns need a thread");
+    }
+    auto created = timer_thread::PollableScheduler::Create(OptionsOf(from));
+    if (!created.ok()) return created.status();
+    started.pollable = created->get();
+    started.timers = *std::move(created);
+    return absl::OkStatus();
+  };
+  return Create(options, scheduler, message, message_size, start);
+}
+
+int tt_fd(const tt_scheduler* scheduler) {
+  return scheduler != nullptr && scheduler->pollable != nullptr ? scheduler->pollable->fd() : -1;
+}
+
+size_t tt_run_due(tt_scheduler* scheduler, size_t max_runs) {
+  return tt_fd(scheduler) >= 0 ? scheduler->pollable->RunDueUpTo(max_runs) : 0;
+}
+
+int tt_next_timeout_ms(tt_scheduler* scheduler) {
+  return tt_fd(scheduler) >= 0 ? scheduler->pollable->NextTimeoutMs() : -1;
+}
+#endif
 
 void tt_stop(tt_scheduler* scheduler) {
   if (scheduler != nullptr) Timers(scheduler).Stop();
 }
 
 void tt_destroy(tt_scheduler* scheduler) {
-  if (scheduler != nullptr) delete &Timers(scheduler);
+  tt_stop(scheduler);  // First, because its callbacks may still use it.
+  delete scheduler;
 }
 
 int64_t tt_now() { return timer_thread::Deadline(timer_thread::Clock::now()).nanos(); }
 
 tt_error tt_schedule_at(tt_scheduler* scheduler, int64_t deadline_ns, tt_callback callback,
                         void* argument, tt_timer_id* id) {
-  return Submit(scheduler, callback, argument, id, [&](TimerThread& timers, auto callable) {
+  return Submit(scheduler, callback, argument, id, [&](Scheduler& timers, auto callable) {
     return timers.ScheduleAt(TimePoint(nanoseconds(deadline_ns)), callable);
   });
 }
 
 tt_error tt_schedule_after(tt_scheduler* scheduler, int64_t delay_ns, tt_callback callback,
                            void* argument, tt_timer_id* id) {
-  return Submit(scheduler, callback, argument, id, [&](TimerThread& timers, auto callable) {
+  return Submit(scheduler, callback, argument, id, [&](Scheduler& timers, auto callable) {
     return timers.ScheduleAfter(nanoseconds(delay_ns), callable);
   });
 }
@@ -138,7 +190,7 @@ tt_error tt_schedule_every(tt_scheduler* scheduler, int64_t first_delay_ns, int6
                            int missed_ticks, tt_callback callback, void* argument,
                            tt_timer_id* id) {
   const TimePoint first(nanoseconds(timer_thread::internal::Add(tt_now(), first_delay_ns)));
-  return Submit(scheduler, callback, argument, id, [&](TimerThread& timers, auto callable) {
+  return Submit(scheduler, callback, argument, id, [&](Scheduler& timers, auto callable) {
     return timers.ScheduleEvery(first, nanoseconds(period_ns), callable,
                                 static_cast<timer_thread::MissedTicks>(missed_ticks));
   });
@@ -168,28 +220,32 @@ tt_timer_id tt_current_timer(const tt_scheduler* scheduler) {
   return scheduler != nullptr ? Timers(scheduler).CurrentTimer().value() : 0;
 }
 
-pthread_t tt_native_handle(const tt_scheduler* scheduler) {
-  return Timers(scheduler).native_handle();
-}
+pthread_t tt_native_handle(const tt_scheduler* scheduler) { return scheduler->thread; }
 
-tt_stats tt_get_stats(const tt_scheduler* scheduler) {
+tt_stats tt_get_stats(const tt_scheduler* scheduler) { return tt_diagnose(scheduler).stats; }
+
+tt_diagnosis tt_diagnose(const tt_scheduler* scheduler) {
   if (scheduler == nullptr) return {};
-  const timer_thread::Stats from = Timers(scheduler).GetStats();
-  const auto running = from.running.value_or(timer_thread::RunningCallback());
-  return {from.scheduled,
-          from.fired,
-          from.cancelled,
-          from.dropped,
-          from.pending,
-          from.periodic_runs,
-          from.refused,
-          from.wakeups,
-          from.memory_bytes,
-          from.contended_locks,
-          from.busy_time.count(),
-          from.lateness.Percentile(50).count(),
-          from.lateness.Percentile(99).count(),
-          from.lateness.max().count(),
-          running.id.value(),
-          running.elapsed.count()};
+  timer_thread::Stats from = Timers(scheduler).GetStats();
+  const auto running = std::move(from.running).value_or(timer_thread::RunningCallback());
+  tt_diagnosis diagnosis = {};
+  diagnosis.stats = {from.scheduled,
+                     from.fired,
+                     from.cancelled,
+                     from.dropped,
+                     from.pending,
+                     from.periodic_runs,
+                     from.refused,
+                     from.wakeups,
+                     from.memory_bytes,
+                     from.contended_locks,
+                     from.busy_time.count(),
+                     from.lateness.Percentile(50).count(),
+                     from.lateness.Percentile(99).count(),
+                     from.lateness.max().count(),
+                     running.id.value(),
+                     running.elapsed.count()};
+  diagnosis.overdue_ns = from.overdue.count();
+  running.name.copy(diagnosis.running_name, sizeof(diagnosis.running_name) - 1);
+  return diagnosis;
 }

@@ -1,8 +1,9 @@
-/* The C interface to a TimerThread. Valid C99 and C++.
+/* The C interface to a TimerThread or a PollableScheduler. Valid C99 and C++.
  *
  * The contract is that of timer_thread/scheduler.h: a timer never fires early, and has exactly one
  * outcome. Every function is thread-safe and may be called from a callback. Callbacks run one at a
- * time on the timer thread. The library never frees an argument: whoever learns the outcome does.
+ * time, on the timer thread or in tt_run_due. The library never frees an argument: whoever learns
+ * the outcome does.
  *
  * Times are nanoseconds on the clock of tt_now, and saturate: INT64_MAX waits for ever, and a past
  * deadline is due at once. A null scheduler holds no timers and accepts none. */
@@ -29,7 +30,7 @@ typedef enum tt_error {
   TT_OK = 0,
   TT_ERROR_NULL_ARGUMENT = 1,
   TT_ERROR_BAD_OPTION = 2,
-  TT_ERROR_NO_RESOURCES = 3, /* For a new scheduler: memory, or a thread. */
+  TT_ERROR_NO_RESOURCES = 3, /* For a new scheduler: memory, a thread or a descriptor. */
   TT_ERROR_STOPPED = 4,
   TT_ERROR_FORKED = 5,
   TT_ERROR_BAD_PERIOD = 6,
@@ -67,6 +68,23 @@ typedef struct tt_options {
  * gets a description that names the cause, cut to `message_size` bytes. `message` may be null. */
 tt_error tt_create(const tt_options* options, tt_scheduler** scheduler, char* message,
                    size_t message_size);
+
+#ifdef __linux__
+/* The same with no thread, so the last five options must be zero. Add tt_fd to an event loop, and
+ * call tt_run_due when it is readable. timer_thread/pollable_scheduler.h has the details. */
+tt_error tt_create_pollable(const tt_options* options, tt_scheduler** scheduler, char* message,
+                            size_t message_size);
+
+/* Do not read or close it. -1 if the scheduler is not pollable. */
+int tt_fd(const tt_scheduler* scheduler);
+
+/* Runs at most `max_runs` callbacks (SIZE_MAX: no limit), and returns how many. tt_fd stays
+ * readable while work is left. 0 if the scheduler is not pollable. */
+size_t tt_run_due(tt_scheduler* scheduler, size_t max_runs);
+
+/* The timeout for poll or epoll_wait, for a loop that does not watch tt_fd. -1 for none. */
+int tt_next_timeout_ms(tt_scheduler* scheduler);
+#endif
 
 /* Refuses new timers and drops the pending ones, whose callbacks never run. Returns when no
  * callback is running; from a callback it does not wait. */
@@ -116,7 +134,7 @@ tt_cancel_result tt_cancel_and_wait(tt_scheduler* scheduler, tt_timer_id id);
 /* The timer whose callback this thread is in, or 0. */
 tt_timer_id tt_current_timer(const tt_scheduler* scheduler);
 
-/* `scheduler` must not be null. */
+/* `scheduler` must come from tt_create. */
 pthread_t tt_native_handle(const tt_scheduler* scheduler);
 
 /* As in timer_thread/stats.h. At rest, scheduled = fired + cancelled + dropped + pending. */
@@ -130,6 +148,15 @@ typedef struct tt_stats {
 } tt_stats;
 
 tt_stats tt_get_stats(const tt_scheduler* scheduler);
+
+/* tt_stats, and from the same reading what shows a scheduler that is stuck or starved. */
+typedef struct tt_diagnosis {
+  tt_stats stats;
+  int64_t overdue_ns;     /* Age of the oldest due timer that has not started, or 0. */
+  char running_name[256]; /* The running callback's symbol, cut to fit. It may be empty. */
+} tt_diagnosis;
+
+tt_diagnosis tt_diagnose(const tt_scheduler* scheduler);
 
 #ifdef __cplusplus
 }

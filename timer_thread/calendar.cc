@@ -8,6 +8,7 @@
 #include "timer_thread/internal/addons/shared_timer.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/erased.h"
+#include "timer_thread/internal/engine/runner.h"
 
 namespace timer_thread {
 namespace {
@@ -142,6 +143,7 @@ class Calendar::State final : public internal::SharedTimer {
   }
 
   void Call() override {
+    const internal::RunLabel label(internal::InvokerOf(*callback_));
     (*callback_)();
     if (!call_recurs_.exchange(false)) {
       const Queue::node_type ended = std::move(last_run_);

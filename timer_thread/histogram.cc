@@ -3,19 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "absl/numeric/bits.h"
-
 namespace timer_thread {
 namespace {
 
 using std::chrono::nanoseconds;
-
-// A bin includes its upper edge, as in Prometheus: hence the "- 1".
-size_t BinOf(nanoseconds value) {
-  const auto rank = static_cast<uint64_t>(std::max<int64_t>(value.count(), 1) - 1);
-  const auto shift = static_cast<size_t>(60 - absl::countl_zero(rank | 8));
-  return shift * 8 + (rank >> shift);
-}
 
 uint64_t UpperEdge(size_t bin) { return bin < 8 ? bin + 1 : (bin % 8 + 9) << (bin / 8 - 1); }
 

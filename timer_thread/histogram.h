@@ -9,6 +9,9 @@
 #include <cstdint>
 
 namespace timer_thread {
+namespace internal {
+class Lane;
+}  // namespace internal
 
 // Eight bins for each power of two of nanoseconds. Not thread-safe.
 class Histogram {
@@ -28,7 +31,16 @@ class Histogram {
   uint64_t CountUpTo(std::chrono::nanoseconds value) const;
 
  private:
+  friend class internal::Lane;
+
   static constexpr size_t kBins = size_t{61} * 8;
+
+  // A bin includes its upper edge, as in Prometheus: hence the "- 1".
+  static size_t BinOf(std::chrono::nanoseconds value) {
+    const auto rank = static_cast<uint64_t>(value.count() > 1 ? value.count() - 1 : 0);
+    const auto shift = static_cast<size_t>(60 - __builtin_clzll(rank | 8));
+    return shift * 8 + static_cast<size_t>(rank >> shift);
+  }
 
   std::array<uint64_t, kBins> bins_{};
   uint64_t count_ = 0;

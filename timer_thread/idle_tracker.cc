@@ -10,6 +10,7 @@
 #include "timer_thread/internal/addons/shared_timer.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/erased.h"
+#include "timer_thread/internal/engine/runner.h"
 
 namespace timer_thread {
 namespace {
@@ -151,6 +152,7 @@ class IdleTracker::State final : public internal::SharedTimer {
   }
 
   void Call() override {
+    const internal::RunLabel label(internal::InvokerOf(on_idle_));
     on_idle_(report_->key);
     wheel_.EndReport(*report_);
   }

@@ -1,85 +1,152 @@
 #include "timer_thread/manual_scheduler.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "absl/memory/memory.h"
 #include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/base/mutex.h"
 #include "timer_thread/internal/engine/dispatcher.h"
+#include "timer_thread/internal/engine/frame.h"
 
 namespace timer_thread {
+namespace {
 
 using internal::Core;
+using internal::kNever;
 using internal::Nanos;
+
+class VirtualTime final : public internal::Timeline {
+ public:
+  Nanos Now() const override { return now_.load(); }
+  uint64_t NextRank() override { return ranks_.fetch_add(1); }
+  void OnCatchUp() override { catch_up_ticks_.fetch_add(1); }
+
+  void RaiseTo(Nanos time) {
+    Nanos seen = now_.load();
+    while (seen < time && !now_.compare_exchange_strong(seen, time)) {
+    }
+  }
+
+  uint64_t catch_up_ticks() const { return catch_up_ticks_.load(); }
+
+ private:
+  std::atomic<Nanos> now_{0};
+  std::atomic<uint64_t> ranks_{0};
+  std::atomic<uint64_t> catch_up_ticks_{0};
+};
+
+}  // namespace
 
 class ManualScheduler::Driver {
  public:
   Driver(internal::CoreRef core, SchedulerOptions options)
-      : dispatcher_(std::move(core), std::move(options), /*least_lead=*/0) {}
+      : time_(static_cast<VirtualTime&>(*core->timeline)),
+        dispatcher_(std::move(core), std::move(options), internal::kManualPace) {}
 
   Core& core() const { return dispatcher_.core(); }
 
   void Move(Delay delay, bool leap) {
     if (core().forked()) return;
     // A callback may be on another thread, for which the pass in progress could be waiting.
-    if (internal::Frame::Inside(&core())) return core().RaiseVirtualNow(EndOf(delay));
+    if (internal::Frame::Inside(&core())) return time_.RaiseTo(EndOf(delay));
 
     const internal::MutexLock lock(mutex_);
     const Nanos end = EndOf(delay);
-    if (leap) core().RaiseVirtualNow(end);
-    const bool settled = RunUntil(end);
-    core().RaiseVirtualNow(end);
-    if (!settled || core().Now() > end) dispatcher_.RunPass();
+    if (leap) time_.RaiseTo(end);
+    MoveTo(end);
+  }
+
+  bool MoveToNext() {
+    if (core().forked() || internal::Frame::Inside(&core())) return false;
+    const internal::MutexLock lock(mutex_);
+    // The alarm may be that of a timer that has gone, so it does not show whether there is one.
+    while (dispatcher_.RunPass().runs == 0) {
+      if (core().closed() || next_pass() == kNever || !HasUpcomingTimer()) return false;
+      time_.RaiseTo(next_pass());
+    }
+    MoveTo(time_.Now());
+    return true;
   }
 
  private:
+  Nanos next_pass() const { return core().wakeup.alarm().wanted.load(); }
+
   // Stops short of "never", which is never due.
   Nanos EndOf(Delay delay) const {
-    const Nanos end = internal::Add(core().Now(), std::max<Nanos>(delay.nanos(), 0));
-    return std::min(end, internal::kNever - 1);
+    const Nanos end = internal::Add(time_.Now(), std::max<Nanos>(delay.nanos(), 0));
+    return std::min(end, kNever - 1);
+  }
+
+  void MoveTo(Nanos end) {
+    const bool settled = RunUntil(end);
+    time_.RaiseTo(end);
+    if (!settled || time_.Now() > end) dispatcher_.RunPass();
+    // Only here, or a long Advance would stop for a trim in every interval.
+    dispatcher_.Trim();
   }
 
   // False if it gave up on timers that re-arm with no delay.
   bool RunUntil(Nanos end) {
     for (int passes = 0; passes < kMaxPassesPerInstant;) {
-      const uint64_t catch_up_ticks = core().catch_up_ticks();
+      const uint64_t catch_up_ticks = time_.catch_up_ticks();
       const size_t runs = dispatcher_.RunPass().runs;
-      const Nanos next = core().alarm().time();
+      const Nanos next = next_pass();
       if (core().closed() || next > end) return true;
-      if (next > core().Now()) {
-        core().RaiseVirtualNow(next);
+      if (next > time_.Now()) {
+        time_.RaiseTo(next);
         passes = 0;
-      } else if (runs > 0 && core().catch_up_ticks() == catch_up_ticks) {
+      } else if (runs > 0 && time_.catch_up_ticks() == catch_up_ticks) {
         ++passes;
       }
     }
     return false;
   }
 
+  // Searches from where it last found one, so that a series of calls goes round the pool once.
+  bool HasUpcomingTimer() {
+    const internal::Pool& pool = core().pool;
+    const uint32_t tasks = pool.slab_count() * internal::kTasksPerSlab;
+    for (uint32_t seen = 0; seen < tasks; ++seen, upcoming_ = (upcoming_ + 1) % tasks) {
+      if (pool.task(upcoming_).UpcomingDeadline() != kNever) return true;
+    }
+    return false;
+  }
+
+  VirtualTime& time_;  // The core owns it, since jobs may outlive the driver.
   internal::Mutex mutex_;
   internal::Dispatcher dispatcher_;
+  uint32_t upcoming_ = 0;
 };
 
 absl::StatusOr<std::unique_ptr<ManualScheduler>> ManualScheduler::Create(SchedulerOptions options) {
   return internal::CreateOrReport([&]() -> absl::StatusOr<std::unique_ptr<ManualScheduler>> {
     if (absl::Status status = internal::Validate(options); !status.ok()) return status;
-    internal::CoreRef core =
-        Core::Create(options, std::make_unique<internal::Alarm>(), internal::TimeSource::kVirtual);
-    auto driver = std::make_unique<Driver>(std::move(core), std::move(options));
+    internal::CoreParts parts = {std::make_unique<internal::Bell>()};
+    parts.timeline = std::make_unique<VirtualTime>();
+    internal::CoreRef core = Core::Create(options, std::move(parts));
+    auto driver =
+        internal::ShareDriver(std::make_unique<Driver>(std::move(core), std::move(options)));
     return absl::WrapUnique(new ManualScheduler(std::move(driver)));
   });
 }
 
-ManualScheduler::ManualScheduler(std::unique_ptr<Driver> driver)
+ManualScheduler::ManualScheduler(std::shared_ptr<Driver> driver)
     : Scheduler(driver->core()), driver_(std::move(driver)) {}
 
-ManualScheduler::~ManualScheduler() {
-  Stop();
-  if (core().forked()) static_cast<void>(driver_.release());  // It may be in the middle of a pass.
+ManualScheduler::~ManualScheduler() { Stop(); }
+
+// Each holds a copy of driver_, since a callback may destroy this object.
+
+void ManualScheduler::Advance(Delay delay) {
+  std::shared_ptr<Driver>(driver_)->Move(delay, /*leap=*/false);
 }
 
-void ManualScheduler::Advance(Delay delay) { driver_->Move(delay, /*leap=*/false); }
+void ManualScheduler::Jump(Delay delay) {
+  std::shared_ptr<Driver>(driver_)->Move(delay, /*leap=*/true);
+}
 
-void ManualScheduler::Jump(Delay delay) { driver_->Move(delay, /*leap=*/true); }
+bool ManualScheduler::AdvanceToNext() { return std::shared_ptr<Driver>(driver_)->MoveToNext(); }
 
 }  // namespace timer_thread

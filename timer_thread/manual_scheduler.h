@@ -18,8 +18,10 @@ namespace timer_thread {
 //
 // Advance and Jump repeat passes until nothing is due. Calls from several threads take turns.
 // From a callback they only move the clock, which is how a test makes a callback take time. If that
-// takes it past the end of the outer call, one last pass runs what is overdue. A callback must not
-// destroy its ManualScheduler.
+// takes it past the end of the outer call, one last pass runs what is overdue.
+//
+// Timers with one deadline run in the order in which they were scheduled or last moved. With an
+// executor, a run is the handing over of a job: time does not wait for a thread to run it.
 class ManualScheduler final : public Scheduler {
  public:
   // Timers that keep re-arming with no delay get this many passes at one instant; the catching up
@@ -38,12 +40,17 @@ class ManualScheduler final : public Scheduler {
   // A stall: the clock leaps, then whatever is overdue runs.
   void Jump(Delay delay);
 
+  // Advances to the nearest deadline (on a wheel: to the end of its tick), and runs what is due
+  // there. False, with the clock unmoved, if no timer is waiting for a deadline other than "never",
+  // and from a callback.
+  bool AdvanceToNext();
+
  private:
   class Driver;
 
-  explicit ManualScheduler(std::unique_ptr<Driver> driver);
+  explicit ManualScheduler(std::shared_ptr<Driver> driver);
 
-  std::unique_ptr<Driver> driver_;
+  std::shared_ptr<Driver> driver_;
 };
 
 }  // namespace timer_thread

@@ -14,9 +14,12 @@
 
 namespace timer_thread {
 
-// A nothrow-movable callable of up to two pointers is stored without an allocation. Such a callable
-// is moved into place under a lock, so neither its move constructor nor the destructor of the
-// moved-from object may call the scheduler.
+struct RunningCallback;  // In stats.h.
+
+// Any callable that takes no arguments. Pass a lambda itself rather than one of these: it is then
+// stored with no allocation if it is nothrow-movable and has up to 32 bytes, where a Callback
+// allocates above two pointers. Such a callable is moved into place under a lock, so its move
+// constructor must not call the scheduler.
 using Callback = absl::AnyInvocable<void()>;
 
 enum class CancelResult {
@@ -56,8 +59,8 @@ struct SchedulerOptions {
   // At most 1024. 0 chooses from the CPU count.
   size_t num_buckets = 0;
 
-  // Refuse timers while this many are pending; 0 is no limit. The limit is exact, and costs a
-  // shared atomic only when set. A one-shot timer stops counting when its callback starts.
+  // Refuse timers while this many are pending; 0 is no limit. The limit is exact. A one-shot
+  // timer stops counting when its callback starts.
   size_t max_pending = 0;
 
   QueueKind queue = QueueKind::kHeap;
@@ -76,6 +79,9 @@ struct SchedulerOptions {
   // read Stats::running.
   std::function<void(TimerId, std::chrono::nanoseconds ran_for)> on_slow_callback = nullptr;
   Delay slow_callback_threshold = std::chrono::milliseconds(10);
+
+  // As on_slow_callback, and after it, but with the callback's name too.
+  std::function<void(const RunningCallback&)> on_slow_run = nullptr;
 };
 
 }  // namespace timer_thread

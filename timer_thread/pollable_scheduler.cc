@@ -9,7 +9,7 @@
 #include "absl/memory/memory.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/engine/dispatcher.h"
-#include "timer_thread/internal/engine/timerfd_alarm.h"
+#include "timer_thread/internal/engine/timerfd_bell.h"
 
 namespace timer_thread {
 
@@ -17,44 +17,51 @@ absl::StatusOr<std::unique_ptr<PollableScheduler>> PollableScheduler::Create(
     SchedulerOptions options) {
   return internal::CreateOrReport([&]() -> absl::StatusOr<std::unique_ptr<PollableScheduler>> {
     if (absl::Status status = internal::Validate(options); !status.ok()) return status;
-    auto owned_alarm = internal::TimerfdAlarm::Create();
-    if (!owned_alarm.ok()) return owned_alarm.status();
-    internal::TimerfdAlarm& alarm = **owned_alarm;
-    internal::CoreRef core =
-        internal::Core::Create(options, *std::move(owned_alarm), internal::TimeSource::kMonotonic);
-    auto dispatcher = std::make_unique<internal::Dispatcher>(std::move(core), std::move(options),
-                                                             /*least_lead=*/0);
-    return absl::WrapUnique(new PollableScheduler(std::move(dispatcher), alarm));
+    auto owned_bell = internal::TimerfdBell::Create();
+    if (!owned_bell.ok()) return owned_bell.status();
+    internal::TimerfdBell& bell = **owned_bell;
+    internal::CoreRef core = internal::Core::Create(options, {*std::move(owned_bell)});
+    core->wakeup.Plan(internal::kNever);
+    auto dispatcher = internal::ShareDriver(std::make_unique<internal::Dispatcher>(
+        std::move(core), std::move(options), internal::kEventLoopPace));
+    return absl::WrapUnique(new PollableScheduler(std::move(dispatcher), bell));
   });
 }
 
-PollableScheduler::PollableScheduler(std::unique_ptr<internal::Dispatcher> dispatcher,
-                                     internal::TimerfdAlarm& alarm)
-    : Scheduler(dispatcher->core()), dispatcher_(std::move(dispatcher)), alarm_(alarm) {}
+PollableScheduler::PollableScheduler(std::shared_ptr<internal::Dispatcher> dispatcher,
+                                     internal::TimerfdBell& bell)
+    : Scheduler(dispatcher->core()), dispatcher_(std::move(dispatcher)), bell_(bell) {}
 
 PollableScheduler::~PollableScheduler() {
   if (core().forked()) {
-    static_cast<void>(dispatcher_.release());  // It may be in the middle of a pass.
-    close(fd());                               // Only this process's descriptor.
+    close(fd());  // Only this process's descriptor.
     return;
   }
   Stop();
-  alarm_.Close();
+  bell_.Close();
 }
 
-int PollableScheduler::fd() const { return alarm_.fd(); }
+int PollableScheduler::fd() const { return bell_.fd(); }
 
-size_t PollableScheduler::RunDue() {
-  const internal::Dispatcher::Pass pass = dispatcher_->RunPass();
-  if (pass.entered && !core().forked()) {
-    core().recorder().CountWakeup();
-    alarm_.Notify();
+size_t PollableScheduler::RunDue() { return RunDueUpTo(internal::Dispatcher::kNoLimit); }
+
+size_t PollableScheduler::RunDueUpTo(size_t max_runs) {
+  // A callback may destroy this object.
+  const std::shared_ptr<internal::Dispatcher> dispatcher = dispatcher_;
+  internal::TimerfdBell& bell = bell_;
+  internal::Core& core = dispatcher->core();
+
+  const internal::Dispatcher::Pass pass = dispatcher->RunPass(max_runs);
+  if (pass.entered && !core.forked()) {
+    core.recorder.CountWakeup();
+    // After the pass, or another thread could take the new edge and find the pass in progress.
+    bell.Set(core.wakeup.alarm());
   }
   return pass.runs;
 }
 
 std::optional<TimePoint> PollableScheduler::NextDeadline() {
-  const internal::Nanos time = alarm_.time();
+  const internal::Nanos time = core().wakeup.alarm().wanted.load();
   if (core().closed() || time == internal::kNever) return std::nullopt;
   if (time == internal::Alarm::kAwake) return Now();
   return internal::ToTimePoint(std::max<internal::Nanos>(time, 0));  // Safe to subtract from.

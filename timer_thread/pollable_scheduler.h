@@ -2,8 +2,8 @@
 //
 //   Add fd() to the event loop, level- or edge-triggered, and call RunDue() when it is readable.
 //
-// Any thread may schedule and cancel. Only arming the nearest timer makes a system call, and one in
-// 65,536 while the number of pending timers grows, to start on so many in good time.
+// Any thread may schedule and cancel. Only arming the nearest timer makes a system call, and about
+// one in 60,000 while the number of pending timers grows, to start on so many in good time.
 
 #ifndef TIMER_THREAD_POLLABLE_SCHEDULER_H_
 #define TIMER_THREAD_POLLABLE_SCHEDULER_H_
@@ -18,7 +18,7 @@
 namespace timer_thread {
 namespace internal {
 class Dispatcher;
-class TimerfdAlarm;
+class TimerfdBell;
 }  // namespace internal
 
 class PollableScheduler final : public Scheduler {
@@ -26,16 +26,21 @@ class PollableScheduler final : public Scheduler {
   // InvalidArgument names a bad option; ResourceExhausted means no memory or no descriptor.
   static absl::StatusOr<std::unique_ptr<PollableScheduler>> Create(SchedulerOptions options = {});
 
-  // Stops, and closes fd(). A callback must not destroy its PollableScheduler.
+  // Stops, and closes fd().
   ~PollableScheduler() override;
 
   // Readable while RunDue has work, which may be upkeep that runs no callback. Do not read it.
   int fd() const;
 
   // One pass. Returns the number of callbacks run, or of jobs given to the executor. If work is
-  // left, fd() turns readable again, with a new edge. While a pass is in progress, on this thread
-  // or another, it returns 0 at once.
+  // left, as after a millisecond or so of skipping cancelled timers, fd() turns readable again,
+  // with a new edge. While a pass is in progress, on this thread or another, it returns 0 at once.
   size_t RunDue();
+
+  // RunDue, but it stops after `max_runs`, so that the loop can serve its sockets in the middle of
+  // a mass expiry. The rest stay due, in order, and fd() stays readable. With tens of thousands of
+  // timers to sort first it may return fewer, or none: go by fd(), not by the result.
+  size_t RunDueUpTo(size_t max_runs);
 
   // When to call RunDue next, for a loop that passes a timeout to poll instead of watching fd().
   // It may be early, and is never late; but a timer that another thread arms during the poll cannot
@@ -47,11 +52,10 @@ class PollableScheduler final : public Scheduler {
   int NextTimeoutMs();
 
  private:
-  PollableScheduler(std::unique_ptr<internal::Dispatcher> dispatcher,
-                    internal::TimerfdAlarm& alarm);
+  PollableScheduler(std::shared_ptr<internal::Dispatcher> dispatcher, internal::TimerfdBell& bell);
 
-  std::unique_ptr<internal::Dispatcher> dispatcher_;
-  internal::TimerfdAlarm& alarm_;
+  std::shared_ptr<internal::Dispatcher> dispatcher_;
+  internal::TimerfdBell& bell_;
 };
 
 }  // namespace timer_thread

@@ -1,17 +1,23 @@
 #include "timer_thread/scheduler.h"
 
-#include <utility>
-
-#include "timer_thread/internal/engine/core.h"
+#include "timer_thread/internal/base/erased.h"
+#include "timer_thread/internal/engine/admission.h"
+#include "timer_thread/internal/engine/ending.h"
+#include "timer_thread/internal/engine/frame.h"
 
 namespace timer_thread {
 namespace {
 
+using internal::CallableRef;
+using internal::CallableType;
+using internal::CallableWords;
 using internal::Nanos;
 using internal::Refusal;
 
-Nanos After(const internal::Core& core, Delay delay) {
-  return delay.is_nan() ? internal::kNan : internal::Add(core.Now(), delay.nanos());
+CallableRef RefTo(Callback& callback) {
+  static_assert(internal::kFitsInTask<Callback> &&
+                alignof(Callback) <= internal::kCallableAlignment);
+  return {internal::IsEmpty(callback) ? nullptr : &internal::kCallableType<Callback>, &callback};
 }
 
 }  // namespace
@@ -19,14 +25,15 @@ Nanos After(const internal::Core& core, Delay delay) {
 Scheduler::Scheduler(internal::Core& core) : core_(*core.Ref().release()) {}
 
 Scheduler::~Scheduler() {
-  core_.Stop();
+  internal::Stop(core_);
   internal::CoreUnref()(&core_);
 }
 
 TimePoint Scheduler::Now() const { return internal::ToTimePoint(core_.Now()); }
 
 TimePoint Scheduler::DeadlineAfter(Delay delay) const {
-  return internal::ToTimePoint(After(core_, delay));
+  return internal::ToTimePoint(delay.is_nan() ? internal::kNan
+                                              : internal::Add(core_.Now(), delay.nanos()));
 }
 
 TimePoint Scheduler::DeadlineFrom(absl::Time time) const {
@@ -41,53 +48,75 @@ TimePoint Scheduler::DeadlineFrom(std::chrono::system_clock::time_point time) co
 }
 
 TimerId Scheduler::ScheduleAt(Deadline deadline, Callback callback) {
-  return core_.Schedule(deadline.nanos(), {}, std::move(callback));
+  return Submit(deadline, RefTo(callback));
 }
 
 TimerId Scheduler::ScheduleAfter(Delay delay, Callback callback) {
-  return core_.Schedule(After(core_, delay), {}, std::move(callback));
+  return Submit(delay, RefTo(callback));
 }
 
-TimerId Scheduler::SchedulePlainAt(Deadline deadline, Plain::Invoker invoke, uintptr_t low,
-                                   uintptr_t high) {
-  return core_.SchedulePlain(deadline.nanos(), invoke, low, high);
+TimerId Scheduler::Submit(Deadline deadline, const CallableType* type, uintptr_t low,
+                          uintptr_t high) {
+  return internal::ScheduleOnceAt(core_, deadline.nanos(), CallableWords{type, low, high});
 }
 
-TimerId Scheduler::SchedulePlainAfter(Delay delay, Plain::Invoker invoke, uintptr_t low,
-                                      uintptr_t high) {
-  return core_.SchedulePlain(After(core_, delay), invoke, low, high);
+TimerId Scheduler::Submit(Delay delay, const CallableType* type, uintptr_t low, uintptr_t high) {
+  return internal::ScheduleOnceAfter(core_, delay.nanos(), CallableWords{type, low, high});
+}
+
+TimerId Scheduler::Submit(Deadline deadline, CallableRef callable) {
+  if (callable.type == nullptr) return internal::Refuse(core_, Refusal::kEmptyCallback);
+  return internal::ScheduleOnceAt(core_, deadline.nanos(), callable);
+}
+
+TimerId Scheduler::Submit(Delay delay, CallableRef callable) {
+  if (callable.type == nullptr) return internal::Refuse(core_, Refusal::kEmptyCallback);
+  return internal::ScheduleOnceAfter(core_, delay.nanos(), callable);
 }
 
 TimerId Scheduler::ScheduleEvery(Delay period, Callback callback, MissedTicks missed) {
-  return ScheduleEvery(internal::ToTimePoint(After(core_, period)), period, std::move(callback),
-                       missed);
+  return SubmitEvery(DeadlineAfter(period), period, RefTo(callback), missed);
 }
 
 TimerId Scheduler::ScheduleEvery(Deadline first, Delay period, Callback callback,
                                  MissedTicks missed) {
-  if (period.nanos() <= 0) return core_.Refuse(Refusal::kBadPeriod);
+  return SubmitEvery(first, period, RefTo(callback), missed);
+}
+
+TimerId Scheduler::SubmitEvery(Deadline first, Delay period, CallableRef callable,
+                               MissedTicks missed) {
+  if (period.nanos() <= 0) return internal::Refuse(core_, Refusal::kBadPeriod);
   if (missed < MissedTicks::kSkip || missed > MissedTicks::kCatchUp) {
-    return core_.Refuse(Refusal::kBadMissedTicks);
+    return internal::Refuse(core_, Refusal::kBadMissedTicks);
   }
-  return core_.Schedule(first.nanos(), {period.nanos(), missed}, std::move(callback));
+  if (callable.type == nullptr) return internal::Refuse(core_, Refusal::kEmptyCallback);
+  return internal::Schedule(core_, first.nanos(), {period.nanos(), missed}, callable);
 }
 
 bool Scheduler::RescheduleAt(TimerId id, Deadline deadline) {
-  return core_.Reschedule(id, deadline.nanos());
+  return internal::Reschedule(core_, id, deadline.nanos());
 }
 
 bool Scheduler::RescheduleAfter(TimerId id, Delay delay) {
-  return core_.Reschedule(id, After(core_, delay));
+  return internal::Reschedule(core_, id, internal::DeadlineFor(core_, delay.nanos()));
 }
 
-CancelResult Scheduler::Cancel(TimerId id) { return core_.Cancel(id); }
+std::optional<TimePoint> Scheduler::DeadlineOf(TimerId id) const {
+  if (!core_.MayHold(id)) return std::nullopt;
+  const internal::Task task = core_.pool.task(internal::IndexOf(id.value()));
+  const std::optional<Nanos> next = task.NextRun(id, [this] { return core_.Now(); });
+  if (!next) return std::nullopt;
+  return internal::ToTimePoint(*next);
+}
 
-CancelResult Scheduler::CancelAndWait(TimerId id) { return core_.CancelAndWait(id); }
+CancelResult Scheduler::Cancel(TimerId id) { return internal::Cancel(core_, id); }
+
+CancelResult Scheduler::CancelAndWait(TimerId id) { return internal::CancelAndWait(core_, id); }
 
 TimerId Scheduler::CurrentTimer() const { return internal::Frame::CurrentTimer(&core_); }
 
 void Scheduler::Stop() {
-  if (!ignores_stop_) core_.Stop();
+  if (!ignores_stop_) internal::Stop(core_);
 }
 
 bool Scheduler::IsStopped() const { return core_.closed(); }

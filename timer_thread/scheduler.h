@@ -5,7 +5,8 @@
 // (manual_scheduler.h). Every method is thread-safe, and may be called from a callback.
 //
 // Time. A timer never fires early. Time is monotonic: a step of the wall clock changes nothing. A
-// past deadline is due at once, and hours::max() waits for ever.
+// past deadline is due at once, and hours::max() waits for ever. A delay of 100 ms or more may be
+// lengthened by up to 100 us, which spares a read of the clock.
 //
 // Outcome. An accepted one-shot timer fires once, is cancelled, or is dropped by Stop or by the
 // executor. Its callable is destroyed exactly once, under no lock of the library. A refused timer
@@ -13,14 +14,24 @@
 //
 // Callbacks never run inside Schedule*, though they may finish before it returns. They see all
 // that preceded it. With no executor they run one at a time, so a slow one delays the rest. An
-// exception that escapes one ends the process. A callback that runs on a fiber must not switch
-// fibers before it returns.
+// exception that escapes one ends the process. On any driver, a callback may destroy its scheduler,
+// and its callable may be the scheduler's last owner. On a fiber, neither a callback nor a
+// callable's destructor may switch fibers: another fiber on that thread would be taken for it, and
+// its CancelAndWait or Stop would not wait.
 //
-// Order. Due timers run in passes, in deadline order (on a wheel: tick order). Ties have no order.
-// What is armed during a pass waits for the next, so nothing can hold off due timers or Stop.
+// Order. Due timers run in passes, in deadline order (on a wheel: tick order). Ties have no order,
+// except on a ManualScheduler. What is armed during a pass waits for the next, so nothing can hold
+// off due timers or Stop.
 //
-// Memory follows the peak number of live timers, and is released on destruction. A scheduler holds
-// up to 2^27 (134 million) timers.
+// Progress. A thread that stops for ever, at any instruction of any of these calls or of an
+// executor's job, delays no timer but its own. The driver never waits for it, Cancel and GetStats
+// return, and Schedule* returns while any bucket is free. These may wait for it: Stop, destruction,
+// CancelAndWait, a second move of the same timer, and the allocator with its own locks. The thread
+// that is in a pass is the driver, and holds up all timers.
+//
+// Memory follows the live timers: at most four times their peak number, at 72 bytes each, plus 14
+// KB for each bucket in use and what the queue takes (docs/design.md). A scheduler above 4 MB gives
+// back within 30 s what it no longer uses. It holds up to 2^27 (134 million) timers.
 //
 // After fork, the child's copy refuses new timers, finds no old ones and never hangs. It does not
 // run or destroy the parent's callables. Create a new scheduler in the child.
@@ -30,10 +41,11 @@
 
 #include <chrono>
 #include <cstdint>
-#include <type_traits>
+#include <optional>
+#include <utility>
 
 #include "timer_thread/clock.h"  // IWYU pragma: export
-#include "timer_thread/internal/base/plain_callable.h"
+#include "timer_thread/internal/base/callable.h"
 #include "timer_thread/options.h"   // IWYU pragma: export
 #include "timer_thread/stats.h"     // IWYU pragma: export
 #include "timer_thread/timer_id.h"  // IWYU pragma: export
@@ -68,17 +80,15 @@ class Scheduler {
   TimerId ScheduleAt(Deadline deadline, Callback callback);
   TimerId ScheduleAfter(Delay delay, Callback callback);
 
-  // The same, a few nanoseconds sooner, for a trivially copyable lambda of up to two pointers.
-  // (Being overloaded, these names go to bind_front and the like only inside a lambda.)
-  template <class F, std::enable_if_t<internal::PlainCallable::kFits<F>, int> = 0>
+  // The same for a lambda or other object, which is stored as it is: see Callback. (Being
+  // overloaded, these names go to bind_front and the like only inside a lambda.)
+  template <class F, internal::IfKeepsItsType<F> = 0>
   TimerId ScheduleAt(Deadline deadline, F callback) {
-    const auto [low, high] = Plain::Pack(callback);
-    return SchedulePlainAt(deadline, Plain::Invoke<F>, low, high);
+    return ScheduleOnce(deadline, callback);
   }
-  template <class F, std::enable_if_t<internal::PlainCallable::kFits<F>, int> = 0>
+  template <class F, internal::IfKeepsItsType<F> = 0>
   TimerId ScheduleAfter(Delay delay, F callback) {
-    const auto [low, high] = Plain::Pack(callback);
-    return SchedulePlainAfter(delay, Plain::Invoke<F>, low, high);
+    return ScheduleOnce(delay, callback);
   }
 
   // Runs `callback` every `period`, which must be positive, from Now() + period or from `first`.
@@ -87,13 +97,30 @@ class Scheduler {
   TimerId ScheduleEvery(Deadline first, Delay period, Callback callback,
                         MissedTicks missed = MissedTicks::kSkip);
 
+  template <class F, internal::IfKeepsItsType<F> = 0>
+  TimerId ScheduleEvery(Delay period, F callback, MissedTicks missed = MissedTicks::kSkip) {
+    return ScheduleEvery(DeadlineAfter(period), period, std::move(callback), missed);
+  }
+  template <class F, internal::IfKeepsItsType<F> = 0>
+  TimerId ScheduleEvery(Deadline first, Delay period, F callback,
+                        MissedTicks missed = MissedTicks::kSkip) {
+    return internal::WithCallableRef(callback, [&](internal::CallableRef callable) {
+      return SubmitEvery(first, period, callable, missed);
+    });
+  }
+
   // Moves a timer, which keeps its id and its callable. True: the next run is at the new time, and
   // a periodic timer takes its phase from it. False, and nothing changed: the timer has ended, is
-  // in its last run (as a one-shot that has started is), or the time is NaN.
+  // in its last run (as a one-shot that has started is), or the time is NaN. A timer that
+  // is due keeps its turn, and its place in the executor, if the new time is past as well.
   bool RescheduleAt(TimerId id, Deadline deadline);
   bool RescheduleAfter(TimerId id, Delay delay);
 
-  // Never waits for a callback. After kCancelled or kNotFound, all that earlier runs wrote is
+  // When the timer runs next, as things stand: a time in the past if it is overdue. Empty if the
+  // timer has ended or is in its last run.
+  std::optional<TimePoint> DeadlineOf(TimerId id) const;
+
+  // Never waits. After kCancelled or kNotFound, all that earlier runs wrote is
   // visible. A null or stale id gives kNotFound. The callable's destructor runs inside this call;
   // it may use the scheduler, but must not destroy it.
   CancelResult Cancel(TimerId id);
@@ -110,14 +137,14 @@ class Scheduler {
   // Refuses new timers and drops the pending ones. Every call, concurrent ones too, returns only
   // when no callback is running, the callables are destroyed and the executor will not be called
   // again. It does not wait when called from one of this scheduler's callbacks, from a callable's
-  // destructor or from the executor.
+  // destructor or from the executor. On TimerThread::Global() it does nothing.
   void Stop();
 
   // True once Stop has begun, and in a forked child.
   bool IsStopped() const;
 
-  // Takes no lock that Schedule* or Cancel takes. It reads every task, so its cost follows the
-  // peak number of timers. All zero in a forked child.
+  // Takes no lock. It reads every task that is in memory, so its cost follows the number of timers.
+  // All zero in a forked child.
   Stats GetStats() const;
 
  protected:
@@ -130,10 +157,25 @@ class Scheduler {
 
  private:
   friend class internal::Canceller;
-  using Plain = internal::PlainCallable;
 
-  TimerId SchedulePlainAt(Deadline deadline, Plain::Invoker invoke, uintptr_t low, uintptr_t high);
-  TimerId SchedulePlainAfter(Delay delay, Plain::Invoker invoke, uintptr_t low, uintptr_t high);
+  template <class Time, class F>
+  TimerId ScheduleOnce(Time time, F& callback) {
+    if constexpr (internal::kFitsInWords<F>) {
+      const auto words = internal::CallableWords::Of(callback);
+      return Submit(time, words.type, words.low, words.high);
+    } else {
+      return internal::WithCallableRef(
+          callback, [&](internal::CallableRef callable) { return Submit(time, callable); });
+    }
+  }
+
+  TimerId Submit(Deadline deadline, const internal::CallableType* type, uintptr_t low,
+                 uintptr_t high);
+  TimerId Submit(Delay delay, const internal::CallableType* type, uintptr_t low, uintptr_t high);
+  TimerId Submit(Deadline deadline, internal::CallableRef callable);
+  TimerId Submit(Delay delay, internal::CallableRef callable);
+  TimerId SubmitEvery(Deadline first, Delay period, internal::CallableRef callable,
+                      MissedTicks missed);
 
   internal::Core& core_;
   bool ignores_stop_ = false;

@@ -14,13 +14,15 @@ std::ostream& operator<<(std::ostream& out, const Stats& stats) {
       << " pending, " << stats.refused << " refused, " << stats.periodic_runs << " periodic runs\n"
       << "lateness: p50 " << show(lateness.Percentile(50)) << ", p99 "
       << show(lateness.Percentile(99)) << ", p99.9 " << show(lateness.Percentile(99.9)) << ", max "
-      << show(lateness.max()) << "\n"
+      << show(lateness.max()) << "; now overdue by " << show(stats.overdue) << "\n"
       << "cost:     " << stats.wakeups << " wake-ups, " << stats.contended_locks
       << " contended locks, " << show(stats.busy_time) << " in callbacks, " << stats.memory_bytes
       << " bytes\n"
       << "running:  ";
   if (!stats.running) return out << "nothing\n";
-  return out << "timer " << stats.running->id << " for " << show(stats.running->elapsed) << "\n";
+  const RunningCallback& running = *stats.running;
+  return out << "timer " << running.id << " for " << show(running.elapsed)
+             << (running.name.empty() ? "" : ": ") << running.name << "\n";
 }
 
 }  // namespace timer_thread

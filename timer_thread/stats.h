@@ -21,6 +21,11 @@ struct RunningCallback {
   TimerId id;
   TimePoint since;
   std::chrono::nanoseconds elapsed{0};  // From `since` to the call of GetStats.
+
+  // The callable's type, which for a lambda says where it was written. For a Calendar or an
+  // IdleTracker, that of the user's callback. A callable that was first wrapped in a Callback or a
+  // std::function is named from the program's symbols, and is empty where those are missing.
+  std::string name = {};
 };
 
 // At rest, scheduled = fired + cancelled + dropped + pending. While other threads are busy, the
@@ -46,13 +51,18 @@ struct Stats {
 
   // The callback in progress; with an executor, the one that started first.
   std::optional<RunningCallback> running;
+
+  // How long ago the oldest timer came due whose run has not started, or 0. It grows while the
+  // loop, the executor or the timer thread is stuck or starved, when no other figure moves.
+  std::chrono::nanoseconds overdue{0};
 };
 
 // A few lines for people. The layout may change.
 std::ostream& operator<<(std::ostream& out, const Stats& stats);
 
-// The Prometheus text format, with `name` as the value of the label "scheduler". Any name is safe:
-// it is escaped, and a byte that is not valid UTF-8 is shown as \xNN.
+// The Prometheus text format, with `name` as the value of the label "scheduler". Any name is safe,
+// and no two names share a label: a byte that is not valid UTF-8 is shown as \xNN, and so is the
+// backslash of text that would look like that.
 std::string ToPrometheusText(const Stats& stats, std::string_view name = "default");
 
 // The same for several schedulers, by name. Joining single exports would repeat the headers.

@@ -124,6 +124,8 @@ std::string ToPrometheusText(const std::map<std::string, Stats>& schedulers) {
           [](const Stats& stats) {
             return Seconds(stats.running.value_or(RunningCallback()).elapsed);
           });
+  out.Add("gauge", "overdue_seconds", "Age of the oldest due timer that has not started, or 0.",
+          [](const Stats& stats) { return Seconds(stats.overdue); });
   out.AddLateness();
   return out.text();
 }

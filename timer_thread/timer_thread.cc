@@ -7,7 +7,9 @@
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/thread_setup.h"
 #include "timer_thread/internal/engine/dispatcher.h"
-#include "timer_thread/internal/engine/futex_alarm.h"
+#include "timer_thread/internal/engine/ending.h"
+#include "timer_thread/internal/engine/frame.h"
+#include "timer_thread/internal/engine/futex_bell.h"
 
 namespace timer_thread {
 namespace {
@@ -15,12 +17,10 @@ namespace {
 using internal::Core;
 using internal::Frame;
 
-constexpr internal::Nanos kLeastLead = 10 * internal::kMillisecond;
-
 // Owned by the thread, which may outlive the TimerThread.
 struct Loop {
   internal::Dispatcher dispatcher;
-  internal::FutexAlarm& alarm;
+  internal::FutexBell& bell;
   ThreadOptions options;
 };
 
@@ -35,7 +35,7 @@ void* RunLoop(void* argument) noexcept {
   for (;;) {
     loop->dispatcher.RunPass();
     if (core.closed()) break;
-    if (loop->alarm.Wait()) core.recorder().CountWakeup();
+    if (loop->bell.Wait(core.wakeup.alarm().wanted.load())) core.recorder.CountWakeup();
   }
   if (core.forked()) static_cast<void>(loop.release());  // The executor is the parent's.
   loop.reset();  // Inside the frame: the executor may own the TimerThread.
@@ -62,14 +62,14 @@ absl::StatusOr<std::unique_ptr<TimerThread>> TimerThread::Create(SchedulerOption
     if (absl::Status status = Validate(options, thread_options); !status.ok()) return status;
     const internal::ScopedSignalBlock signal_block(thread_options.block_signals);
 
-    auto owned_alarm = std::make_unique<internal::FutexAlarm>(
+    auto owned_bell = std::make_unique<internal::FutexBell>(
         thread_options.slack.nanos(), thread_options.spin_before_deadline.nanos());
-    internal::FutexAlarm& alarm = *owned_alarm;
+    internal::FutexBell& bell = *owned_bell;
     const internal::CoreRef core =
-        Core::Create(options, std::move(owned_alarm), internal::TimeSource::kMonotonic);
+        Core::Create(options, {std::move(owned_bell), nullptr, internal::Planner::kThreadGrain});
     auto timers = absl::WrapUnique(new TimerThread(*core));
-    auto loop = absl::WrapUnique(
-        new Loop{{core->Ref(), std::move(options), kLeastLead}, alarm, std::move(thread_options)});
+    auto loop = absl::WrapUnique(new Loop{
+        {core->Ref(), std::move(options), internal::kThreadPace}, bell, std::move(thread_options)});
 
     core->BeginPass();  // So that Stop waits for on_start.
     pthread_t thread{};
@@ -86,7 +86,7 @@ absl::StatusOr<std::unique_ptr<TimerThread>> TimerThread::Create(SchedulerOption
 
 TimerThread::~TimerThread() {
   if (!thread_ || core().forked()) return;
-  if (core().Stop()) {
+  if (internal::Stop(core())) {
     internal::JoinThread(*thread_);
   } else {
     internal::DetachThread(*thread_);

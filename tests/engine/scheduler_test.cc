@@ -129,7 +129,7 @@ TEST_F(SchedulerTest, PlainCallablesKeepEveryByte) {
   seen.clear();
   const std::array<uint64_t, 2> words = {0x0123'4567'89AB'CDEF, ~uint64_t{0}};
   const auto both_words = [words] { seen.insert(seen.end(), words.begin(), words.end()); };
-  static_assert(internal::PlainCallable::kFits<decltype(both_words)>);
+  static_assert(internal::kFitsInWords<decltype(both_words)>);
   timers_->ScheduleAfter(1ms, [] { seen.push_back(0); });
   timers_->ScheduleAfter(2ms, [byte = uint8_t{0xA5}] { return seen.emplace_back(byte); });
   timers_->ScheduleAt(TimePoint(3ms), both_words);

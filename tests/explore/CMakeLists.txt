@@ -6,7 +6,7 @@ endif()
 get_target_property(sources timer_thread SOURCES)
 list(FILTER sources INCLUDE REGEX
   "^(internal/|histogram|idle_tracker|pollable_scheduler|scheduler|timer_id|timer_thread)")
-list(FILTER sources EXCLUDE REGEX "^internal/base/(platform|futex_.*)\\.cc$")
+list(FILTER sources EXCLUDE REGEX "^internal/base/(counter|futex_.*|platform)\\.cc$")
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/timer_thread/)
 
 add_library(timer_thread_modelled OBJECT EXCLUDE_FROM_ALL ${sources})
@@ -17,7 +17,8 @@ target_include_directories(timer_thread_modelled PUBLIC shadow ${PROJECT_SOURCE_
 # A fortified _longjmp refuses to change stacks.
 target_compile_options(timer_thread_modelled PUBLIC -O2 -fexceptions -U_FORTIFY_SOURCE)
 target_link_libraries(timer_thread_modelled PUBLIC
-  absl::any_invocable absl::statusor absl::strings absl::time Threads::Threads)
+  absl::any_invocable absl::statusor absl::strings absl::time Threads::Threads
+  ${CMAKE_DL_LIBS})
 
 add_executable(timer_thread_explore
   canaries.cc heap.cc idle_scenarios.cc main.cc memory.cc mixed_scenarios.cc rig.cc
@@ -37,6 +38,8 @@ endfunction()
 
 timer_thread_add_exploration(exhaustive)
 timer_thread_add_exploration(random --random=5000)
+timer_thread_add_exploration(frozen --freeze --at_most=2)
+timer_thread_add_exploration(frozen_random --freeze --random=2000)
 timer_thread_add_exploration(pruning --at_most=1 --check_pruning)
 
 # A canary's name, up to any hyphen, is the message that it must fail with.

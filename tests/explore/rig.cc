@@ -51,9 +51,9 @@ bool Timer::Schedule(Nanos deadline, Nanos period) {
   earliest_ = latest_ = deadline;
   CurrentView().Write(captures_, Site::Here());
   const MayWait for_a_bucket(rig_->buckets_ == 1);
-  ++rig_->schedules_;
+  ++rig_->bucket_users_;
   const TimerId id = Submit(deadline);
-  --rig_->schedules_;
+  --rig_->bucket_users_;
   Observed().id_ = id;
   CurrentView().Update(id_is_known_.word(), 1, std::memory_order_release);
   if (!id) InferEnd();
@@ -105,7 +105,9 @@ bool Timer::Move(Nanos deadline) {
   const bool had_ended = destroyed_ || runs_allowed_ != INT_MAX || (period_ == 0 && runs_ > 0);
   moves_overlapped_ |= ++moves_ > 1;
   const MayWait for_another_move(moved_by_two);
+  ++rig_->bucket_users_;
   const bool moved = rig_->scheduler().RescheduleAt(id_, ToTimePoint(deadline));
+  --rig_->bucket_users_;
   --Observed().moves_;
   Check(!(moved && had_ended), "Reschedule moved a timer that had ended");
   // A periodic timer stays in doubt: a run that is yet to be seen may have started before the move.
@@ -193,7 +195,7 @@ void Timer::CheckReleased(Site site) {
   CurrentView().Read(results_, site);
 }
 
-// With one bucket, a thread that is frozen in Schedule may hold up all the others that call it.
+// With one bucket, a thread that is frozen in Schedule or Reschedule may hold up every Schedule.
 Rig::Rig(const RigOptions& options)
     : slack_(options.slack),
       audited_(!options.add_on),
@@ -330,7 +332,7 @@ void Rig::AfterThaw() { AwaitTimers(); }
 
 // One more timer, from a thread that took no part in the race.
 void Rig::Probe() {
-  const bool may_hold_the_bucket = schedules_ != 0 || !audited_;
+  const bool may_hold_the_bucket = bucket_users_ != 0 || !audited_;
   if (scheduler_ == nullptr || (buckets_ == 1 && may_hold_the_bucket)) return;
   const bool has_room = !limited_ && timer_count_ < kTimersThatFit;
   const bool accepted = NewTimer().Schedule(PeekClock() + kMillisecond);

@@ -155,7 +155,7 @@ class Rig final : private Monitor {
   std::array<Timer, kMaxTimers> timers_;
 
   Ghost ghost_;
-  size_t schedules_ = 0;  // In progress.
+  size_t bucket_users_ = 0;  // Calls of Schedule and Reschedule in progress.
   bool stopping_ = false;
   bool stopped_ = false;
 

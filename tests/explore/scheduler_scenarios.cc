@@ -3,6 +3,7 @@
 
 #include "tests/explore/rig.h"
 #include "tests/explore/scenario.h"
+#include "timer_thread/internal/engine/trimmer.h"
 
 namespace timer_thread::explore {
 namespace {
@@ -303,6 +304,31 @@ void RescheduleAgainstCancel() {
   CheckFiredUnless(result, timer);
 }
 
+// The task may be given to a new timer only once the mover has let go of it.
+void RescheduleAgainstReuse() {
+  Rig rig;
+  Undrained(rig, kLatest);
+  Timer& old = Undrained(rig, kLatest);
+  Timer& fresh = rig.NewTimer();
+  RunUntil(kStart);
+  Race({[&] { old.Move(kStart); },
+        [&] {
+          old.Cancel();
+          fresh.Schedule(kLater);
+        }});
+  RunUntil(kEnd);
+  CheckFired(fresh);
+}
+
+void TwoReschedules() {
+  Rig rig;
+  Timer& timer = Queued(rig);
+  timer.moved_by_two = true;
+  Race({[&] { timer.Move(kLater); }, [&] { timer.Move(kLatest); }});
+  RunUntil(kEnd);
+  CheckFired(timer);
+}
+
 // Stop and destruction.
 
 void StopAgainstSchedule() {
@@ -376,6 +402,13 @@ void JobAgainstReschedule() {
   CheckFired(timer);
 }
 
+void JobAgainstMoveToThePast() {
+  Rig rig(WithExecutor());
+  Timer& timer = Posted(rig);
+  Race({[&] { rig.RunJob(); }, [&] { timer.Move(kSoon); }});
+  CheckFired(timer);  // By the job that it already had.
+}
+
 void DiscardAgainstCancel() {
   Rig rig(WithExecutor());
   Timer& timer = Posted(rig, kPeriod * Pick(2));
@@ -423,6 +456,49 @@ void StatsNeverGoBack() {
         }});
 }
 
+// Giving memory back.
+
+constexpr size_t kPeak = 5;  // A large pool, in the model's geometry.
+
+// Leaves the driver about to give back the blocks of kPeak timers, and returns the last of these.
+Timer& AfterPeak(Rig& rig) {
+  std::array<Timer*, kPeak> timers = {};
+  for (Timer*& timer : timers) timer = &Undrained(rig, kNever);
+  for (Timer* timer : timers) timer->Cancel();
+  RunUntil(kStart);
+  RunUntil(kStart + internal::Trimmer::kInterval);
+  MoveClockTo(kStart + 2 * internal::Trimmer::kInterval);
+  return *timers.back();
+}
+
+void TrimAgainstSchedule() {
+  RigOptions options;
+  options.num_buckets = 2;
+  Rig rig(options);
+  Timer& old = AfterPeak(rig);
+  Timer& fresh = rig.NewTimer();
+  const Nanos deadline = PeekClock() + kMillisecond;
+  bool accepted = false;
+  Race({[&] {
+    accepted = fresh.Schedule(deadline);
+    Check(old.Cancel() == CancelResult::kNotFound, "a stale id matched");
+  }});
+  RunUntil(deadline);
+  // Unlike the real one, this pool is so small that a trim can hold all of it for a moment.
+  if (accepted) CheckFired(fresh);
+}
+
+void TrimAgainstStats() {
+  Rig rig;
+  AfterPeak(rig);
+  const uint64_t bytes = rig.scheduler().GetStats().memory_bytes;
+  Race({[&] {
+    const Stats stats = rig.scheduler().GetStats();
+    Check(stats.scheduled == kPeak && stats.cancelled == kPeak, "a trim changed a counter");
+  }});
+  Check(rig.scheduler().GetStats().memory_bytes < bytes, "no memory was given back");
+}
+
 }  // namespace
 
 std::vector<Scenario> SchedulerScenarios() {
@@ -448,6 +524,8 @@ std::vector<Scenario> SchedulerScenarios() {
       {"reschedule_vs_drain", RescheduleAgainstDrain, 3},
       {"reschedule_vs_rearm", RescheduleAgainstRearm, 4},
       {"reschedule_vs_cancel", RescheduleAgainstCancel, 3},
+      {"reschedule_vs_reuse", RescheduleAgainstReuse, 2},
+      {"two_reschedules", TwoReschedules, 2},
       {"stop_vs_schedule", StopAgainstSchedule, 3},
       {"stop_vs_sleep", StopAgainstSleep, 4},
       {"two_stops_vs_fire", TwoStopsAgainstFire, 2},
@@ -456,11 +534,14 @@ std::vector<Scenario> SchedulerScenarios() {
       {"callback_destroys_scheduler", CallbackDestroysScheduler, 4},
       {"job_vs_cancel", JobAgainstCancel, 3},
       {"job_vs_reschedule", JobAgainstReschedule, 4},
+      {"job_vs_move_to_the_past", JobAgainstMoveToThePast, 3},
       {"discard_vs_cancel", DiscardAgainstCancel, 4},
       {"job_rearms_vs_sleep", JobRearmsAgainstSleep, 4},
       {"job_vs_destruction", JobAgainstDestruction, 2},
       {"stop_vs_post", StopAgainstPost, 4},
       {"stats_never_go_back", StatsNeverGoBack, 2},
+      {"trim_vs_schedule", TrimAgainstSchedule, 2},
+      {"trim_vs_stats", TrimAgainstStats, 2},
   };
 }
 

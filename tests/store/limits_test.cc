@@ -6,41 +6,12 @@
 #include <utility>
 
 #include "tests/support/support.h"
-#include "timer_thread/internal/engine/dispatcher.h"
+#include "tests/support/virtual_thread.h"
 
 namespace timer_thread {
 namespace {
 
-using internal::Core;
-
 constexpr uint64_t kKilobyte = 1024;
-
-// Plans its sleeps as TimerThread does, but takes them on virtual time.
-class VirtualThread final : public Scheduler {
- public:
-  explicit VirtualThread(const SchedulerOptions& options, uint64_t first_generation = 0)
-      : VirtualThread(Core::Create(options, std::make_unique<internal::Alarm>(),
-                                   internal::TimeSource::kVirtual, first_generation),
-                      options) {}
-
-  // Returns the number of sleeps that ended.
-  int RunFor(Delay delay) {
-    const internal::Nanos end = core().Now() + delay.nanos();
-    int wakeups = 0;
-    for (dispatcher_.RunPass(); core().alarm().time() <= end; dispatcher_.RunPass()) {
-      if (core().alarm().time() > core().Now()) ++wakeups;
-      core().RaiseVirtualNow(core().alarm().time());
-    }
-    core().RaiseVirtualNow(end);
-    return wakeups;
-  }
-
- private:
-  VirtualThread(internal::CoreRef core, const SchedulerOptions& options)
-      : Scheduler(*core), dispatcher_(std::move(core), options, 10 * internal::kMillisecond) {}
-
-  internal::Dispatcher dispatcher_;
-};
 
 class BoundsTest : public testing::TestWithParam<QueueKind> {
  protected:
@@ -141,7 +112,9 @@ TEST(MemoryTest, CancelledTimersDoNotPileUp) {
 }
 
 // Three times the peak, and what a scheduler has anyway.
-uint64_t AllowedBytes(uint64_t peak) { return 3 * peak * sizeof(internal::Task) + 512 * kKilobyte; }
+uint64_t AllowedBytes(uint64_t peak) {
+  return 3 * peak * internal::kBytesPerTask + 512 * kKilobyte;
+}
 
 TEST(MemoryTest, FollowsThePeakWhicheverTimersSurvive) {
   constexpr size_t kPeak = Scaled(50'000);

@@ -31,11 +31,6 @@ void PrintTo(QueueKind kind, std::ostream* out) {
   *out << kNames[static_cast<int>(kind)];
 }
 
-void PrintTo(CancelResult result, std::ostream* out) {
-  constexpr const char* kNames[] = {"kCancelled", "kRunning", "kNotFound"};
-  *out << kNames[static_cast<int>(result)];
-}
-
 void PrintTo(Driver driver, std::ostream* out) {
   constexpr const char* kNames[] = {"Thread", "Pollable", "Manual"};
   *out << kNames[static_cast<int>(driver)];

@@ -38,7 +38,6 @@ constexpr int Scaled(int count) { return kSanitized ? count / 20 : count; }
 inline constexpr QueueKind kAllQueues[] = {QueueKind::kHeap, QueueKind::kTree, QueueKind::kList,
                                            QueueKind::kHashedWheel, QueueKind::kHierarchicalWheel};
 void PrintTo(QueueKind kind, std::ostream* out);
-void PrintTo(CancelResult result, std::ostream* out);
 
 constexpr bool IsWheel(QueueKind kind) {
   return kind == QueueKind::kHashedWheel || kind == QueueKind::kHierarchicalWheel;

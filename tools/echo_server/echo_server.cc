@@ -96,7 +96,8 @@ class Server {
         }
       }
       // Last, so that waiting input counts first, and no event is left for a closed client.
-      if (timers_due) timers_->RunDue();
+      // One at a time: a tracker's run reports a whole batch, and sockets come before the next.
+      if (timers_due) timers_->RunDueUpTo(1);
     }
   }
 

@@ -1,6 +1,6 @@
 #include "timer_thread/internal/addons/canceller.h"
 
-#include "timer_thread/internal/engine/core.h"
+#include "timer_thread/internal/engine/ending.h"
 
 namespace timer_thread::internal {
 
@@ -8,8 +8,10 @@ Canceller::Canceller(const Scheduler& scheduler) : core_(*scheduler.core().Ref()
 
 Canceller::~Canceller() { CoreUnref()(&core_); }
 
-CancelResult Canceller::Cancel(TimerId id) const { return core_.Cancel(id); }
+CancelResult Canceller::Cancel(TimerId id) const { return internal::Cancel(core_, id); }
 
-CancelResult Canceller::CancelAndWait(TimerId id) const { return core_.CancelAndWait(id); }
+CancelResult Canceller::CancelAndWait(TimerId id) const {
+  return internal::CancelAndWait(core_, id);
+}
 
 }  // namespace timer_thread::internal

@@ -30,6 +30,9 @@ class ForkDetector {
     return ABSL_PREDICT_TRUE(state < kUnderWay) ? static_cast<uint32_t>(state) : ForksByProcessId();
   }
 
+  // Equal to forks(), except that it may differ while a fork is under way. It makes no call.
+  static uint64_t fingerprint() { return state_.load(std::memory_order_relaxed); }
+
  private:
   static constexpr uint64_t kUnderWay = uint64_t{1} << 32;
 

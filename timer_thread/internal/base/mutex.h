@@ -21,30 +21,15 @@ class ABSL_LOCKABLE Mutex {
 
   void Lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     if (TryLock()) return;
-    while (word_.exchange(kContended) != kUnlocked) {
-      FutexWait(word_, kContended, MonotonicNow() + kPatience);
-    }
+    while (word_.exchange(kContended) != kUnlocked) FutexWait(word_, kContended, kNever);
   }
 
   void Unlock() ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     if (word_.exchange(kUnlocked) == kContended) FutexWakeOne(&word_);
   }
 
-  // For a path that must make no call. After false, the mutex is still held.
-  //
-  // A load and a store, not an exchange, which would add a fifth to the cost of a request. The
-  // price: it overlooks a waiter that arrives between the two. Nearly always that waiter's
-  // FutexWait then sees the store and returns at once; for the rest, no wait lasts more than
-  // kPatience. So it is not for a mutex that the driver takes.
-  bool UnlockIfUncontended() {
-    if (word_.load() == kContended) return false;
-    word_.store(kUnlocked, std::memory_order_release);  // Pairs with TryLock and Lock.
-    return true;
-  }
-
  private:
   enum : uint32_t { kUnlocked, kLocked, kContended };
-  static constexpr Nanos kPatience = kMillisecond;
 
   Atomic<uint32_t> word_{kUnlocked};
 };

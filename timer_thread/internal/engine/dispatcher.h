@@ -1,11 +1,12 @@
 // Not public. The driver's half of a scheduler: it drains the buckets' blocks into the queue, runs
 // what is due, and plans when to look again. It has no thread; each driver calls it in its own way.
 //
-// A block is drained only when one of its deadlines is near, so most timers are cancelled before
-// they cost anything here. The drain starts early enough to go in small steps between passes.
+// A pass serves all that was due when it began, and then does one step of each kind of upkeep. A
+// call returns early if it has used up its runs, or its budget for work that leads to no run, such
+// as skipping cancelled timers. The next call then finishes that pass before it begins its own.
 //
 // The tasks are the truth and the queue only an index of them. If the queue cannot get memory it is
-// thrown away, and for a second due timers run straight from their blocks: on time, in no order.
+// thrown away, and for a second due timers run straight from their blocks, in no order.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_DISPATCHER_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_DISPATCHER_H_
@@ -13,19 +14,36 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
+#include <optional>
 
 #include "timer_thread/internal/engine/core.h"
+#include "timer_thread/internal/engine/planner.h"
+#include "timer_thread/internal/engine/runner.h"
+#include "timer_thread/internal/engine/trimmer.h"
 #include "timer_thread/internal/queue/queue.h"
 #include "timer_thread/options.h"
 
 namespace timer_thread::internal {
 
+// How a driver wants its passes.
+struct Pace {
+  Nanos lead;      // See Planner.
+  int64_t budget;  // For work between two runs. The unit is about one cache miss.
+  bool trims;      // If not, the driver calls Trim.
+};
+
+// A thread comes straight back, so it can afford to look often for timers that are newly due.
+inline constexpr Pace kThreadPace = {Planner::kThreadLead, 512, true};
+inline constexpr Pace kEventLoopPace = {0, 8192, true};
+inline constexpr Pace kManualPace = {0, std::numeric_limits<int64_t>::max(), false};
+
 class Dispatcher {
  public:
-  // The driver wakes at least `least_lead` before an undrained deadline. With a lead, producers
-  // whose deadlines keep getting earlier seldom have to notify it; without, no wake-up is early.
-  Dispatcher(CoreRef core, SchedulerOptions options, Nanos least_lead);
+  static constexpr size_t kNoLimit = std::numeric_limits<size_t>::max();
+
+  Dispatcher(CoreRef core, SchedulerOptions options, Pace pace);
 
   Core& core() const { return *core_; }
 
@@ -34,51 +52,82 @@ class Dispatcher {
     size_t runs = 0;       // Callbacks run, or jobs given to the executor.
   };
 
-  // Runs what is due, does a bounded step of upkeep and sets the alarm, which it does not notify.
-  Pass RunPass();
+  // It sets the alarm, but leaves the bell alone.
+  Pass RunPass(size_t max_runs = kNoLimit);
+
+  // Does the trims that have come due, whole. Not from inside a pass.
+  void Trim();
 
  private:
+  // What is left of the pass, in order.
+  enum class Stage { kDrainDue, kDrainEarlier, kRunDue, kOver };
+
   void RunQueued();
-  void RunUnqueued();
-  void DrainDue();
-  void RunDue();
+  void Begin();
+  bool Serve();
+  bool DrainUpTo(Nanos horizon, Nanos cutoff);
+  bool RunDue();
+  void DoUpkeep();
   void DrainAhead();
   void Sweep();
-  void Drain(Block& block, Nanos horizon, Nanos cutoff);
-  void Take(Task& task, queue::Entry entry);
+
+  Nanos Drain(const Block& block, Nanos horizon, Nanos cutoff);
   void Fire(uint64_t ticket) noexcept;
+  bool MayGoOn() const { return budget_ > 0 && !core_->closed(); }
+
   void MakeQueue();
   void DropQueue();
-  void Dequeue(Task& task);
-  Nanos Lead() const;
-  Nanos NextRoundAt() const;
-  Nanos Plan();
+  void RunUnqueued();
+  void ClearWreck();
+
+  Nanos NextPassAt();
 
   const CoreRef core_;
   Pool& pool_;
+  Wakeup& wakeup_;
   const QueueKind queue_kind_;
   const Nanos wheel_tick_;
-  const Nanos least_lead_;
+  const Pace pace_;
   // Here and not in the core: it may own the jobs, and they own the core.
   const std::function<void(Callback)> executor_;
 
   // All the rest is touched only between Core::BeginPass and Core::EndPass.
-  std::unique_ptr<queue::Queue> queue_;
-  Nanos make_queue_at_ = kLongAgo;
+  Runner runner_;
+  Planner planner_;
+  Trimmer trimmer_;
 
-  Nanos pass_time_ = 0;          // The pass runs what is due by this time.
-  Nanos clock_ = 0;              // The latest reading.
-  Nanos latest_due_ = kLongAgo;  // The latest deadline that was due when this pass drained it.
+  // Of the present call.
   size_t runs_ = 0;
+  size_t max_runs_ = 0;
+  int64_t budget_ = 0;
+
+  // Of the present pass.
+  Stage stage_ = Stage::kOver;
+  Nanos pass_time_ = 0;  // It runs what is due by this time.
+  uint32_t next_block_ = 0;
+  uint32_t blocks_drained_ = 0;
+  Nanos latest_due_ = kNan;  // The latest deadline that was due when it was drained.
+  size_t due_entries_ = 0;
   size_t pushes_ = 0;
 
-  bool in_round_ = false;  // A round takes all blocks that are nearly due, over several passes.
-  uint32_t round_cursor_ = 0;
-  Nanos last_round_at_ = kLongAgo;
-
+  std::unique_ptr<queue::Queue> queue_;
   bool sweeping_ = false;
   size_t size_after_sweep_ = 0;
+
+  // After the queue has been thrown away.
+  Nanos make_queue_at_ = kLongAgo;
+  std::unique_ptr<queue::Queue> wreck_;
+  std::optional<uint32_t> next_slab_to_unqueue_;
 };
+
+// For a driver that a callback may destroy in the middle of a pass: the caller of the pass holds it
+// too. A forked child leaks it, since another thread may have been in the middle of a pass.
+template <class Driver>
+std::shared_ptr<Driver> ShareDriver(std::unique_ptr<Driver> driver) {
+  return {driver.release(), [](Driver* shared) {
+            if (!shared->core().forked()) delete shared;
+          }};
+}
 
 }  // namespace timer_thread::internal
 

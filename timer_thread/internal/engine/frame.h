@@ -9,12 +9,14 @@
 
 namespace timer_thread::internal {
 
+class Runner;
+
 class Frame {
  public:
   enum class Kind { kPass, kCallback, kStop };
 
-  Frame(const void* owner, Kind kind, TimerId id = {})
-      : owner_(owner), kind_(kind), id_(id), outer_(ThisThread().innermost_frame) {
+  Frame(const void* owner, Kind kind, TimerId id = {}, Runner* runner = nullptr)
+      : owner_(owner), kind_(kind), id_(id), runner_(runner), outer_(ThisThread().innermost_frame) {
     ThisThread().innermost_frame = this;
   }
   Frame(const Frame&) = delete;
@@ -39,6 +41,13 @@ class Frame {
     return found != nullptr ? found->id_ : TimerId();
   }
 
+  // Of the innermost callback of any scheduler, or null.
+  static Runner* CurrentRunner() {
+    const Frame* frame = ThisThread().innermost_frame;
+    while (frame != nullptr && frame->runner_ == nullptr) frame = frame->outer_;
+    return frame != nullptr ? frame->runner_ : nullptr;
+  }
+
  private:
   template <class Matches>
   static const Frame* Find(const void* owner, Matches matches) {
@@ -50,6 +59,7 @@ class Frame {
   const void* const owner_;
   const Kind kind_;
   const TimerId id_;
+  Runner* const runner_;
   const Frame* const outer_;
 };
 

@@ -3,35 +3,54 @@
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_JOB_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_JOB_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
 #include "timer_thread/internal/engine/core.h"
+#include "timer_thread/internal/engine/runner.h"
 
 namespace timer_thread::internal {
 
-// Two words, so that a Callback holds it without an allocation. It holds a ticket and not the
+// Two words, so that a Callback holds it without an allocation. It holds a claim and not the
 // callable, which is why Cancel, Reschedule and Stop still win until the job starts.
 class Job {
  public:
-  Job(CoreRef core, uint64_t ticket) : core_(std::move(core)), ticket_(ticket) {}
-  Job(Job&&) noexcept = default;
+  Job(CoreRef core, Claim claim)
+      : core_plus_version_(reinterpret_cast<std::byte*>(core.release()) + claim.version),
+        id_(claim.id) {}
+  Job(Job&& other) noexcept
+      : core_plus_version_(std::exchange(other.core_plus_version_, nullptr)), id_(other.id_) {}
   Job& operator=(Job&&) = delete;
 
   ~Job() {
-    if (core_ != nullptr && !core_->closed()) core_->Discard(ticket_);
+    const Claim claim = GetClaim();
+    const CoreRef core = TakeCore();
+    if (core != nullptr && !core->closed()) Discard(*core, claim);
   }
 
   void operator()() {
-    const CoreRef core = std::move(core_);
+    const Claim claim = GetClaim();
+    const CoreRef core = TakeCore();
     if (core == nullptr || core->closed()) return;
-    Nanos now = core->Now();
-    core->Run(ticket_, now);
+    const Recorder::Loan loan(core->recorder);
+    Runner runner(*core, loan.lane(), Task::Starter::kJob);
+    runner.ReadClock();
+    runner.Run(claim);
   }
 
  private:
-  CoreRef core_;
-  uint64_t ticket_;
+  uint32_t version() const {
+    return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(core_plus_version_) % alignof(Core));
+  }
+  Claim GetClaim() const { return {id_, version()}; }
+  CoreRef TakeCore() {
+    const uint32_t offset = version();
+    return CoreRef(reinterpret_cast<Core*>(std::exchange(core_plus_version_, nullptr) - offset));
+  }
+
+  std::byte* core_plus_version_;  // Holds a reference.
+  TimerId id_;
 };
 
 }  // namespace timer_thread::internal

@@ -1,4 +1,4 @@
-// Not public. Keeps the figures of Stats.
+// Not public. Keeps the figures of Stats, with no lock.
 //
 // Schedule and Cancel count nothing. A task's generation already says how many timers it has held,
 // so Read works out `scheduled` and `cancelled` from the pool and from the rarer events below.
@@ -6,49 +6,72 @@
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_RECORDER_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_RECORDER_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/base/thread_annotations.h"
-#include "timer_thread/internal/base/mutex.h"
+#include "absl/functional/function_ref.h"
+#include "timer_thread/internal/engine/lane.h"
 #include "timer_thread/internal/store/pool.h"
 #include "timer_thread/stats.h"
 
 namespace timer_thread::internal {
 
-class alignas(64) Recorder {
+class Recorder {
+  struct JobLane;
+
  public:
-  // A run in progress. It lives on its runner's stack, from BeginRun to EndRun.
-  struct Record {
-    Task::Run run;
-    Nanos started = 0;
-    Record* older = nullptr;
-    Record* newer = nullptr;
+  // A lane for one job of the executor. Lanes are made as they are first needed, and are kept.
+  class Loan {
+   public:
+    explicit Loan(Recorder& recorder);
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan();
+
+    Lane& lane() const { return lane_; }
+
+   private:
+    JobLane* const borrowed_;  // Null if memory has run out.
+    Lane& lane_;
   };
 
-  void BeginRun(Record& record);
+  Recorder() = default;
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder();
 
-  // EndRun of a one-shot timer, and CountDrop, must come before the task is released.
-  void EndRun(Record& record, Nanos now);
-  void CountDrop();
+  Lane& driver_lane() { return driver_lane_; }
+
+  // It must come before the task is released.
+  void CountDrop() { dropped_.fetch_add(1); }
 
   void CountRefusal() { refused_.fetch_add(1); }
   void CountWakeup() { wakeups_.fetch_add(1); }
-  void SetQueueBytes(size_t bytes) { queue_bytes_.store(bytes); }
+  void SetQueueBytes(size_t bytes) { queue_bytes_.store(bytes, std::memory_order_relaxed); }
 
-  // Leaves `running->elapsed` and the buckets' figures to the caller.
-  Stats Read(const Pool& pool);
+  // Leaves to the caller what the buckets, the quota and the core itself add.
+  Stats Read(const Pool& pool, absl::FunctionRef<Nanos()> clock);
 
  private:
-  Mutex mutex_;
-  Record* oldest_ ABSL_GUARDED_BY(mutex_) = nullptr;
-  Record* newest_ ABSL_GUARDED_BY(mutex_) = nullptr;
-  uint64_t one_shots_finished_ ABSL_GUARDED_BY(mutex_) = 0;
-  Stats stats_ ABSL_GUARDED_BY(mutex_);
+  struct JobLane {
+    Lane lane;
+    Atomic<bool> lent{true};
+    JobLane* next = nullptr;  // Fixed once the lane is in a chain.
+  };
 
+  JobLane* Borrow();
+
+  Lane driver_lane_;
+  Lane spare_lane_{/*shared=*/true};
+  // Each thread hashes to one chain, so that it mostly finds the lane that it had before.
+  std::array<std::atomic<JobLane*>, 64> chains_ = {};
+
+  alignas(64) Atomic<uint64_t> dropped_{0};
+  Atomic<uint64_t> cancelled_{0};  // The greatest result of Read so far.
+  std::atomic<uint64_t> wakeups_{0};
+  std::atomic<size_t> queue_bytes_{0};
   alignas(64) Atomic<uint64_t> refused_{0};
-  Atomic<uint64_t> wakeups_{0};
-  Atomic<size_t> queue_bytes_{0};
 };
 
 }  // namespace timer_thread::internal

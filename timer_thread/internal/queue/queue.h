@@ -32,6 +32,10 @@ class Queue {
   // keeps only tick order, and may hold an entry until its tick ends.
   virtual size_t PopDue(Nanos now, absl::Span<Entry> out) = 0;
 
+  // Lets PopDue return the entries that are due but are held until their tick ends. Call it when
+  // NextWake() > now. Its work is not bounded.
+  virtual void Hasten(Nanos /*now*/) {}
+
   // When PopDue must be called next, or kNever. It may be early, but then calls of PopDue at that
   // time soon move it on.
   virtual Nanos NextWake() = 0;

@@ -90,6 +90,19 @@ void Wheel::ExpireNextTick() {
   next_tick_ = FindNextTick();
 }
 
+void Wheel::Hasten(Nanos now) {
+  if (next_tick_ == kNoTick) return;
+  const size_t slot = SlotFor(next_tick_);
+  if (slots_[slot].earliest() > now) return;
+  expired_ = std::exchange(slots_[slot], Bag());
+  Vacate(slot);
+  while (!expired_.empty()) {
+    --in_bags_;
+    Push(expired_.Pop(slabs()), now);
+  }
+  next_tick_ = FindNextTick();
+}
+
 Nanos Wheel::NextWork() {
   return std::min(overdue_.earliest(), EndOf(expired_.empty() ? next_tick_ : cursor_));
 }

@@ -19,6 +19,7 @@ namespace timer_thread::queue {
 class Wheel : public SlabQueue {
  public:
   void Push(Entry entry, Nanos now) final;
+  void Hasten(Nanos now) final;
   bool Sweep(size_t budget) final;
   void Shrink() final;
   size_t size() const final { return in_bags_ + overdue_.size(); }

@@ -1,4 +1,4 @@
-// Not public. Where producers arm timers: a mutex and an unsorted list of tasks, in blocks.
+// Not public. Where producers arm timers: a mutex and an unsorted ring of tasks, in blocks.
 //
 // The bet is that a timer is cancelled soon after it is armed. So a bucket goes round and round its
 // own few blocks, which stay in the cache, and reuses the tasks that have been freed since the last
@@ -8,93 +8,72 @@
 #ifndef TIMER_THREAD_INTERNAL_STORE_BUCKET_H_
 #define TIMER_THREAD_INTERNAL_STORE_BUCKET_H_
 
+#include <array>
 #include <cstdint>
-#include <vector>
 
-#include "absl/base/optimization.h"
-#include "absl/base/thread_annotations.h"
+#include "absl/functional/function_ref.h"
 #include "absl/numeric/bits.h"
-#include "timer_thread/internal/base/mutex.h"
+#include "timer_thread/internal/base/platform.h"
 #include "timer_thread/internal/store/block.h"
 #include "timer_thread/internal/store/depot.h"
 
 namespace timer_thread::internal {
 
-class Buckets;
-
-// Every method is for the thread that has locked the bucket, through Buckets.
-class alignas(128) Bucket {  // Two cache lines, because processors prefetch them in pairs.
+class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
  public:
-  struct Slot {
-    Block& block;
-    Task& task;
-    uint32_t index;
-  };
+  // Nobody sleeps on the mutex: who finds it locked goes to another bucket. So a store unlocks it,
+  // after which the bucket may be destroyed.
+  bool TryLock() { return !locked_.exchange(true); }
+  void Unlock() { locked_.store(false, std::memory_order_release); }  // Pairs with both reads.
+  bool IsLocked() const { return locked_.load(); }
+
+  void CountContention() { times_contended_.fetch_add(1); }
+  uint64_t times_contended() const { return times_contended_.load(); }
+
+  // The rest is for the thread that has locked the bucket.
 
   bool HasFreeTask() const { return free_tasks_ != 0; }
 
-  // Finds free tasks for a bucket that has none. False if memory has run out.
-  bool Refill(Depot& depot, Buckets& all);
+  // Finds free tasks for a bucket that has none. False if memory has run out. Before the pool grows
+  // it calls `reclaim`, which returns true if it has put blocks in the depot.
+  bool Refill(Depot& depot, absl::FunctionRef<bool()> reclaim);
 
   // The caller must arm the task before it unlocks the bucket.
-  Slot TakeFreeTask() {
+  Task TakeFreeTask() {
     const auto i = static_cast<uint32_t>(absl::countr_zero(free_tasks_));
     free_tasks_ &= free_tasks_ - 1;
-    return {*current_, current_->tasks[i], current_->number * kTasksPerBlock + i};
+    return current_.task(i);
   }
 
-  void Unlock() ABSL_NO_THREAD_SAFETY_ANALYSIS { mutex_.Unlock(); }
-  bool UnlockIfUncontended() { return mutex_.UnlockIfUncontended(); }
+  // The block that TakeFreeTask takes from.
+  const Block& current() const { return current_; }
+
+  uint32_t block_count() const { return size_; }
+
+  // Gives the depot what the bucket holds beyond twice its live timers and two blocks, which a
+  // steady load does not exceed. Returns the number of blocks.
+  uint32_t GiveSurplus(Depot& depot);
+
+  void GiveAll(Depot& depot);
 
  private:
-  friend class Buckets;
+  bool MakeCurrent(const Pool& pool, Depot::Offer offer);
 
-  bool MakeCurrent(Block& block, uint64_t free_tasks);
+  void PushBack(uint32_t number) { ring_[(front_ + size_++) % kMaxBlocksPerBucket] = number; }
+  uint32_t PopFront() {
+    --size_;
+    return ring_[front_++ % kMaxBlocksPerBucket];
+  }
 
-  Mutex mutex_;  // Guards all but the counter.
+  Atomic<bool> locked_{false};
   bool grow_next_ = false;
-  bool refilled_ = false;     // Since ReclaimIdle last came by.
-  uint64_t free_tasks_ = 0;   // Of current_.
-  Block* current_ = nullptr;  // The back of blocks_.
-  BlockList blocks_;
+  uint64_t free_tasks_ = 0;  // Of current_.
+  Block current_;            // The back of the ring.
+  uint32_t front_ = 0;
+  uint32_t size_ = 0;
   Atomic<uint64_t> times_contended_{0};
-};
-
-class Buckets {
- public:
-  explicit Buckets(uint32_t count) : buckets_(count), count_(count) {}
-
-  // Locks the calling thread's bucket, unless it is locked already or the thread has none yet.
-  bool TryLockOwn(Bucket*& own) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    const uint32_t hash = ThisThread().bucket_hash;
-    own = &At(hash);
-    return hash != 0 && own->mutex_.TryLock();
-  }
-
-  // Locks some bucket. A thread that finds its own locked moves to another and stays there, so
-  // threads spread out, and a preempted holder blocks nobody.
-  Bucket& LockOne() {
-    Bucket* own = nullptr;
-    return TryLockOwn(own) ? *own : LockAnother();
-  }
-
-  // Returns once each thread that held a bucket at the time of the call has released it.
-  void AwaitHolders();
-
-  // Visits the next few buckets, and gives the depot the blocks of those that were not refilled
-  // since the last visit. Otherwise every bucket that a thread ever used would keep its peak.
-  void ReclaimIdle(Depot& depot);
-
-  uint64_t contended_locks() const;
-  size_t memory_bytes() const { return count_ * sizeof(Bucket); }
-
- private:
-  Bucket& At(uint32_t hash) { return buckets_[uint64_t{hash} * count_ >> 32]; }
-  Bucket& LockAnother();
-
-  std::vector<Bucket> buckets_;
-  const uint32_t count_;
-  Atomic<uint32_t> next_to_visit_{0};
+  std::array<uint32_t, kMaxBlocksPerBucket> ring_ = {};
+  static_assert(absl::has_single_bit(kMaxBlocksPerBucket), "front_ wraps round");
 };
 
 }  // namespace timer_thread::internal

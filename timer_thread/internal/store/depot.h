@@ -1,45 +1,81 @@
-// Not public. The blocks that no bucket holds, shared by all of them.
+// Not public. The blocks that no bucket holds, shared by all of them. It has no lock: a thread that
+// stops in here keeps only the blocks that it has in hand.
 //
 // Cancel tells nobody that a task is free, so free tasks have to be found, as a garbage collector
-// finds them. For each block that it hands out, the depot looks at kProbes of the crowded ones,
-// oldest first, and it grows the pool only when it knows of no roomy block. One lap over n crowded
-// blocks so adds at most n / kProbes, and a block that is still crowded at its turn is more than
-// half live. Hence the pool stays within about three times the peak number of live timers, whatever
-// the rate and the timeouts, and even while the driver is stuck in a callback.
+// finds them. For each block that is asked for, the depot looks at the next kProbes crowded ones,
+// and the pool grows only when no roomy block is known. One lap over n crowded blocks so adds about
+// n / kProbes at most, and a block that is still crowded at its turn is more than half live. Hence
+// the depot holds under three times the peak number of live timers, whatever the rate and the
+// timeouts, and even while the driver is stuck in a callback.
+//
+// The lowest roomy block goes out first. So when the load falls, it gathers at the start of the
+// pool, and Trim finds the rest unused.
 
 #ifndef TIMER_THREAD_INTERNAL_STORE_DEPOT_H_
 #define TIMER_THREAD_INTERNAL_STORE_DEPOT_H_
 
+#include <cstddef>
 #include <cstdint>
 
-#include "absl/base/thread_annotations.h"
-#include "timer_thread/internal/base/mutex.h"
-#include "timer_thread/internal/store/block.h"
 #include "timer_thread/internal/store/pool.h"
+#include "timer_thread/internal/store/shelf.h"
 
 namespace timer_thread::internal {
 
-class alignas(64) Depot {
+class Depot {
  public:
+  // A block that the caller now holds. It has a free task, or else it is no block.
+  struct Offer {
+    explicit operator bool() const { return free_tasks != 0; }
+
+    uint32_t number = kNoBlock;
+    uint64_t free_tasks = 0;
+  };
+
+  struct Trimmed {
+    uint32_t blocks_seen = 0;
+    size_t tasks_taken = 0;
+  };
+
   explicit Depot(Pool& pool) : pool_(pool) {}
 
-  // Returns a block with a free task, or null if memory has run out. Takes `crowded`, if not null.
-  Block* Exchange(Block* crowded) ABSL_LOCKS_EXCLUDED(mutex_);
+  Pool& pool() const { return pool_; }
 
-  // Empties `blocks`.
-  void TakeBack(BlockList& blocks) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Moves roomy blocks from the crowded shelf to their own.
+  void Probe();
+
+  // In the order in which a bucket tries them.
+  Offer TakeRoomy();
+  Offer TakeNew();  // Fails if memory has run out.
+  Offer TakeAny();
+
+  // The first is right for any block, and the second spares it a probe.
+  void PutCrowded(uint32_t number) { crowded_.PutOne(number); }
+  void PutRoomy(uint32_t number) { roomy_.PutOne(number); }
+
+  // Gives the system those blocks of a slab that are empty, and that no bucket has taken since the
+  // last call for that slab. One caller at a time.
+  Trimmed Trim(uint32_t slab);
 
  private:
   static constexpr uint32_t kProbes = 3;
 
-  Block* FindAnyFreeTask() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  uint32_t NextCrowded();
+  Offer HandOut(uint32_t number, uint64_t free_tasks);
+  uint64_t TakeIfEmpty(uint32_t slab, uint64_t blocks);
+  Atomic<uint64_t>& UsedIn(uint32_t slab) const {
+    return pool_.SegmentOfSlab(slab).used[slab % kSlabsPerSegment];
+  }
 
   Pool& pool_;
-  Mutex mutex_;  // Taken after a bucket's. Also serialises Pool::Grow.
-  BlockList crowded_ ABSL_GUARDED_BY(mutex_);
-  BlockList roomy_ ABSL_GUARDED_BY(mutex_);
-  uint32_t dice_ ABSL_GUARDED_BY(mutex_) =
-      0;  // So that no pattern of lifetimes fools every sample.
+  Shelf crowded_{pool_, &Segment::crowded};
+  Shelf roomy_{pool_, &Segment::roomy};
+  Shelf dormant_{pool_, &Segment::dormant};
+
+  // Where the lap over the crowded blocks stands, and where it ends. Threads that race for them
+  // probe a block twice, which does no harm, so they need no order.
+  alignas(64) Atomic<uint32_t> lap_at_{0};
+  Atomic<uint32_t> lap_end_{0};
 };
 
 }  // namespace timer_thread::internal

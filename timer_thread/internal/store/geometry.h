@@ -8,11 +8,15 @@
 namespace timer_thread::internal {
 
 inline constexpr uint32_t kTasksPerBlock = 64;  // At most 64: a block's free tasks fit a word.
-inline constexpr uint32_t kBlocksPerSegment = 1024;
+inline constexpr uint32_t kBlocksPerSlab = 64;  // At most 64: a set of a slab's blocks fits a word.
+inline constexpr uint32_t kSlabsPerSegment = 16;
 inline constexpr uint32_t kMaxSegments = 2048;
 
-// A bucket keeps at most this many blocks to itself, about 260 KB.
+// A bucket keeps at most this many blocks to itself, 288 KB.
 inline constexpr uint32_t kMaxBlocksPerBucket = 64;
+
+// From this many blocks in memory, 4 MB, the driver wakes now and then to give unused ones back.
+inline constexpr uint32_t kLargePoolBlocks = 911;
 
 // An id is a task's index in these low bits, below the task's generation.
 inline constexpr int kIndexBits = 27;

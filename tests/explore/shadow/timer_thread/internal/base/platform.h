@@ -62,6 +62,10 @@ class Atomic {
     return Update([=](T old) { return static_cast<T>(old & bits); }, order, site);
   }
 
+  T fetch_xor(T bits, Order order = kDefault, Site site = Site::Here()) {
+    return Update([=](T old) { return static_cast<T>(old ^ bits); }, order, site);
+  }
+
   bool compare_exchange_strong(T& expected, T desired, Order success, Order failure,
                                Site site = Site::Here()) {
     const uint64_t seen = explore::Step(site).CompareExchange(word(), Bits(expected), Bits(desired),

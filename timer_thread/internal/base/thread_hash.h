@@ -1,0 +1,33 @@
+// Not public. Spreads threads over the places of an array of any size.
+
+#ifndef TIMER_THREAD_INTERNAL_BASE_THREAD_HASH_H_
+#define TIMER_THREAD_INTERNAL_BASE_THREAD_HASH_H_
+
+#include <cstdint>
+
+#include "absl/base/optimization.h"
+#include "timer_thread/internal/base/platform.h"
+
+namespace timer_thread::internal {
+
+inline uint32_t HashOf(ThreadState& thread) {
+  // 2^32 over the golden ratio: its multiples spread evenly over any number of places.
+  constexpr uint32_t kGoldenStep = 0x9E3779B9;
+  if (ABSL_PREDICT_FALSE(thread.bucket_hash == 0)) {
+    thread.bucket_hash = NextThreadNumber() * kGoldenStep;
+  }
+  return thread.bucket_hash;
+}
+
+constexpr uint32_t PlaceOf(uint32_t hash, uint32_t count) {
+  return static_cast<uint32_t>(uint64_t{hash} * count >> 32);
+}
+
+// A hash, not 0, that leads to `place`.
+constexpr uint32_t HashFor(uint32_t place, uint32_t count) {
+  return static_cast<uint32_t>((uint64_t{2 * place + 1} << 31) / count);
+}
+
+}  // namespace timer_thread::internal
+
+#endif  // TIMER_THREAD_INTERNAL_BASE_THREAD_HASH_H_

@@ -1,0 +1,70 @@
+// Not public. The bell of a driver that sleeps on a futex. Only the driver makes promises here: a
+// ring wakes it at once, and it plans again.
+
+#ifndef TIMER_THREAD_INTERNAL_ENGINE_FUTEX_BELL_H_
+#define TIMER_THREAD_INTERNAL_ENGINE_FUTEX_BELL_H_
+
+#include <cstdint>
+
+#include "timer_thread/internal/base/platform.h"
+#include "timer_thread/internal/engine/bell.h"
+
+namespace timer_thread::internal {
+
+class FutexBell final : public Bell {
+ public:
+  FutexBell(Nanos slack, Nanos spin) : slack_(slack), spin_(spin) {}
+
+  bool NeedsRing() const override { return StateOf(word_.load()) != kRung; }
+
+  // Makes a system call only if the driver is asleep. The word reads kRinging until one such call
+  // has been made, so a thread that finds it so relies on nobody, and makes the call too.
+  void Ring(Alarm& /*alarm*/) override {
+    uint32_t word = word_.load();
+    while (StateOf(word) == kQuiet || StateOf(word) == kAsleep) {
+      const uint32_t next = With(word, StateOf(word) == kQuiet ? kRung : kRinging);
+      if (word_.compare_exchange_strong(word, next)) word = next;
+    }
+    if (StateOf(word) == kRung) return;
+    FutexWakeOne(&word_);
+    word_.compare_exchange_strong(word, With(word, kRung));
+  }
+
+  // Returns at `time` plus the slack, or sooner if Ring has been called since the last return. True
+  // if the thread slept.
+  bool Wait(Nanos time) {
+    const Nanos until = Add(time, slack_);
+    const Nanos spin_from = until == kNever ? kNever : Subtract(until, spin_);
+    const uint32_t asleep = With(quiet_, kAsleep);
+    uint32_t expected = quiet_;
+    const bool sleeps =
+        MonotonicNow() < spin_from && word_.compare_exchange_strong(expected, asleep);
+    if (sleeps) {
+      do {
+        FutexWait(word_, asleep, spin_from);
+      } while (word_.load() == asleep && MonotonicNow() < spin_from);
+    }
+    while (StateOf(word_.load()) < kRinging && MonotonicNow() < until) CpuRelax();
+    // A ring that this erases is not lost: the driver looks at everything before it waits again.
+    quiet_ += kStates;
+    word_.store(quiet_);
+    return sleeps;
+  }
+
+ private:
+  enum : uint32_t { kQuiet, kAsleep, kRinging, kRung, kStates };
+
+  static uint32_t StateOf(uint32_t word) { return word % kStates; }
+  static uint32_t With(uint32_t word, uint32_t state) { return word - StateOf(word) + state; }
+
+  const Nanos slack_;
+  const Nanos spin_;
+  uint32_t quiet_ = kQuiet;  // The driver's copy of what it last stored.
+
+  // A state, below a count of waits: a slow ringer must not mark a later sleep as rung.
+  Atomic<uint32_t> word_{kQuiet};
+};
+
+}  // namespace timer_thread::internal
+
+#endif  // TIMER_THREAD_INTERNAL_ENGINE_FUTEX_BELL_H_

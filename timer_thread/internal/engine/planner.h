@@ -1,0 +1,97 @@
+// Not public. Decides when the driver drains blocks ahead of their deadlines, and how far. All the
+// tuning of the drain is here, each constant with the benchmark row that needs it. None of it
+// affects correctness: a block that is due is drained whatever the plan.
+//
+// Draining late is cheap, because most timers are cancelled by then. Draining early is punctual,
+// because the work is done before the deadline. So the driver works in rounds: shortly before the
+// earliest mark, it goes once over the pool and drains all that is near, a few blocks in each pass.
+
+#ifndef TIMER_THREAD_INTERNAL_ENGINE_PLANNER_H_
+#define TIMER_THREAD_INTERNAL_ENGINE_PLANNER_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "timer_thread/internal/base/nanos.h"
+
+namespace timer_thread::internal {
+
+// The blocks that hold timers which the driver has not drained.
+struct Backlog {
+  Nanos earliest_mark = kNever;
+  uint32_t blocks = 0;
+};
+
+class Planner {
+ public:
+  // How long before the earliest mark a timer thread starts a round. Producers whose deadlines keep
+  // getting earlier then seldom have to wake it. The other drivers take no early turns.
+  static constexpr Nanos kThreadLead = 10 * kMillisecond;
+
+  // A timer thread's marks are rounded down to this power of two, 131 us, so that a series of
+  // falling deadlines seldom has to lower them.
+  static constexpr Nanos kThreadGrain = Nanos{1} << 17;
+
+  // A round starts earlier still for a large backlog. Producers check the plan each time that the
+  // backlog has grown by kBacklogStep blocks.
+  static constexpr uint32_t kBacklogStep = 1024;
+  static constexpr Nanos kLeadPerBlock = 5 * kMicrosecond;
+
+  // A round looks this much further than it must, so that one wake-up serves many blocks.
+  static constexpr Nanos kReach = 20 * kMillisecond;
+
+  // Between rounds, or a stream of short timeouts would keep the driver awake.
+  static constexpr Nanos kPause = 5 * kMillisecond;
+
+  // During a pause, only deadlines this near are drained ahead.
+  static constexpr Nanos kImminent = 2 * kMillisecond;
+
+  // What one pass drains ahead.
+  static constexpr uint32_t kBlocksPerStep = 16;
+
+  static constexpr Nanos LeadFor(uint32_t backlog_blocks) {
+    return backlog_blocks < kBacklogStep / 2 ? 0 : backlog_blocks * kLeadPerBlock;
+  }
+
+  // Drain up to kBlocksPerStep blocks, from `first_block` on, whose marks are within `horizon`.
+  struct Step {
+    uint32_t first_block;
+    Nanos horizon;
+  };
+
+  explicit Planner(Nanos lead) : lead_(lead) {}
+
+  // At the start of a pass, before the blocks that are due have left the backlog.
+  void StartRoundIfDue(Nanos now, Backlog backlog) { in_round_ = NextStepAt(backlog) <= now; }
+
+  Step NextStep(Nanos now, uint32_t backlog_blocks) const {
+    if (!in_round_) return {0, Add(now, kImminent)};
+    return {next_block_, Add(now, kReach + lead_ + LeadFor(backlog_blocks))};
+  }
+
+  // `next_block` is where the step stopped, if it did not reach the end of the pool.
+  void FinishStep(Nanos now, std::optional<uint32_t> next_block) {
+    if (!in_round_) return;
+    in_round_ = next_block.has_value();
+    next_block_ = next_block.value_or(0);
+    last_round_at_ = now;
+  }
+
+  Nanos NextStepAt(Backlog backlog) const {
+    if (in_round_) return kLongAgo;
+    if (backlog.earliest_mark == kNever) return kNever;
+    return std::max(Subtract(backlog.earliest_mark, lead_ + LeadFor(backlog.blocks)),
+                    Add(last_round_at_, kPause));
+  }
+
+ private:
+  const Nanos lead_;
+  bool in_round_ = false;
+  uint32_t next_block_ = 0;
+  Nanos last_round_at_ = kLongAgo;
+};
+
+}  // namespace timer_thread::internal
+
+#endif  // TIMER_THREAD_INTERNAL_ENGINE_PLANNER_H_

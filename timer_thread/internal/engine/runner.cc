@@ -1,0 +1,99 @@
+#include "timer_thread/internal/engine/runner.h"
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+
+#include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/engine/ending.h"
+#include "timer_thread/internal/engine/frame.h"
+
+namespace timer_thread::internal {
+namespace {
+
+// Announces the next run of a periodic timer. One that is due already has been waiting for this
+// thread, and must not wait for the driver's slack as well.
+void Rearm(Core& core, Task task, Nanos deadline, Nanos now, bool catching_up) {
+  if (catching_up && core.timeline != nullptr) core.timeline->OnCatchUp();
+  const Block block = core.pool.block(task.index() / kTasksPerBlock);
+  if (core.wakeup.Announce(block, deadline <= now ? kLongAgo : deadline)) core.wakeup.Ring();
+}
+
+}  // namespace
+
+bool Runner::Run(Claim claim) noexcept {
+  Task task = core_.pool.task(IndexOf(BitsOf(claim.id)));
+  Task::Run run;
+  if (!task.Start(claim, starter_, run)) return false;
+  const bool periodic = run.cadence.periodic();
+  if (!periodic) core_.quota.Return();
+
+  const Frame frame(&core_, Frame::Kind::kCallback, claim.id, this);
+  run_ = {claim.id, now_, Label::Of(task.type(), task.callable())};
+  slowest_part_ = 0;
+  lane_.BeginRun(run_, Subtract(now_, run.due), periodic);
+  task.Invoke();
+  if (core_.forked()) return true;  // The callback has forked, and this is the child.
+
+  Task::Outcome outcome;
+  if (periodic) {
+    EndRun(periodic);
+    const Nanos now = ExactTime();
+    const Nanos next_tick = run.cadence.NextTick(run.due, now);
+    outcome = task.Finish(next_tick);
+    if (outcome.ending) {
+      Dispose(core_, task, /*dropped=*/!outcome.cancelled);
+    } else {
+      Rearm(core_, task, outcome.deadline, now, outcome.deadline == next_tick && next_tick <= now);
+    }
+  } else {
+    outcome = task.Finish(kNever);
+    task.DestroyCallable();  // Counts as part of the run: it delays other timers just the same.
+    EndRun(periodic);
+    task.Release();
+  }
+  if (outcome.watched) WakeWatchers(core_);
+  return true;
+}
+
+inline void Runner::EndRun(bool periodic) {
+  ReadClock();
+  const Nanos ran_for = std::max<Nanos>(now_ - run_.started, 0);
+  lane_.EndRun(ran_for, periodic);
+  if (ran_for > core_.slow_threshold) ReportSlowRun(ran_for);
+}
+
+void Runner::ReportSlowRun(Nanos ran_for) {
+  RunningCallback slow = {run_.id, ToTimePoint(run_.started), std::chrono::nanoseconds(ran_for)};
+  if (core_.on_slow_callback) core_.on_slow_callback(slow.id, slow.elapsed);
+  if (core_.on_slow_run) {
+    TryAllocating([&] { slow.name = run_.label.Name(); });
+    core_.on_slow_run(slow);
+  }
+  ReadClock();
+}
+
+void Discard(Core& core, Claim claim) {
+  Task task = core.pool.task(IndexOf(BitsOf(claim.id)));
+  const Nanos now = core.Now();
+  const std::optional<Task::Outcome> outcome = task.Discard(claim, now);
+  if (!outcome) return;
+  if (outcome->ending) return Dispose(core, task, /*dropped=*/true);
+  Rearm(core, task, outcome->deadline, now, outcome->deadline <= now);
+}
+
+RunLabel::RunLabel(const void* code) : runner_(Frame::CurrentRunner()), label_{nullptr, code} {
+  if (runner_ == nullptr) return;
+  runner_->lane_.Relabel(label_);
+  if (runner_->core_.on_slow_run) started_ = runner_->core_.Now();
+}
+
+RunLabel::~RunLabel() {
+  if (started_ == kNever) return;
+  const Nanos took = runner_->core_.Now() - started_;
+  if (took <= runner_->slowest_part_) return;
+  runner_->slowest_part_ = took;
+  runner_->run_.label = label_;
+}
+
+}  // namespace timer_thread::internal
