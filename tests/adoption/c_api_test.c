@@ -4,6 +4,7 @@
 
 #include "timer_thread/c_api.h"
 
+#include <poll.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -174,7 +175,48 @@ static void GivesEachCodeItsOwnMessage(void) {
   }
 }
 
+#ifdef __linux__
+static void RunsInAnEventLoop(void) {
+  Probe probe;
+  Open(&probe, NULL);
+  CHECK(tt_fd(probe.scheduler) == -1 && tt_run_due(probe.scheduler, 1) == 0);
+  tt_destroy(probe.scheduler);
+
+  tt_options options = {0};
+  options.slack_ns = 1;
+  CHECK(tt_create_pollable(&options, &probe.scheduler, NULL, 0) == TT_ERROR_BAD_OPTION);
+  CHECK(tt_create_pollable(NULL, &probe.scheduler, NULL, 0) == TT_OK);
+  tt_scheduler* timers = probe.scheduler;
+  CHECK(tt_next_timeout_ms(timers) == -1);
+  for (int i = 0; i < 3; ++i) {
+    CHECK(tt_schedule_after(timers, -1500 * kMillisecond, Note, &probe, NULL) == TT_OK);
+  }
+  CHECK(tt_diagnose(timers).overdue_ns >= 1500 * kMillisecond && tt_next_timeout_ms(timers) == 0);
+  struct pollfd watched = {tt_fd(timers), POLLIN, 0};
+  CHECK(poll(&watched, 1, 60000) == 1 && tt_run_due(timers, 2) == 2);
+  CHECK(poll(&watched, 1, 60000) == 1 && tt_run_due(timers, SIZE_MAX) == 1);
+  CHECK(probe.runs == 3 && pthread_equal(probe.thread, pthread_self()));
+  CHECK(tt_diagnose(timers).overdue_ns == 0 && tt_diagnose(timers).stats.fired == 3);
+  tt_destroy(timers);
+}
+
+static void NamesAStuckCallback(void) {
+  Probe probe;
+  Open(&probe, NULL);
+  CHECK(tt_schedule_after(probe.scheduler, 0, Block, &probe, NULL) == TT_OK);
+  sem_wait(&probe.entered);
+  const tt_diagnosis diagnosis = tt_diagnose(probe.scheduler);
+  CHECK(strcmp(diagnosis.running_name, "Block") == 0);
+  sem_post(&probe.may_return);
+  tt_destroy(probe.scheduler);
+}
+#endif
+
 int main(void) {
+#ifdef __linux__
+  RunsInAnEventLoop();
+  NamesAStuckCallback();
+#endif
   FiresOnItsThreadAndNeverEarly();
   CancelsAndReschedules();
   RunsPeriodically();

@@ -1,4 +1,4 @@
-// DeadlineAfter and DeadlineFrom.
+// DeadlineAfter, DeadlineFrom and DeadlineOf.
 
 #include <cmath>
 
@@ -95,6 +95,36 @@ TEST(DeadlineFromTest, TheFarFutureIsNeverAndTheFarPastIsDue) {
   timers->ScheduleAt(timers->DeadlineFrom(system_clock::time_point::min()), probe.MakeCallback());
   timers->Advance(0s);
   EXPECT_EQ(probe.runs, 2);
+}
+
+TEST(DeadlineOfTest, FollowsAOneShotTimerUntilItStarts) {
+  const auto timers = NewManual();
+  EXPECT_FALSE(timers->DeadlineOf({}));
+  const TimerId id =
+      timers->ScheduleAfter(1s, [&] { EXPECT_FALSE(timers->DeadlineOf(timers->CurrentTimer())); });
+  EXPECT_EQ(timers->DeadlineOf(id), TimePoint(1s));
+  timers->RescheduleAt(id, TimePoint::max());
+  EXPECT_EQ(timers->DeadlineOf(id), TimePoint::max());
+  timers->RescheduleAfter(id, -1s);
+  EXPECT_EQ(timers->DeadlineOf(id), TimePoint(-1s));
+  timers->Advance(0s);
+  EXPECT_FALSE(timers->DeadlineOf(id));
+  EXPECT_EQ(timers->GetStats().fired, 1U);
+}
+
+TEST(DeadlineOfTest, IsTheNextTickOfAPeriodicTimer) {
+  const auto timers = NewManual();
+  std::vector<std::optional<TimePoint>> seen;
+  const TimerId id = timers->ScheduleEvery(1s, [&] {
+    const TimerId self = timers->CurrentTimer();
+    if (seen.size() == 1) timers->RescheduleAfter(self, 5s);
+    if (seen.size() == 2) timers->Cancel(self);
+    seen.push_back(timers->DeadlineOf(self));
+  });
+  timers->Advance(1500ms);
+  EXPECT_EQ(timers->DeadlineOf(id), TimePoint(2s));
+  timers->Advance(1min);
+  EXPECT_THAT(seen, testing::ElementsAre(TimePoint(2s), TimePoint(7s), std::nullopt));
 }
 
 }  // namespace

@@ -284,5 +284,37 @@ TEST(DestructionTest, TheExecutorMayBeTheLastOwnerOfItsTimerThread) {
   EXPECT_EQ(timers, nullptr);
 }
 
+TEST(DestructionTest, ARunningCallableMayBeTheLastOwnerOfAManualScheduler) {
+  for (const bool from_callback : {false, true}) {
+    std::shared_ptr<ManualScheduler> owner = NewManual();
+    const std::weak_ptr<ManualScheduler> watcher = owner;
+    ManualScheduler& timers = *owner;
+    Probe behind;
+    timers.ScheduleAfter(2ms, behind.MakeCallback());
+    timers.ScheduleAfter(1ms, [owner = std::move(owner), from_callback]() mutable {
+      if (from_callback) owner.reset();
+    });
+    timers.Advance(1s);
+    EXPECT_TRUE(watcher.expired());
+    EXPECT_TRUE(behind.runs == 0 && behind.destroyed == 1);
+  }
+}
+
+TEST(DestructionTest, ARunningCallableMayBeTheLastOwnerOfAPollableScheduler) {
+  for (const bool from_callback : {false, true}) {
+    std::shared_ptr<PollableScheduler> owner = NewPollable();
+    const std::weak_ptr<PollableScheduler> watcher = owner;
+    PollableScheduler& timers = *owner;
+    Probe behind;
+    timers.ScheduleAfter(-1s, behind.MakeCallback());
+    timers.ScheduleAfter(-2s, [owner = std::move(owner), from_callback]() mutable {
+      if (from_callback) owner.reset();
+    });
+    EXPECT_EQ(timers.RunDue(), 1U);
+    EXPECT_TRUE(watcher.expired());
+    EXPECT_TRUE(behind.runs == 0 && behind.destroyed == 1);
+  }
+}
+
 }  // namespace
 }  // namespace timer_thread

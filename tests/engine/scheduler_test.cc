@@ -431,5 +431,16 @@ TEST_P(AnyQueueTest, RandomCallsAgreeWithAModel) {
   }
 }
 
+TEST_F(SchedulerTest, AnEmptyStdFunctionIsRefusedHoweverItComes) {
+  const std::function<void()> empty;
+  for (const TimerId id :
+       {timers_->ScheduleAfter(1ms, empty), timers_->ScheduleAt(TimePoint(), empty),
+        timers_->ScheduleEvery(1ms, empty), timers_->ScheduleAfter(1ms, Callback(empty)),
+        timers_->ScheduleEvery(TimePoint(), 1ms, Callback(empty)),
+        timers_->ScheduleAfter(1ms, std::function<int()>())}) {
+    EXPECT_THAT(id.status(), IsError(absl::StatusCode::kInvalidArgument, "empty"));
+  }
+}
+
 }  // namespace
 }  // namespace timer_thread

@@ -265,5 +265,26 @@ TEST(AllocationTest, ACalendarReportsEachFailure) {
   }
 }
 
+TEST(AllocationTest, ACallableOfUpTo32BytesNeedsNone) {
+  const auto timers = NewManual(WithMaxPending(1000));
+  const auto call = std::make_shared<int>(0);
+  const auto fits = [call = call, a = int64_t{1}, b = int64_t{2}] { *call += a < b ? 1 : 0; };
+  timers->Cancel(timers->ScheduleAfter(1s, fits));
+  const int64_t before = allocations;
+  for (int i = 0; i < 10'000; ++i) {
+    timers->Cancel(timers->ScheduleAfter(1s, fits));
+    timers->Cancel(timers->ScheduleEvery(1s, fits));
+  }
+  EXPECT_EQ(allocations, before);
+  timers->ScheduleAfter(1s, [fits, more = 1] () mutable {
+ if (more-- > 0) fits();
+});
+  EXPECT_EQ(allocations, before + 1);
+  timers->ScheduleAfter(1s, fits);
+  timers->Advance(1s);
+  EXPECT_EQ(*call, 2);
+  EXPECT_EQ(call.use_count(), 2);
+}
+
 }  // namespace
 }  // namespace timer_thread

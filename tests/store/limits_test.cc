@@ -77,7 +77,7 @@ TEST_P(BoundsTest, EntriesOfCancelledTimersAreSwept) {
 
 TEST(BacklogTest, ALargeBacklogIsOnTimeAndInOrder) {
   constexpr int kTimers = kSanitized ? 70'000 : 200'000;  // More than one segment of the pool.
-  VirtualThread timers({});
+  VirtualThread timers;
   int on_time = 0;
   for (int i = 0; i < kTimers; ++i) {
     const TimePoint deadline(10s + int64_t{i} * 7919 % 5000 * 100us);

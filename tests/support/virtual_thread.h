@@ -37,6 +37,8 @@ class VirtualThread final : public Scheduler {
   // Time passes with no pass.
   void Stall(Delay delay) { time_.now += delay.nanos(); }
 
+  const internal::Pool& pool() const { return core().pool; }
+
  private:
   struct Time final : internal::Timeline {
     internal::Nanos Now() const override { return now; }
