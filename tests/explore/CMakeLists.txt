@@ -38,8 +38,8 @@ endfunction()
 
 timer_thread_add_exploration(exhaustive)
 timer_thread_add_exploration(random --random=5000)
-timer_thread_add_exploration(frozen --freeze --at_most=2)
-timer_thread_add_exploration(frozen_random --freeze --random=2000)
+timer_thread_add_exploration(frozen --freeze --at_most=1)
+timer_thread_add_exploration(frozen_random --freeze --random=10000)
 timer_thread_add_exploration(pruning --at_most=1 --check_pruning)
 
 # A canary's name, up to any hyphen, is the message that it must fail with.

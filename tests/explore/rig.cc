@@ -14,6 +14,13 @@ using std::chrono::nanoseconds;
 // However they are spread over the blocks of the small pool.
 constexpr size_t kTimersThatFit = 3;
 
+// A frozen call holds at most two buckets. So with one it may hold up every Schedule, and with
+// three it may hold up none.
+static size_t BucketsFor(const RigOptions& options) {
+  if (!freezing) return options.num_buckets;
+  return options.num_buckets == 1 && Pick(2) == 0 ? 1 : 3;
+}
+
 class Timer::Callable {
  public:
   explicit Callable(Timer& timer) : timer_(&timer) {}
@@ -195,11 +202,10 @@ void Timer::CheckReleased(Site site) {
   CurrentView().Read(results_, site);
 }
 
-// With one bucket, a thread that is frozen in Schedule or Reschedule may hold up every Schedule.
 Rig::Rig(const RigOptions& options)
     : slack_(options.slack),
       audited_(!options.add_on),
-      buckets_(freezing && options.num_buckets == 1 ? 1 + Pick(2) : options.num_buckets),
+      buckets_(BucketsFor(options)),
       limited_(options.max_pending != 0) {
   SchedulerOptions scheduler_options;
   scheduler_options.num_buckets = buckets_;
@@ -231,7 +237,9 @@ Rig::~Rig() {
   while (RunJob()) {
   }
   RunUntil(PeekClock() + internal::kSecond);  // A detached timer thread may still need the rig.
-  for (const Timer& timer : timers_) Check(!timer.id_ || timer.destroyed_, "a callable leaked");
+  for (const Timer& timer : timers_) {
+    Check(!timer.id_ || timer.plain || timer.destroyed_, "a callable leaked");
+  }
   SetMonitor(nullptr);
 }
 
@@ -335,6 +343,7 @@ void Rig::Probe() {
   const bool may_hold_the_bucket = bucket_users_ != 0 || !audited_;
   if (scheduler_ == nullptr || (buckets_ == 1 && may_hold_the_bucket)) return;
   const bool has_room = !limited_ && timer_count_ < kTimersThatFit;
+  ++probes_;
   const bool accepted = NewTimer().Schedule(PeekClock() + kMillisecond);
   Check(accepted || stopping_ || !has_room, "a timer was refused for no reason");
 }

@@ -119,6 +119,9 @@ class Rig final : private Monitor {
   Timer& NewTimer();
   Scheduler& scheduler() const { return *scheduler_; }
 
+  // The timers that the rig has added by itself, while a thread was frozen.
+  uint64_t probes() const { return probes_; }
+
   void Stop();
   void DestroyScheduler();
 
@@ -156,6 +159,7 @@ class Rig final : private Monitor {
 
   Ghost ghost_;
   size_t bucket_users_ = 0;  // Calls of Schedule and Reschedule in progress.
+  uint64_t probes_ = 0;
   bool stopping_ = false;
   bool stopped_ = false;
 

@@ -375,7 +375,7 @@ void CallbackDestroysScheduler() {
   Timer& timer = rig.NewTimer();
   timer.on_run = [&] { rig.DestroyScheduler(); };
   const bool by_move = Pick(2) == 1;
-  if (by_move) timer.Schedule(kLater);
+  if (by_move) timer.Schedule(kNever);
   Race({[&] { by_move ? timer.Move(kStart) : timer.Schedule(kStart); }});
   RunUntil(kEnd);
   CheckFired(timer);
@@ -450,8 +450,10 @@ void StatsNeverGoBack() {
         [&] {
           const Stats first = rig.scheduler().GetStats();
           const Stats second = rig.scheduler().GetStats();
-          Check(first.scheduled == 1 && second.scheduled == 1 && first.fired <= second.fired &&
-                    first.cancelled <= second.cancelled && second.fired + second.cancelled <= 1,
+          const uint64_t most = 1 + rig.probes();
+          Check(1 <= first.scheduled && first.scheduled <= second.scheduled &&
+                    second.scheduled <= most && first.fired <= second.fired &&
+                    first.cancelled <= second.cancelled && second.fired + second.cancelled <= most,
                 "a counter went back, or counted twice");
         }});
 }
@@ -494,7 +496,8 @@ void TrimAgainstStats() {
   const uint64_t bytes = rig.scheduler().GetStats().memory_bytes;
   Race({[&] {
     const Stats stats = rig.scheduler().GetStats();
-    Check(stats.scheduled == kPeak && stats.cancelled == kPeak, "a trim changed a counter");
+    Check(stats.scheduled - kPeak <= rig.probes() && stats.cancelled == kPeak,
+          "a trim changed a counter");
   }});
   Check(rig.scheduler().GetStats().memory_bytes < bytes, "no memory was given back");
 }

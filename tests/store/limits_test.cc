@@ -111,9 +111,9 @@ TEST(MemoryTest, CancelledTimersDoNotPileUp) {
   }
 }
 
-// Three times the peak, and what a scheduler has anyway.
+// Three times the peak, and what a scheduler has anyway. On virtual time a task also has a rank.
 uint64_t AllowedBytes(uint64_t peak) {
-  return 3 * peak * internal::kBytesPerTask + 512 * kKilobyte;
+  return 3 * peak * (internal::kBytesPerTask + sizeof(uint64_t)) + 512 * kKilobyte;
 }
 
 TEST(MemoryTest, FollowsThePeakWhicheverTimersSurvive) {

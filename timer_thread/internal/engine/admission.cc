@@ -40,11 +40,13 @@ TimerId Accept(Core& core, Nanos deadline, Cadence cadence, Callable callable) {
   return admission::AnnounceAndUnlock(core, bucket, id, deadline);
 }
 
-bool Move(Core& core, TimerId id, Nanos deadline) {
+using MoveResult = Task::MoveResult;
+
+MoveResult Move(Core& core, TimerId id, Nanos deadline) {
   const uint32_t index = IndexOf(BitsOf(id));
-  if (!core.pool.task(index).Move(id, deadline, [&] { return core.Now(); })) return false;
-  Rank(core, index);
-  return true;
+  const MoveResult result = core.pool.task(index).Move(id, deadline, [&] { return core.Now(); });
+  if (result == MoveResult::kMoved) Rank(core, index);
+  return result;
 }
 
 Block BlockOf(const Core& core, TimerId id) {
@@ -73,16 +75,23 @@ bool Reschedule(Core& core, TimerId id, Nanos deadline) {
   ThreadState& thread = ThisThread();
   HashOf(thread);
   if (Bucket* const keep_alive = core.buckets.TryLockOwn(thread)) {
-    if (!Move(core, id, deadline)) {
-      keep_alive->Unlock();
-      return false;
+    const MoveResult result = Move(core, id, deadline);
+    if (result == MoveResult::kMoved) {
+      admission::AnnounceAndUnlock(core, *keep_alive, id, deadline);
+      return true;
     }
-    admission::AnnounceAndUnlock(core, *keep_alive, id, deadline);
-    return true;
+    keep_alive->Unlock();
+    if (result == MoveResult::kTooLate) return false;
   }
-  // A reference does as well, and needs no wait. But all threads share its count.
+  // A reference does as well, and keeps no bucket from others while this waits for another move.
+  // But all threads share its count.
   const CoreRef keep_alive = core.Ref();
-  if (!Move(core, id, deadline)) return false;
+  MoveResult result = Move(core, id, deadline);
+  for (uint32_t attempt = 0; result == MoveResult::kBehindAnother; ++attempt) {
+    Backoff(attempt);
+    result = Move(core, id, deadline);
+  }
+  if (result == MoveResult::kTooLate) return false;
   if (core.wakeup.Announce(BlockOf(core, id), deadline)) core.wakeup.Ring();
   return true;
 }

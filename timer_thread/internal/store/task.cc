@@ -10,21 +10,18 @@ constexpr uint64_t Unqueued(uint64_t state) { return state & ~(kQueued | kDue); 
 
 }  // namespace
 
-bool Task::Move(TimerId id, Nanos deadline, absl::FunctionRef<Nanos()> clock) {
-  for (uint32_t attempt = 0;;) {
+Task::MoveResult Task::Move(TimerId id, Nanos deadline, absl::FunctionRef<Nanos()> clock) {
+  for (;;) {
     uint64_t state = state_.load();
-    if (!Names(id, state) || !IsLive(state) || Has(state, kLast)) return false;
-    if (Has(state, kMoving)) {
-      Backoff(attempt++);
-      continue;
-    }
+    if (!Names(id, state) || !IsLive(state) || Has(state, kLast)) return MoveResult::kTooLate;
+    if (Has(state, kMoving)) return MoveResult::kBehindAnother;
     const Nanos now = IsQueued(state) ? clock() : kNan;
     const bool stays_queued = deadline <= now;
     const uint64_t moving = (stays_queued ? state | kDue : Unqueued(state)) | kMoving;
     if (!state_.compare_exchange_strong(state, moving)) continue;
     // An entry for a time still to come would run the timer too late.
     CompleteMove(deadline, stays_queued && (Has(state, kDue) || DeadlineIn(state) <= now));
-    return true;
+    return MoveResult::kMoved;
   }
 }
 

@@ -21,8 +21,8 @@
 //   Ending   Withheld        Release      the same, during a move or if the generations have run
 //   out Withheld Free            Move         the mover, when it is done
 //
-// No transition waits for another thread, except that a move waits for an earlier move of the same
-// timer. A move takes two steps, because it writes the body. Everyone else goes ahead in between,
+// No transition waits for another thread, but a move cannot begin during another of the same timer.
+// A move takes two steps, because it writes the body. Everyone else goes ahead in between,
 // and the `moving` flag only keeps the task from being queued or reused.
 //
 // A queue entry or a job owns nothing. It is stale once the task is no longer Armed + queued with
@@ -72,6 +72,7 @@ class Task {
  public:
   enum class Ender { kCancel, kStop };
   enum class Starter { kDriver, kJob };
+  enum class MoveResult { kMoved, kTooLate, kBehindAnother };
 
   // A run that has started.
   struct Run {
@@ -128,9 +129,9 @@ class Task {
     return absl::bit_cast<TimerId>(generation | index_);
   }
 
-  // After true, the caller must announce the new deadline. A due timer that is moved to a time
+  // After kMoved, the caller must announce the new deadline. A due timer that is moved to a time
   // already past keeps its entry or job, so that no series of such moves can put it off.
-  bool Move(TimerId id, Nanos deadline, absl::FunctionRef<Nanos()> clock);
+  MoveResult Move(TimerId id, Nanos deadline, absl::FunctionRef<Nanos()> clock);
 
   // For those who end a timer.
 
