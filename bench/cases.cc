@@ -202,6 +202,58 @@ void AddBuckets(Table& table, bool smoke) {
   }
 }
 
+void AddModel(Table& table, bool smoke) {
+  for (const std::string kind : {"own", "foreign", "max_pending", "executor"}) {
+    for (const size_t cores : {2U, 8U, 32U, 128U, 256U}) {
+      if (smoke && cores > 8) continue;
+      // In buckets for each core. The last is the default, up to 256 cores.
+      for (const auto& [share, buckets] :
+           {std::pair("quarter", (cores + 3) / 4), {"one", cores}, {"four", 4 * cores}}) {
+        Case& c = table.Add("model/" + kind + "/" + share + "/cores:" + std::to_string(cores),
+                            Workload::kModel);
+        c.only = {"model"};
+        c.repetitions = 1;
+        c.threads = cores;
+        c.buckets = buckets;
+        c.live = 256;
+        c.timeout = kLongTimeout;
+        c.duration = 2 * kMs;
+        c.foreign = kind == "foreign";
+        c.max_pending = kind == "max_pending" ? kMillion : 0;
+        c.executor = c.expiring = kind == "executor";
+      }
+    }
+  }
+}
+
+void AddFrameworks(Table& table) {
+  const auto add = [&](const std::string& name, const char* contender, Through through,
+                       Workload workload = Workload::kChurn) -> Case& {
+    Case& c = table.Add(name, workload);
+    c.only = {contender};
+    c.through = through;
+    c.repetitions = 5;
+    c.timeout = kLongTimeout;
+    return c;
+  };
+  add("asio/steady_timer", "asio_loop", Through::kFramework);
+  add("asio/sleep", "asio_loop", Through::kAdapter);
+  add("asio/scheduler", "asio_loop", Through::kScheduler);
+
+  for (const Through through : {Through::kFramework, Through::kAdapter}) {
+    const std::string engine = through == Through::kFramework ? "/own" : "/ours";
+    add("grpc/timers" + engine, "grpc_calls", through);
+    add("grpc/calls" + engine, "grpc_calls", through, Workload::kGrpcCalls).duration = 2 * kSec;
+    Case& deadline = add("grpc/deadline" + engine, "grpc_calls", through, Workload::kIdleLateness);
+    deadline.live = 200;
+    deadline.timeout = 5 * kMs;
+    Case& storm = add("grpc/storm" + engine, "grpc_calls", through, Workload::kStorm);
+    storm.repetitions = 3;
+    storm.live = 100'000;
+    storm.timeout = 12 * kSec;
+  }
+}
+
 void AddUpkeep(Table& table) {
   const auto add = [&](const char* name, size_t live, Nanos spread) -> Case& {
     Case& c = table.Add(std::string("upkeep/") + name, Workload::kUpkeep);
@@ -245,6 +297,8 @@ std::vector<Case> AllCases(bool smoke) {
   AddMemory(table);
   AddLateness(table);
   AddBuckets(table, smoke);
+  AddModel(table, smoke);
+  AddFrameworks(table);
   AddUpkeep(table);
   AddParts(table);
   for (Case& c : table.cases) {

@@ -33,6 +33,10 @@ enum class Workload {
   // Run by our timer alone.
   kLowPriority,  // Probes fire on busy cores, beside `threads` starved threads that call
                  // everything.
+  // Run by the contender "model": kChurn on `threads` modelled cores.
+  kModel,
+  // Run by the contender "grpc_calls": calls over loopback that succeed.
+  kGrpcCalls,
   // Run by the contender "parts".
   kQueue,
   kIdleTracker,
@@ -47,6 +51,13 @@ enum class Callable {
   kTypeErased,      // The same in a Callback.
   kShared,          // A lambda with a shared_ptr.
   kSharedAndWords,  // A lambda with a shared_ptr and two pointers.
+};
+
+// Under a framework, what keeps the timeouts.
+enum class Through {
+  kFramework,  // Its own timer.
+  kAdapter,    // Ours, behind the framework's interface.
+  kScheduler,  // Ours, called directly.
 };
 
 struct Case {
@@ -68,6 +79,9 @@ struct Case {
   bool reset = false;       // Push a timer back instead of replacing it.
   bool expiring = false;    // One request in 100 is never cancelled.
   bool far_timer = false;   // One timer, 20 s ahead, is armed first.
+
+  bool foreign = false;  // In the model, the next core cancels.
+  Through through = Through::kFramework;
 
   // Options of our scheduler.
   Callable callable = Callable::kPlain;

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <set>
 #include <string>
 #include <thread>
 #include <utility>
@@ -29,7 +30,8 @@ int failed = 0;
 enum class Mode { kPlain, kSmoke, kFull };
 
 bool Takes(const Case& c, const std::string& contender) {
-  if (c.only.empty()) return contender != "parts";
+  const std::set<std::string> specialists = {"parts", "model", "asio_loop", "grpc_calls"};
+  if (c.only.empty()) return specialists.count(contender) == 0;
   return std::count(c.only.begin(), c.only.end(), contender) != 0;
 }
 
@@ -66,8 +68,8 @@ void Register(const Case& c, const std::string& contender, Mode mode) {
   auto* registered = benchmark::RegisterBenchmark(name.c_str(), measure);
   registered->Iterations(1)->Unit(benchmark::kSecond);
   if (mode != Mode::kFull) return;
-  const bool in_a_ratio =
-      contender == "ours" || contender == "brpc" || absl::EndsWith(contender, "_wheel");
+  const bool in_a_ratio = contender == "ours" || contender == "brpc" ||
+                          absl::EndsWith(contender, "_wheel") || c.only.size() == 1;
   registered->Repetitions(in_a_ratio ? c.repetitions : std::min(c.repetitions, 3));
 }
 

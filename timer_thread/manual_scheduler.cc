@@ -53,6 +53,7 @@ class ManualScheduler::Driver {
     if (internal::Frame::Inside(&core())) return time_.RaiseTo(EndOf(delay));
 
     const internal::MutexLock lock(mutex_);
+    dispatcher_.Trim();  // The wait for the first trim counts from here.
     const Nanos end = EndOf(delay);
     if (leap) time_.RaiseTo(end);
     MoveTo(end);

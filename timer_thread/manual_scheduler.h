@@ -20,8 +20,9 @@ namespace timer_thread {
 // From a callback they only move the clock, which is how a test makes a callback take time. If that
 // takes it past the end of the outer call, one last pass runs what is overdue.
 //
-// Timers with one deadline run in the order in which they were scheduled or last moved. With an
-// executor, a run is the handing over of a job: time does not wait for a thread to run it.
+// Timers with one deadline run in the order in which they were scheduled or last moved, unless the
+// move found them due. With an executor, a run is the handing over of a job: time does not wait for
+// a thread to run it.
 class ManualScheduler final : public Scheduler {
  public:
   // Timers that keep re-arming with no delay get this many passes at one instant; the catching up

@@ -32,9 +32,10 @@ class PollableScheduler final : public Scheduler {
   // Readable while RunDue has work, which may be upkeep that runs no callback. Do not read it.
   int fd() const;
 
-  // One pass. Returns the number of callbacks run, or of jobs given to the executor. If work is
-  // left, as after a millisecond or so of skipping cancelled timers, fd() turns readable again,
-  // with a new edge. While a pass is in progress, on this thread or another, it returns 0 at once.
+  // Runs what is due. Returns the number of callbacks run, or of jobs given to the executor. It may
+  // stop early after skipping many thousands of cancelled or moved timers. If work is left, fd()
+  // turns readable again, with a new edge, and the next call does that work before its own pass.
+  // While a pass is in progress, on this thread or another, it returns 0 at once.
   size_t RunDue();
 
   // RunDue, but it stops after `max_runs`, so that the loop can serve its sockets in the middle of

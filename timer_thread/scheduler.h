@@ -27,7 +27,7 @@
 // executor's job, delays no timer but its own. The driver never waits for it, Cancel and GetStats
 // return, and Schedule* returns while any bucket is free (a call holds at most two). These may wait
 // for it: Stop, destruction, CancelAndWait, a second move of the same timer, and the allocator with
-// its own locks. The thread that is in a pass is the driver, and holds up all timers.
+// its own locks. A thread in RunDue or Advance is the driver, and holds up all timers.
 //
 // Memory follows the live timers: at most four times their peak number, at 72 bytes each, plus 14
 // KB for each bucket in use and what the queue takes (docs/design.md). A scheduler above 4 MB gives

@@ -90,6 +90,14 @@ TEST_P(SteppingTest, RunDueUpToLeavesTheRestDueAndInOrder) {
   EXPECT_FALSE(IsReadable(timers->fd()));
 }
 
+TEST_P(SteppingTest, AMoveToThePastIsDueAtOnceAlsoInTheMiddleOfATick) {
+  const TimerId id = timers_->ScheduleAfter(100us, Note(0));
+  timers_->Advance(200us);
+  timers_->RescheduleAfter(id, 0s);
+  timers_->Advance(0s);
+  EXPECT_EQ(order_, CountTo(1));
+}
+
 TEST(DueTimerTest, MovesToThePastDoNotPutItOff) {
   // The executor's queue is 2 ms long.
   std::deque<std::pair<TimePoint, Callback>> jobs;

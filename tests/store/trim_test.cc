@@ -67,8 +67,7 @@ TEST(ResidentMemoryTest, ThePagesGoBackToTheSystem) {
   const int64_t before = ResidentPages();
   for (int i = 0; i < 1'000'000; ++i) timers->ScheduleAfter(1s, kNothing);
   const int64_t peak = ResidentPages() - before;
-  timers->Advance(1s);
-  timers->Advance(30s);
+  timers->Advance(31s);
   EXPECT_LE(ResidentPages() - before, peak * 15 / 100);
 }
 

@@ -84,7 +84,8 @@ class AsioDriver {
 
   Scheduler& scheduler() const { return *state_->timers; }
 
-  // Stops the scheduler, which aborts its sleeps, and lets io_context::run return.
+  // Stops the scheduler, which aborts its sleeps, and lets io_context::run return. The
+  // scheduler's own Stop does not release the loop.
   void Stop() {
     state_->descriptor.release();
     state_->timers->Stop();
@@ -114,7 +115,7 @@ class AsioDriver {
                                  [weak = std::weak_ptr<State>(state)](ErrorCode error) {
                                    const std::shared_ptr<State> alive = weak.lock();
                                    if (error || alive == nullptr) return;
-                                   alive->timers->RunDue();
+                                   alive->timers->RunDueUpTo(kRunsPerTurn);
                                    if (!alive->timers->IsStopped()) Wait(alive);
                                  });
   }

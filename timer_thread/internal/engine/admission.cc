@@ -44,7 +44,8 @@ using MoveResult = Task::MoveResult;
 
 MoveResult Move(Core& core, TimerId id, Nanos deadline) {
   const uint32_t index = IndexOf(BitsOf(id));
-  const MoveResult result = core.pool.task(index).Move(id, deadline, [&] { return core.Now(); });
+  const MoveResult result =
+      core.pool.task(index).Move(id, deadline, core.queue_tick, [&] { return core.Now(); });
   if (result == MoveResult::kMoved) Rank(core, index);
   return result;
 }

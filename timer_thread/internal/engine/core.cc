@@ -55,6 +55,7 @@ Core::Core(const SchedulerOptions& options, CoreParts parts, uint32_t bucket_cou
       pool(parts.first_generation, /*ranked=*/timeline != nullptr),
       buckets(bucket_count, depot),
       wakeup(pool, std::move(parts.bell), parts.grain),
+      queue_tick(options.queue >= QueueKind::kHashedWheel ? options.wheel_tick.nanos() : 0),
       on_slow_callback(options.on_slow_callback),
       on_slow_run(options.on_slow_run),
       slow_threshold(on_slow_callback || on_slow_run ? options.slow_callback_threshold.nanos()

@@ -99,6 +99,8 @@ class alignas(kVersionCount) Core {
   Wakeup wakeup;
   Recorder recorder;
 
+  const Nanos queue_tick;  // 0 unless the queue is a wheel.
+
   const std::function<void(TimerId, std::chrono::nanoseconds)> on_slow_callback;
   const std::function<void(const RunningCallback&)> on_slow_run;
   const Nanos slow_threshold;  // kNever if there is no hook.

@@ -15,6 +15,7 @@ namespace {
 
 // What work costs of the budget. A stale entry costs 1.
 constexpr int64_t kCostOfBlock = 32;
+constexpr int64_t kCostOfEmptyBlock = 6;
 constexpr int64_t kCostOfSlab = 4096;
 constexpr size_t kEntriesPerQueueStep = 512;
 
@@ -29,7 +30,6 @@ Dispatcher::Dispatcher(CoreRef core, SchedulerOptions options, Pace pace)
       pool_(core_->pool),
       wakeup_(core_->wakeup),
       queue_kind_(options.queue),
-      wheel_tick_(options.wheel_tick.nanos()),
       pace_(pace),
       executor_(std::move(options.executor)),
       runner_(*core_, core_->recorder.driver_lane(), Task::Starter::kDriver),
@@ -100,9 +100,11 @@ bool Dispatcher::DrainUpTo(Nanos horizon, Nanos cutoff) {
     const bool hurried = ++blocks_drained_ > Planner::kBlocksPerStep;
     const Nanos near = std::min(cutoff, Add(pass_time_, Planner::kReach));
     const size_t due_before = due_entries_;
+    const size_t pushes_before = pushes_;
     const Nanos left = Drain(block, horizon, hurried ? near : cutoff);
     // A call with no limit has been asked for all the runs, and so for the work that leads to them.
-    if (due_entries_ == due_before || max_runs_ != kNoLimit) budget_ -= kCostOfBlock;
+    if (due_entries_ != due_before && max_runs_ == kNoLimit) return left;
+    budget_ -= left == kNever && pushes_ == pushes_before ? kCostOfEmptyBlock : kCostOfBlock;
     return left;
   };
   const std::optional<uint32_t> left_out = wakeup_.DrainMarked(
@@ -183,6 +185,8 @@ Nanos Dispatcher::Drain(const Block& block, Nanos horizon, Nanos cutoff) {
     if (queue_ != nullptr) {
       if (due) latest_due_ = std::max(latest_due_, entry->deadline);
       due_entries_ += due ? 1 : 0;
+      // A wheel does not hold this entry until its tick ends, so a move to the past may keep it.
+      if (due && core_->queue_tick != 0) task.HandOver(task.Redeem(entry->ticket, pass_time_));
       queue_->Push(*entry, pass_time_);
       ++pushes_;
     } else if (due) {
@@ -216,7 +220,7 @@ void Dispatcher::MakeQueue() {
     return !pool.task(IndexOf(ticket)).Holds(ticket);
   };
   std::unique_ptr<queue::Queue> made =
-      queue::MakeQueue(queue_kind_, wheel_tick_, std::move(is_stale));
+      queue::MakeQueue(queue_kind_, core_->queue_tick, std::move(is_stale));
   if (core_->timeline != nullptr) {
     made = std::make_unique<queue::RankedQueue>(std::move(made), [&pool = pool_](uint64_t ticket) {
       return pool.rank(IndexOf(ticket)).load();

@@ -86,7 +86,6 @@ class Dispatcher {
   Pool& pool_;
   Wakeup& wakeup_;
   const QueueKind queue_kind_;
-  const Nanos wheel_tick_;
   const Pace pace_;
   // Here and not in the core: it may own the jobs, and they own the core.
   const std::function<void(Callback)> executor_;

@@ -27,6 +27,19 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   void Unlock() { locked_.store(false, std::memory_order_release); }  // Pairs with both reads.
   bool IsLocked() const { return locked_.load(); }
 
+  // For a thread that comes for the bucket's blocks, and not to arm a timer. Unless the bucket is
+  // locked, it locks it and calls `visit`. The caller must keep the bucket alive.
+  template <class Visit>
+  void TryVisit(Visit visit) {
+    visitors_.fetch_add(1);
+    if (TryLock()) {
+      visit();
+      Unlock();
+    }
+    visitors_.fetch_sub(1);
+  }
+  bool HasVisitor() const { return visitors_.load() != 0; }
+
   void CountContention() { times_contended_.fetch_add(1); }
   uint64_t times_contended() const { return times_contended_.load(); }
 
@@ -71,6 +84,7 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   Block current_;            // The back of the ring.
   uint32_t front_ = 0;
   uint32_t size_ = 0;
+  Atomic<uint32_t> visitors_{0};
   Atomic<uint64_t> times_contended_{0};
   std::array<uint32_t, kMaxBlocksPerBucket> ring_ = {};
   static_assert(absl::has_single_bit(kMaxBlocksPerBucket), "front_ wraps round");

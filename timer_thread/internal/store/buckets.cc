@@ -7,13 +7,17 @@ namespace timer_thread::internal {
 Bucket& Buckets::LockOne() {
   ThreadState& thread = ThisThread();
   Bucket& own = At(HashOf(thread));
+  // A thread that left because of a visit would need blocks in its new bucket, and so visit others.
+  // On many cores that would feed on itself.
+  const bool visited = own.HasVisitor();
   if (own.TryLock()) return own;
+  const bool moves = !visited && !own.HasVisitor();
   own.CountContention();
   for (uint32_t attempt = 0;; ++attempt) {
     for (uint32_t step = 1; step <= count_; ++step) {
       const uint32_t number = (PlaceOf(thread.bucket_hash, count_) + step) % count_;
       if (buckets_[number].IsLocked() || !buckets_[number].TryLock()) continue;
-      thread.bucket_hash = HashFor(number, count_);
+      if (moves) thread.bucket_hash = HashFor(number, count_);
       return buckets_[number];
     }
     Backoff(attempt);
@@ -29,11 +33,11 @@ bool Buckets::Reclaim() {
   for (uint32_t blocks_seen = 0; blocks_seen < kMostBlocksSeen && !TakeAllowance();) {
     const auto number = static_cast<uint32_t>(visits_.fetch_add(1) % count_);
     uint32_t reclaimed = 0;
-    if (Bucket& bucket = buckets_[number]; bucket.TryLock()) {
+    Bucket& bucket = buckets_[number];
+    bucket.TryVisit([&] {
       blocks_seen += bucket.block_count();
       reclaimed = bucket.GiveSurplus(depot_);
-      bucket.Unlock();
-    }
+    });
     ++blocks_seen;
     if (reclaimed != 0) reclaimed_in_lap_.fetch_add(reclaimed);
     if (number == count_ - 1) {
@@ -55,10 +59,11 @@ bool Buckets::TakeAllowance() {
 uint32_t Buckets::Strip(uint32_t number) {
   if (number == 0) allowance_.store(0);  // It was sized for a pool that may be about to shrink.
   Bucket& bucket = buckets_[number];
-  if (!bucket.TryLock()) return 0;
-  const uint32_t blocks = bucket.block_count();
-  bucket.GiveAll(depot_);
-  bucket.Unlock();
+  uint32_t blocks = 0;
+  bucket.TryVisit([&] {
+    blocks = bucket.block_count();
+    bucket.GiveAll(depot_);
+  });
   return blocks;
 }
 

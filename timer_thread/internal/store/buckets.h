@@ -27,8 +27,8 @@ class Buckets {
     return thread.bucket_hash != 0 && own.TryLock() ? &own : nullptr;
   }
 
-  // Locks some bucket. A thread that finds its own locked moves to the next and stays there, so
-  // threads spread out. It waits only while every bucket is locked.
+  // Locks some bucket. A thread that finds another producer in its own moves to the next and stays
+  // there, so threads spread out. It waits only while every bucket is locked.
   Bucket& LockOne();
 
   // For the holder of `bucket`, which has no free task. False if memory has run out.

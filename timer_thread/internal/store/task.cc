@@ -10,7 +10,8 @@ constexpr uint64_t Unqueued(uint64_t state) { return state & ~(kQueued | kDue); 
 
 }  // namespace
 
-Task::MoveResult Task::Move(TimerId id, Nanos deadline, absl::FunctionRef<Nanos()> clock) {
+Task::MoveResult Task::Move(TimerId id, Nanos deadline, Nanos tick,
+                            absl::FunctionRef<Nanos()> clock) {
   for (;;) {
     uint64_t state = state_.load();
     if (!Names(id, state) || !IsLive(state) || Has(state, kLast)) return MoveResult::kTooLate;
@@ -20,7 +21,8 @@ Task::MoveResult Task::Move(TimerId id, Nanos deadline, absl::FunctionRef<Nanos(
     const uint64_t moving = (stays_queued ? state | kDue : Unqueued(state)) | kMoving;
     if (!state_.compare_exchange_strong(state, moving)) continue;
     // An entry for a time still to come would run the timer too late.
-    CompleteMove(deadline, stays_queued && (Has(state, kDue) || DeadlineIn(state) <= now));
+    CompleteMove(deadline,
+                 stays_queued && (Has(state, kDue) || DeadlineIn(state) <= Subtract(now, tick)));
     return MoveResult::kMoved;
   }
 }

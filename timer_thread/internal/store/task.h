@@ -7,7 +7,7 @@
 //   From     To              Method       Who
 //   Free     Armed           Arm          Schedule, under the mutex of the bucket with the block
 //   Armed    + queued        Enqueue      the driver, with a new version for its queue entry
-//   Armed    + due           HandOver     the driver, before it gives the executor a job
+//   Armed    + due           HandOver     the driver, for a job or a due entry on a wheel
 //   Armed    - queued        Move         Reschedule (a periodic timer may also be Running)
 //   Armed    - queued        Unqueue      a driver that has lost its queue
 //   Armed    Running         Start        the holder of the current version: the driver, or a job
@@ -130,8 +130,9 @@ class Task {
   }
 
   // After kMoved, the caller must announce the new deadline. A due timer that is moved to a time
-  // already past keeps its entry or job, so that no series of such moves can put it off.
-  MoveResult Move(TimerId id, Nanos deadline, absl::FunctionRef<Nanos()> clock);
+  // already past keeps its entry or job, so that no series of such moves can put it off. The queue
+  // may hold an entry for `tick` after its deadline, and such an entry is not kept.
+  MoveResult Move(TimerId id, Nanos deadline, Nanos tick, absl::FunctionRef<Nanos()> clock);
 
   // For those who end a timer.
 
