@@ -61,7 +61,7 @@ TimerId Scheduler::Submit(Deadline deadline, const CallableType* type, uintptr_t
 }
 
 TimerId Scheduler::Submit(Delay delay, const CallableType* type, uintptr_t low, uintptr_t high) {
-  return internal::ScheduleOnceAfter(core_, delay.nanos(), CallableWords{type, low, high});
+  return internal::ScheduleOnceAfter<CallableWords>(core_, delay.nanos(), type, low, high);
 }
 
 TimerId Scheduler::Submit(Deadline deadline, CallableRef callable) {
@@ -71,7 +71,8 @@ TimerId Scheduler::Submit(Deadline deadline, CallableRef callable) {
 
 TimerId Scheduler::Submit(Delay delay, CallableRef callable) {
   if (callable.type == nullptr) return internal::Refuse(core_, Refusal::kEmptyCallback);
-  return internal::ScheduleOnceAfter(core_, delay.nanos(), callable);
+  return internal::ScheduleOnceAfter<CallableRef>(core_, delay.nanos(), callable.type,
+                                                  callable.callable);
 }
 
 TimerId Scheduler::ScheduleEvery(Delay period, Callback callback, MissedTicks missed) {

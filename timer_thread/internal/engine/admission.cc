@@ -99,14 +99,16 @@ bool Reschedule(Core& core, TimerId id, Nanos deadline) {
 
 namespace admission {
 
-TimerId StartOver(Core& core, Bucket* held, Nanos deadline, CallableRef callable) {
+TimerId StartOver(Core& core, Bucket* held, Nanos deadline, const CallableType* type,
+                  void* callable) {
   if (held != nullptr) held->Unlock();
-  return Accept(core, deadline, {}, callable);
+  return Accept(core, deadline, {}, CallableRef{type, callable});
 }
 
-TimerId StartOver(Core& core, Bucket* held, Nanos deadline, CallableWords callable) {
+TimerId StartOver(Core& core, Bucket* held, Nanos deadline, const CallableType* type, uintptr_t low,
+                  uintptr_t high) {
   if (held != nullptr) held->Unlock();
-  return Accept(core, deadline, {}, callable);
+  return Accept(core, deadline, {}, CallableWords{type, low, high});
 }
 
 // A ring may be a system call, so it comes after the unlock, with a reference.

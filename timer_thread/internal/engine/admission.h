@@ -26,12 +26,22 @@ TimerId Schedule(Core& core, Nanos deadline, Cadence cadence, CallableRef callab
 bool Reschedule(Core& core, TimerId id, Nanos deadline);
 
 // The usual case of a request, which is bound by its count of instructions. It is inlined into
-// Scheduler's functions, and leaves all else to these three.
+// Scheduler's functions, and leaves all else to the functions that are declared here.
 namespace admission {
 
-// `held` is null, or a bucket to unlock first.
-TimerId StartOver(Core& core, Bucket* held, Nanos deadline, CallableRef callable);
-TimerId StartOver(Core& core, Bucket* held, Nanos deadline, CallableWords callable);
+// `held` is null, or a bucket to unlock first. The callable comes in its parts, so that all fit in
+// registers and the caller needs no stack frame.
+TimerId StartOver(Core& core, Bucket* held, Nanos deadline, const CallableType* type,
+                  void* callable);
+TimerId StartOver(Core& core, Bucket* held, Nanos deadline, const CallableType* type, uintptr_t low,
+                  uintptr_t high);
+
+inline TimerId StartOver(Core& core, Bucket* held, Nanos deadline, CallableRef callable) {
+  return StartOver(core, held, deadline, callable.type, callable.callable);
+}
+inline TimerId StartOver(Core& core, Bucket* held, Nanos deadline, CallableWords callable) {
+  return StartOver(core, held, deadline, callable.type, callable.low, callable.high);
+}
 
 // Returns `id`.
 TimerId AnnounceAndUnlock(Core& core, Bucket& bucket, TimerId id, Nanos deadline);
@@ -63,17 +73,22 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline TimerId ScheduleOnceAt(Core& core, Nanos dea
   return admission::Admit(core, ThisThread(), deadline, callable);
 }
 
-template <class Callable>
+// For a delay that needs the system's clock. `parts` are the members of a Callable.
+template <class Callable, class... Parts>
+ABSL_ATTRIBUTE_NOINLINE TimerId ScheduleOnceByClock(Core& core, Nanos delay, Parts... parts) {
+  return ScheduleOnceAt(core, DeadlineFor(core, delay), Callable{parts...});
+}
+
+template <class Callable, class... Parts>
 ABSL_ATTRIBUTE_ALWAYS_INLINE inline TimerId ScheduleOnceAfter(Core& core, Nanos delay,
-                                                              Callable callable) {
+                                                              Parts... parts) {
   ThreadState& thread = ThisThread();
   Nanos deadline = 0;
   if (ABSL_PREDICT_FALSE(core.timeline != nullptr ||
                          !TryQuickDeadline(thread.clock, delay, deadline))) {
-    deadline = DeadlineFor(core, delay);
-    if (deadline == kNan) return admission::StartOver(core, nullptr, deadline, callable);
+    return ScheduleOnceByClock<Callable>(core, delay, parts...);
   }
-  return admission::Admit(core, thread, deadline, callable);
+  return admission::Admit(core, thread, deadline, Callable{parts...});
 }
 
 }  // namespace timer_thread::internal

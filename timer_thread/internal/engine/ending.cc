@@ -42,7 +42,14 @@ bool DropPending(Core& core) {
 
 }  // namespace
 
-CancelResult CancelAnyTimer(Core& core, TimerId id) {
+CancelResult CancelUsualTimer(Core& core, TimerId id, StateWord& state, Body& body) {
+  Task task(state, body, IndexOf(BitsOf(id)));
+  if (task.CancelIfUsual(id, [&] { core.quota.Return(); })) return CancelResult::kCancelled;
+  return CancelAnyTimer(core, id);
+}
+
+ABSL_ATTRIBUTE_NOINLINE CancelResult CancelAnyTimer(Core& core, TimerId id) {
+  if (!core.MayHold(id)) return CancelResult::kNotFound;
   Task task = core.pool.task(IndexOf(BitsOf(id)));
   const CancelResult result = task.End(id, Task::Ender::kCancel);
   if (result == CancelResult::kCancelled) Dispose(core, task, /*dropped=*/false);

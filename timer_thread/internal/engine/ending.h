@@ -18,16 +18,18 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline void Dispose(Core& core, Task task, bool dro
   task.Release();
 }
 
-// Cancel, for an id that the pool may hold.
+// The rest of Cancel. The first takes the task's parts, which travel in registers.
+CancelResult CancelUsualTimer(Core& core, TimerId id, StateWord& state, Body& body);
 CancelResult CancelAnyTimer(Core& core, TimerId id);
 
 ABSL_ATTRIBUTE_ALWAYS_INLINE inline CancelResult Cancel(Core& core, TimerId id) {
-  if (ABSL_PREDICT_FALSE(!core.MayHold(id))) return CancelResult::kNotFound;
-  // With a quota, the place must be free before CancelAndWait can see that the timer is over.
-  if (!core.quota.limited() && core.pool.task(IndexOf(BitsOf(id))).FreeIfPlain(id)) {
-    return CancelResult::kCancelled;
+  if (ABSL_PREDICT_FALSE(!core.fast_path_open() || !core.pool.Has(IndexOf(BitsOf(id))))) {
+    return CancelAnyTimer(core, id);
   }
-  return CancelAnyTimer(core, id);
+  Task task = core.pool.task(IndexOf(BitsOf(id)));
+  // With a quota, the place must be free before CancelAndWait can see that the timer is over.
+  if (!core.quota.limited() && task.FreeIfPlain(id)) return CancelResult::kCancelled;
+  return CancelUsualTimer(core, id, task.state(), task.body());
 }
 
 CancelResult CancelAndWait(Core& core, TimerId id);

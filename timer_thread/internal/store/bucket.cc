@@ -1,5 +1,7 @@
 #include "timer_thread/internal/store/bucket.h"
 
+#include <bitset>
+
 namespace timer_thread::internal {
 
 bool Bucket::Refill(Depot& depot, absl::FunctionRef<bool()> reclaim) {
@@ -36,18 +38,18 @@ uint32_t Bucket::GiveSurplus(Depot& depot) {
   const uint32_t size = size_;
   if (size <= kSpareBlocks) return 0;
   uint32_t live = 0;
-  uint64_t roomy = 0;
+  std::bitset<kMaxBlocksPerBucket> roomy;
   for (uint32_t i = 0; i < size; ++i) {
     const uint32_t number = ring_[(front_ + i) % kMaxBlocksPerBucket];
     const uint64_t free_tasks = depot.pool().block(number).FreeTasks();
     live += kTasksPerBlock - CountBits(free_tasks);
-    if (IsRoomy(free_tasks)) roomy |= uint64_t{1} << i;
+    roomy[i] = IsRoomy(free_tasks);
   }
   const uint32_t share = kSpareBlocks + 2 * live / kTasksPerBlock;
   for (uint32_t i = 0; i < size; ++i) {
     const uint32_t number = PopFront();
     const bool is_current = i == size - 1;
-    if (size_ >= share && (roomy >> i & 1) != 0 && !is_current) {
+    if (size_ >= share && roomy[i] && !is_current) {
       depot.PutRoomy(number);
     } else {
       PushBack(number);

@@ -12,8 +12,9 @@ inline constexpr uint32_t kBlocksPerSlab = 64;  // At most 64: a set of a slab's
 inline constexpr uint32_t kSlabsPerSegment = 16;
 inline constexpr uint32_t kMaxSegments = 2048;
 
-// A bucket keeps at most this many blocks to itself, 288 KB.
-inline constexpr uint32_t kMaxBlocksPerBucket = 64;
+// A bucket keeps at most this many blocks to itself: enough for 8,000 requests in flight. Blocks
+// that pass through the depot change hands, and their state words are then shared between cores.
+inline constexpr uint32_t kMaxBlocksPerBucket = 256;
 
 // From this many blocks in memory, 4 MB, the driver wakes now and then to give unused ones back.
 inline constexpr uint32_t kLargePoolBlocks = 911;

@@ -97,6 +97,8 @@ class Task {
 
   Task(StateWord& state, Body& body, uint32_t index) : state_(state), body_(body), index_(index) {}
 
+  StateWord& state() const { return state_; }
+  Body& body() const { return body_; }
   uint32_t index() const { return index_; }
 
   void Prefetch() const {
@@ -138,15 +140,26 @@ class Task {
 
   // End and Release in one step, for an Armed timer with a plain callable. Otherwise false.
   ABSL_ATTRIBUTE_ALWAYS_INLINE bool FreeIfPlain(TimerId id) {
-    using task_state::kArmed, task_state::kPlain;
-    constexpr uint64_t kTested =
-        ~kIndexMask | task_state::kPhaseMask | kPlain | task_state::kMoving;
-    const uint64_t generation = task_state::Generation(BitsOf(id));
     uint64_t state = state_.load();
     uint64_t next = 0;
-    return (state & kTested) == generation + (kArmed | kPlain) &&
-           !__builtin_add_overflow(generation, task_state::kOneGeneration, &next) &&
+    return IsUsual(id, state, task_state::kPlain, next) &&
            state_.compare_exchange_strong(state, next);
+  }
+
+  // End, `on_ended`, DestroyCallable and Release, for an Armed timer that nobody else touches.
+  // Otherwise false. It is quicker than those calls, since it reads the state only once.
+  template <class OnEnded>
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool CancelIfUsual(TimerId id, OnEnded on_ended) {
+    uint64_t state = state_.load();
+    uint64_t next = 0;
+    const bool plain = task_state::Has(state, task_state::kPlain);
+    if (!IsUsual(id, state, 0, next) || !state_.compare_exchange_strong(state, Ending(state))) {
+      return false;
+    }
+    on_ended();
+    if (!plain) Destroy();
+    state_.store(next, std::memory_order_release);  // As in Release.
+    return true;
   }
 
   // After kCancelled the task is Ending, and the caller must destroy the callable and Release it.
@@ -168,9 +181,7 @@ class Task {
 
   void DestroyCallable() {
     // The caller has set Ending, and so has seen the flag.
-    if (task_state::Has(state_.load(std::memory_order_relaxed), task_state::kPlain)) return;
-    body_.tick.store(ThisEnder(), std::memory_order_relaxed);  // Only this thread can match it.
-    body_.type->destroy(body_.callable.data());
+    if (!task_state::Has(state_.load(std::memory_order_relaxed), task_state::kPlain)) Destroy();
   }
 
   void Release() {
@@ -282,6 +293,14 @@ class Task {
     return (state & (~kIndexMask | task_state::kPlain | task_state::kMoving)) | task_state::kEnding;
   }
 
+  // Armed as `id`, with `flags`, not being moved, and with a generation to follow: that is `next`.
+  static bool IsUsual(TimerId id, uint64_t state, uint64_t flags, uint64_t& next) {
+    const uint64_t tested = ~kIndexMask | task_state::kPhaseMask | task_state::kMoving | flags;
+    const uint64_t generation = task_state::Generation(BitsOf(id));
+    return (state & tested) == generation + (task_state::kArmed | flags) &&
+           !__builtin_add_overflow(generation, task_state::kOneGeneration, &next);
+  }
+
   static bool Honours(uint64_t state, Claim claim, Starter starter) {
     return task_state::Names(claim.id, state) && task_state::IsQueued(state) &&
            task_state::Version(state) == claim.version &&
@@ -305,6 +324,11 @@ class Task {
   Cadence CadenceIn(uint64_t state) const {
     if (!task_state::Has(state, task_state::kPeriodic)) return {};
     return {body_.period.load(), static_cast<MissedTicks>(state >> task_state::kMissedShift & 3)};
+  }
+
+  void Destroy() {
+    body_.tick.store(ThisEnder(), std::memory_order_relaxed);  // Only this thread can match it.
+    body_.type->destroy(body_.callable.data());
   }
 
   void CompleteMove(Nanos deadline, bool keep_entry);
