@@ -83,7 +83,11 @@ void AddRequests(Table& table) {
   add("descending").deadlines = Deadlines::kDescending;
   Case& beside = add("tick_and_far");
   beside.tick = kMs;
-  beside.far_timer = true;
+  beside.far_timers = 1;
+  Case& backlog = add("beside_1M");
+  backlog.only = kUsAndBrpc;
+  backlog.timeout = 10 * kMs;
+  backlog.far_timers = kMillion;
   add("random_deadlines").deadlines = Deadlines::kRandom;
   add("expiring").expiring = true;
   Case& keep_alives = add("keep_alives");
@@ -113,7 +117,7 @@ void AddMemory(Table& table) {
   }
   Case& beside = add("tick_and_far", Workload::kChurnMemory, kUsAndBrpc);
   beside.tick = kMs;
-  beside.far_timer = true;
+  beside.far_timers = 1;
 
   for (const Nanos timeout : {100 * kMs, kLongTimeout}) {
     Case& c = add(timeout == kLongTimeout ? "bursts_30s" : "bursts", Workload::kBursts, kUsAndBrpc);
@@ -154,7 +158,7 @@ void AddLateness(Table& table) {
     return c;
   };
   add_storm("storm", kSec, {});
-  add_storm("storm_far_first", kSec, kUsAndBrpc).far_timer = true;
+  add_storm("storm_far_first", kSec, kUsAndBrpc).far_timers = 1;
   Case& one_deadline = add_storm("one_deadline", 0, kFastest);
   one_deadline.repetitions = 5;
   one_deadline.timeout = kSec;
@@ -305,6 +309,7 @@ std::vector<Case> AllCases(bool smoke) {
     if (c.workload >= Workload::kQueue) c.only = {"parts"};
     if (!smoke) continue;
     c.live = std::min<size_t>(c.live, c.threads > 8 ? 16 : 512);
+    c.far_timers = std::min(c.far_timers, c.live);
     c.requests = std::min<uint64_t>(c.requests, 2048);
     c.duration = 3 * kMs;
     if (c.timeout != kLongTimeout) c.timeout = std::min(c.timeout, 3 * kMs);

@@ -78,7 +78,7 @@ struct Case {
   bool paced = false;       // A thousand requests each millisecond.
   bool reset = false;       // Push a timer back instead of replacing it.
   bool expiring = false;    // One request in 100 is never cancelled.
-  bool far_timer = false;   // One timer, 20 s ahead, is armed first.
+  size_t far_timers = 0;    // So many timers, 20 s ahead, are armed first.
 
   bool foreign = false;  // In the model, the next core cancels.
   Through through = Through::kFramework;

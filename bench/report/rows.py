@@ -50,6 +50,7 @@ REQUESTS = [
     Row("131k in flight", "request/131k", "cpu_ns"),
     Row("Descending deadlines", "request/descending", "cpu_ns"),
     Row("Beside a 1 ms tick and a far timer", "request/tick_and_far", "cpu_ns"),
+    Row("10 ms timeouts beside 1M far timers", "request/beside_1M", "cpu_ns"),
     Row("Deadlines from 1 ms to 1 h", "request/random_deadlines", "cpu_ns"),
     Row("1% timing out", "request/expiring", "cpu_ns"),
     Row("1M keep-alives of 30 s being reset", "request/keep_alives", "cpu_ns"),

@@ -1,10 +1,11 @@
-// The timers that a server has beside its request timeouts: a far one, and a tick.
+// The timers that a server has beside its request timeouts: far ones, and a tick.
 
 #ifndef BENCH_WORKLOADS_BACKGROUND_H_
 #define BENCH_WORKLOADS_BACKGROUND_H_
 
 #include <array>
 #include <atomic>
+#include <vector>
 
 #include "bench/workloads/contender.h"
 
@@ -14,15 +15,15 @@ template <class Timers>
 class Background {
  public:
   Background(Timers& timers, const Case& c)
-      : timers_(timers), period_(c.tick), ticking_(c.tick != 0) {
-    if (c.far_timer) timers_.Arm(far_, {Timers::Now(), 20 * kSec}, DoNothing, nullptr);
+      : timers_(timers), period_(c.tick), far_(c.far_timers), ticking_(c.tick != 0) {
+    for (auto& slot : far_) timers_.Arm(slot, {Timers::Now(), 20 * kSec}, DoNothing, nullptr);
     if (ticking_) Tick(this);
   }
 
   ~Background() {
     stopping_ = true;
     while (ticking_) SleepUntil(MonotonicNow() + kMs);
-    timers_.Cancel(far_);
+    for (auto& slot : far_) timers_.Cancel(slot);
   }
 
  private:
@@ -36,7 +37,7 @@ class Background {
 
   Timers& timers_;
   const Nanos period_;
-  typename Timers::Slot far_;
+  std::vector<typename Timers::Slot> far_;
   std::array<typename Timers::Slot, 2> ticks_;
   std::atomic<size_t> count_{0};
   std::atomic<bool> ticking_;

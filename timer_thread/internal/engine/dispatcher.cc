@@ -33,7 +33,6 @@ Dispatcher::Dispatcher(CoreRef core, SchedulerOptions options, Pace pace)
       pace_(pace),
       executor_(std::move(options.executor)),
       runner_(*core_, core_->recorder.driver_lane(), Task::Starter::kDriver),
-      planner_(pace.lead),
       trimmer_(*core_) {}
 
 Dispatcher::Pass Dispatcher::RunPass(size_t max_runs) {
@@ -141,11 +140,12 @@ void Dispatcher::DoUpkeep() {
 }
 
 void Dispatcher::DrainAhead() {
-  const Planner::Step step = planner_.NextStep(pass_time_, wakeup_.marked_blocks());
+  const std::optional<Planner::Step> step = planner_.NextStep(pass_time_, wakeup_.marked_blocks());
+  if (!step) return;
   uint32_t blocks = 0;
   const std::optional<uint32_t> left_out = wakeup_.DrainMarked(
-      step.first_block, step.horizon, [&] { return blocks++ < Planner::kBlocksPerStep; },
-      [&](const Block& block) { return Drain(block, step.horizon, kAnyDeadline); });
+      step->first_block, step->horizon, [&] { return blocks++ < Planner::kBlocksPerStep; },
+      [&](const Block& block) { return Drain(block, step->horizon, kAnyDeadline); });
   planner_.FinishStep(pass_time_, left_out);
 }
 

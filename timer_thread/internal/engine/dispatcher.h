@@ -29,15 +29,14 @@ namespace timer_thread::internal {
 
 // How a driver wants its passes.
 struct Pace {
-  Nanos lead;      // See Planner.
   int64_t budget;  // For work between two runs. The unit is about one cache miss.
   bool trims;      // If not, the driver calls Trim.
 };
 
 // A thread comes straight back, so it can afford to look often for timers that are newly due.
-inline constexpr Pace kThreadPace = {Planner::kThreadLead, 512, true};
-inline constexpr Pace kEventLoopPace = {0, 8192, true};
-inline constexpr Pace kManualPace = {0, std::numeric_limits<int64_t>::max(), false};
+inline constexpr Pace kThreadPace = {512, true};
+inline constexpr Pace kEventLoopPace = {8192, true};
+inline constexpr Pace kManualPace = {std::numeric_limits<int64_t>::max(), false};
 
 class Dispatcher {
  public:

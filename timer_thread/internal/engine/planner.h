@@ -3,7 +3,7 @@
 // affects correctness: a block that is due is drained whatever the plan.
 //
 // Draining late is cheap, because most timers are cancelled by then. Draining early is punctual,
-// because the work is done before the deadline. So the driver works in rounds: shortly before the
+// because the work is done before the deadline. So the driver works in rounds: at or before the
 // earliest mark, it goes once over the pool and drains all that is near, a few blocks in each pass.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_PLANNER_H_
@@ -25,29 +25,24 @@ struct Backlog {
 
 class Planner {
  public:
-  // How long before the earliest mark a timer thread starts a round. Producers whose deadlines keep
-  // getting earlier then seldom have to wake it. The other drivers take no early turns.
-  static constexpr Nanos kThreadLead = 10 * kMillisecond;
-
   // A timer thread's marks are rounded down to this power of two, 131 us, so that a series of
-  // falling deadlines seldom has to lower them.
+  // falling deadlines seldom has to lower them. Row: request/descending.
   static constexpr Nanos kThreadGrain = Nanos{1} << 17;
 
-  // A round starts earlier still for a large backlog. Producers check the plan each time that the
-  // backlog has grown by kBacklogStep blocks.
-  static constexpr uint32_t kBacklogStep = 1024;
+  // A round starts ahead of the earliest mark by a lead that grows with the backlog. Producers
+  // check the plan each time that it has grown by kBacklogStep blocks. Row: lateness/storm.
   static constexpr Nanos kLeadPerBlock = 5 * kMicrosecond;
+  static constexpr uint32_t kBacklogStep = 1024;
 
-  // A round looks this much further than it must, so that one wake-up serves many blocks.
+  // A round looks this much further than it must, so that one wake-up serves many blocks. Row:
+  // request/131k.
   static constexpr Nanos kReach = 20 * kMillisecond;
 
-  // Between rounds, or a stream of short timeouts would keep the driver awake.
+  // Between rounds, or timeouts shorter than the lead would keep the driver awake. Row:
+  // request/beside_1M.
   static constexpr Nanos kPause = 5 * kMillisecond;
 
-  // During a pause, only deadlines this near are drained ahead.
-  static constexpr Nanos kImminent = 2 * kMillisecond;
-
-  // What one pass drains ahead.
+  // What one pass drains ahead, so that timers which are due do not wait. Row: lateness/storm.
   static constexpr uint32_t kBlocksPerStep = 16;
 
   static constexpr Nanos LeadFor(uint32_t backlog_blocks) {
@@ -60,19 +55,17 @@ class Planner {
     Nanos horizon;
   };
 
-  explicit Planner(Nanos lead) : lead_(lead) {}
-
   // At the start of a pass, before the blocks that are due have left the backlog.
   void StartRoundIfDue(Nanos now, Backlog backlog) { in_round_ = NextStepAt(backlog) <= now; }
 
-  Step NextStep(Nanos now, uint32_t backlog_blocks) const {
-    if (!in_round_) return {0, Add(now, kImminent)};
-    return {next_block_, Add(now, kReach + lead_ + LeadFor(backlog_blocks))};
+  // Empty between rounds.
+  std::optional<Step> NextStep(Nanos now, uint32_t backlog_blocks) const {
+    if (!in_round_) return std::nullopt;
+    return Step{next_block_, Add(now, kReach + LeadFor(backlog_blocks))};
   }
 
   // `next_block` is where the step stopped, if it did not reach the end of the pool.
   void FinishStep(Nanos now, std::optional<uint32_t> next_block) {
-    if (!in_round_) return;
     in_round_ = next_block.has_value();
     next_block_ = next_block.value_or(0);
     last_round_at_ = now;
@@ -81,12 +74,11 @@ class Planner {
   Nanos NextStepAt(Backlog backlog) const {
     if (in_round_) return kLongAgo;
     if (backlog.earliest_mark == kNever) return kNever;
-    return std::max(Subtract(backlog.earliest_mark, lead_ + LeadFor(backlog.blocks)),
+    return std::max(Subtract(backlog.earliest_mark, LeadFor(backlog.blocks)),
                     Add(last_round_at_, kPause));
   }
 
  private:
-  const Nanos lead_;
   bool in_round_ = false;
   uint32_t next_block_ = 0;
   Nanos last_round_at_ = kLongAgo;
