@@ -13,16 +13,17 @@ from tables import all_tables
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("json", type=Path, nargs="+",
-                        help="a whole run of tools/run bench, and any others to pool with it")
+                        help="whole runs of tools/run bench and bench_grpc, and any others")
     parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs")
     arguments = parser.parse_args()
     try:
         results = Results(arguments.json)
     except (OSError, ValueError, KeyError) as error:
         parser.error(f"cannot read that as Google Benchmark's JSON: {error!r}")
-    sampled = (("real/1024", "ours", "cpu_ns"), ("idle_tracker", "parts", "touch_ns"))
+    sampled = (("real/1024", "ours", "cpu_ns"), ("idle_tracker", "parts", "touch_ns"),
+               ("grpc/calls/ours", "grpc_calls", "cpu_ns"))
     if not all(results.samples(*key) for key in sampled):
-        parser.error("a filtered run alone would empty the other tables")
+        parser.error("without whole runs of bench and bench_grpc, some tables would be emptied")
 
     page = arguments.docs / "performance.md"
     tables = all_tables(results)

@@ -14,8 +14,8 @@ class Results:
         documents = [json.loads(path.read_text()) for path in paths]
         self.cpus: int = documents[0]["context"]["num_cpus"]
         self.setting: dict[str, str] = {
-            key.removeprefix("with_"): value for key, value in documents[0]["context"].items()
-            if key.startswith("with_")}
+            key.removeprefix("with_"): value for document in reversed(documents)
+            for key, value in document["context"].items() if key.startswith("with_")}
         self.oversubscribed: set[str] = set()
         self._samples: dict[tuple[str, str, str], list[float]] = defaultdict(list)
         for run in (run for document in documents for run in document["benchmarks"]):
@@ -42,6 +42,12 @@ class Results:
         return sorted(
             (int(time[1]) / 1000, statistics.median(self.samples(case, contender, time[0])))
             for time in times if time)
+
+    def hottest_line(self, case: str) -> tuple[str, float]:
+        """The function that last wrote it, and its transfers for each million requests."""
+        return next(((counter.split(":")[1], values[0])
+                     for (name, _, counter), values in self._samples.items()
+                     if name == case and counter.startswith("hottest:")), ("", 0))
 
     def numbers_after(self, prefix: str) -> list[int]:
         """The numbers that follow `prefix` in the names of cases, in order."""

@@ -101,6 +101,28 @@ UPKEEP = {
     "upkeep/quiet": "10M cancelled, and 30 s of quiet",
 }
 
+MODEL = {
+    "own": "Own cancels",
+    "max_pending": "The same with `max_pending`",
+    "foreign": "The next core cancels",
+    "executor": "1 in 1,000 fires, on an executor",
+}
+MODEL_BUCKETS = {"quarter": "1/4", "one": "1", "four": "4"}
+
+ASIO = {
+    "asio/steady_timer": "`steady_timer`",
+    "asio/sleep": "`AsyncSleepFor` with a cancellation slot",
+    "asio/scheduler": "`ScheduleAfter` and `Cancel` on the `AsioDriver`",
+}
+
+GRPC = [
+    Row("`RunAfter` and `Cancel`, CPU ns", "grpc/timers", "cpu_ns"),
+    Row("A call that succeeds, client and server, CPU ns", "grpc/calls", "cpu_ns"),
+    Row("A deadline's median lateness, µs", "grpc/deadline", "p50_us"),
+    Row("100k calls time out together, median lateness, µs", "grpc/storm", "p50_us"),
+    Row("The same, p99", "grpc/storm", "p99_us"),
+]
+
 IDLE_COUNTERS = {
     "bytes_per_connection": "Bytes for each connection",
     "touch_ns": "`Touch`, ns",

@@ -107,6 +107,31 @@ def queues(results: Results) -> str:
     return table(["Timers, queue", "Insert, ns", "Cancel, ns", "Expire, ns", "Bytes"], body)
 
 
+def model(results: Results) -> str:
+    cores = results.numbers_after("model/own/one/cores:")
+
+    def cells(kind: str, share: str) -> list[str]:
+        case = f"model/{kind}/{share}/cores:"
+        transfers = (results.median(f"{case}{n}", "model", "transfers_per_M") or 0 for n in cores)
+        function, hottest = results.hottest_line(f"{case}128")
+        return [rows.MODEL[kind], rows.MODEL_BUCKETS[share], *(f"{t / 1e6:.3f}" for t in transfers),
+                f"{hottest / 1e6:.4f}" + (f" `{function}`" if hottest >= 50 else "")]
+
+    header = ["Workload", "Buckets a core", *(f"{n} cores" for n in cores), "Hottest line at 128"]
+    return table(header, (cells(kind, share) for kind in rows.MODEL for share in rows.MODEL_BUCKETS))
+
+
+def under_grpc(results: Results) -> str:
+    def cells(row: rows.Row) -> list[str]:
+        keys = [(f"{row.case}/{engine}", "grpc_calls", row.counter) for engine in ("ours", "own")]
+        ours, own = (results.median(*key) for key in keys)
+        return [row.title, *(with_spread(results, *key) for key in keys),
+                number(own / ours if own and ours else None)]
+
+    theirs = f"gRPC {results.setting.get('grpc_calls', '')}"
+    return table(["Workload", "`GrpcEventEngine`", theirs, "Ratio"], map(cells, rows.GRPC))
+
+
 def all_tables(results: Results) -> dict[str, str]:
     """By the name of the place where each goes."""
     tables = {"setting": setting(results), "outage": outage(results), "queues": queues(results)}
@@ -114,6 +139,9 @@ def all_tables(results: Results) -> dict[str, str]:
                           ("memory", rows.MEMORY), ("lateness", rows.LATENESS)):
         tables[name] = against_brpc(results, figures)
         tables[f"{name}-others"] = against_others(results, figures)
+    tables["model"] = model(results)
+    tables["grpc"] = under_grpc(results)
+    tables["asio"] = by_counter(results, "asio_loop", rows.ASIO, {"cpu_ns": "CPU, ns"})
     tables["low-priority"] = by_counter(results, "ours", rows.LOW_PRIORITY, {
         "p50_us": "Median", "p99_us": "p99", "max_us": "The latest"})
     tables["upkeep"] = by_counter(results, "parts", rows.UPKEEP, {

@@ -6,13 +6,15 @@
 #include <cstring>
 #include <new>
 
-#include "tests/explore/check.h"
+#include "tests/explore/world.h"
 
 namespace timer_thread::explore {
 namespace {
 
-alignas(4096) std::array<std::byte, size_t{1} << 20> arena;
-size_t used = 0;
+// Each thread has a part of its own, so that no address depends on the schedule.
+constexpr size_t kPart = size_t{1} << 20;
+alignas(4096) std::array<std::byte, kMaxThreads * kPart> arena;
+std::array<size_t, kMaxThreads> used;
 size_t live = 0;
 bool (*allocation_fails)() = nullptr;  // Null while the arena is closed.
 
@@ -25,9 +27,11 @@ void* Allocate(size_t size, size_t alignment) {
     return memory;
   }
   if (allocation_fails()) throw std::bad_alloc();
-  const size_t start = RoundUp(used + sizeof(size), alignment);
-  used = start + size;
-  Check(used < arena.size(), "an execution allocated more than 1 MB");
+  const size_t thread = CurrentThread();
+  const size_t offset = RoundUp(used[thread] + sizeof(size), alignment);
+  used[thread] = offset + size;
+  Check(used[thread] < kPart, "a thread allocated more than 1 MB");
+  const size_t start = thread * kPart + offset;
   std::memcpy(&arena[start - sizeof(size)], &size, sizeof(size));
   std::memset(&arena[start], kUninitialised, size);
   ++live;
@@ -47,7 +51,8 @@ void Free(void* memory) {
 }  // namespace
 
 void OpenArena(bool (*should_fail)()) {
-  used = live = 0;
+  used = {};
+  live = 0;
   allocation_fails = should_fail;
 }
 

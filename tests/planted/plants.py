@@ -119,7 +119,8 @@ PLANTS = [
           "block.task(i).Unqueue();", ""),
 
     # IdleTracker.
-    Plant("expiry_overwrites_a_touch", "internal/addons/idle_wheel.h", "@1", "@2"),
+    Plant("expiry_overwrites_a_touch", "internal/addons/idle_wheel.cc",
+          "slot.state.compare_exchange_strong(state, expired)", "slot.state.exchange(expired)"),
     Plant("epoch_is_dated_before_it_ends", "idle_tracker.cc",
           "const bool epoch_ended = wheel_.EndEpoch();\n    const Nanos now = Now();",
           "const Nanos now = Now();\nconst bool epoch_ended = wheel_.EndEpoch();"),
@@ -127,7 +128,8 @@ PLANTS = [
     # Out of the explorer's sight: below the seam, or in large queues.
     Plant("futex_wakes_nobody", "internal/base/futex_linux.cc",
           "FUTEX_WAKE_PRIVATE, INT_MAX", "FUTEX_WAKE, INT_MAX", "stress"),
-    Plant("heap_pops_early", "internal/queue/heap_queue.cc", "@3", "@4", "stress"),
+    Plant("heap_pops_early", "internal/queue/heap_queue.cc",
+          "range == ranges_.end() ? now :", "range == ranges_.end() ? now + 500'000 :", "stress"),
 
     # Races on the library's own plain data.
     Plant("bucket_is_visited_unlocked", STORE + "bucket.h",
