@@ -16,15 +16,15 @@ int main() {
 
   timer_thread::SchedulerOptions options;
   options.slow_callback_threshold = 5ms;
-  options.on_slow_callback = [&](TimerId id, std::chrono::nanoseconds ran_for) {
-    std::cerr << "timer " << id << " ran for " << ran_for / 1ms << " ms\n";
-    if (!first_slow) first_slow = id;
+  options.on_slow_run = [&](const timer_thread::RunningCallback& run) {
+    std::cerr << run.name << " ran for " << run.elapsed / 1ms << " ms\n";
+    if (!first_slow) first_slow = run.id;
   };
   const auto timers = timer_thread::TimerThread::Create(options).value();
 
   const TimerId stuck = timers->ScheduleAfter(0ms, [gate = release.get_future()] { gate.wait(); });
   timers->ScheduleAfter(1ms, [&] { timed_out.set_value(); });
-  const timer_thread::TimePoint overdue = timers->Now() + 21ms;
+  const timer_thread::TimePoint overdue = timers->DeadlineAfter(21ms);
 
   // Any thread can name the callback while it is still stuck.
   timer_thread::Stats during;
@@ -42,7 +42,7 @@ int main() {
   std::cout << metrics;
 
   const bool blamed = during.running->id == stuck && first_slow == stuck;
-  const bool measured = after.lateness.max() >= 20ms && after.busy_time >= 20ms;
+  const bool measured = after.lateness.max() >= 20ms && during.overdue > 0ms;
   const bool exported = metrics.find("fired_total{scheduler=\"rpc\"} 2\n") != std::string::npos;
   return blamed && measured && exported ? 0 : 1;
 }
