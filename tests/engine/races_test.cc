@@ -192,7 +192,7 @@ TEST(RaceTest, BusyProducersAndRearmingHoldOffNeitherATimerNorStop) {
 }
 
 TEST(RaceTest, ShutdownNeverHangs) {
-  constexpr int kRounds = kSanitized ? 1000 : 100'000;  // There, a thread is slow to start.
+  constexpr int kRounds = kSlow ? 1000 : 100'000;  // There, a thread is slow to start.
   RunThreads(2, [](int thread) {
     std::mt19937 random = RandomFor(thread);
     for (int round = 0; round < kRounds / 2; ++round) {

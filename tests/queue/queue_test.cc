@@ -120,7 +120,7 @@ INSTANTIATE_TEST_SUITE_P(, QueueTest, testing::ValuesIn(kAllQueues),
 
 TEST_P(QueueTest, RandomOperationsAgreeWithTheModel) {
   constexpr std::array<Nanos, 4> kTicks = {1, 7, kMillisecond, 3600 * kSecond};
-  for (uint64_t seed = 0; seed < (kSanitized ? 8 : 32) && !HasFailure(); ++seed) {
+  for (uint64_t seed = 0; seed < (kSlow ? 8 : 32) && !HasFailure(); ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     std::mt19937_64 random(seed);
     Checked checked(GetParam(), kTicks[seed % kTicks.size()]);

@@ -14,11 +14,9 @@ endfunction()
 
 timer_thread_add_pin(pin_1_0)
 
-include(CheckCXXSymbolExists)
-set(CMAKE_CXX_STANDARD 20)
-check_cxx_symbol_exists(__cpp_lib_jthread version TIMER_THREAD_HAS_STOP_TOKEN)
 if(TIMER_THREAD_HAS_STOP_TOKEN)
   timer_thread_add_pin(pin_1_0_sleep)
+  target_compile_features(pin_1_0_sleep_test PRIVATE cxx_std_20)
 else()
   message(STATUS "No std::stop_token: pin_1_0_sleep is left out")
 endif()

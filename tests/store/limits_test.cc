@@ -76,7 +76,7 @@ TEST_P(BoundsTest, EntriesOfCancelledTimersAreSwept) {
 }
 
 TEST(BacklogTest, ALargeBacklogIsOnTimeAndInOrder) {
-  constexpr int kTimers = kSanitized ? 70'000 : 200'000;  // More than one segment of the pool.
+  constexpr int kTimers = kSlow ? 70'000 : 200'000;  // More than one segment of the pool.
   VirtualThread timers;
   int on_time = 0;
   for (int i = 0; i < kTimers; ++i) {
@@ -88,7 +88,7 @@ TEST(BacklogTest, ALargeBacklogIsOnTimeAndInOrder) {
 }
 
 TEST(MemoryTest, CancelledTimersDoNotPileUp) {
-  constexpr int kFirstPairs = kSanitized ? 10'000 : 1'000'000;
+  constexpr int kFirstPairs = kSlow ? 10'000 : 1'000'000;
   for (const bool ticking : {false, true}) {
     const auto timers = NewThread();
     timers->ScheduleAfter(30min, kNothing);
@@ -140,7 +140,7 @@ TEST(MemoryTest, FollowsThePeakWhicheverTimersSurvive) {
 }
 
 TEST(MemoryTest, ThreadsThatBurstInTurnShareIt) {
-  constexpr size_t kBurst = kSanitized ? 10'000 : 50'000;
+  constexpr size_t kBurst = kSlow ? 10'000 : 50'000;
   const auto timers = NewManual();
   std::vector<TimerId> ids(kBurst);
   for (int turn = 0; turn < 12; ++turn) {

@@ -9,7 +9,7 @@
 namespace timer_thread {
 namespace {
 
-constexpr size_t kPeak = kSanitized ? 150'000 : 400'000;
+constexpr size_t kPeak = kSlow ? 150'000 : 400'000;
 
 std::vector<TimerId> ScheduleMany(Scheduler& timers, size_t count, Delay delay) {
   std::vector<TimerId> ids(count);
@@ -147,7 +147,7 @@ TEST(UpkeepTest, CancelledEntriesOnOneDeadlineAreSkippedOverManyPasses) {
 
 // The bound in scheduler.h.
 TEST(MemoryBoundTest, HoldsWithManyBusyBuckets) {
-  constexpr int kThreads = 128;
+  constexpr int kThreads = kSlow ? 32 : 128;
   constexpr size_t kLive = 4001;
   SchedulerOptions options;
   options.num_buckets = 1024;

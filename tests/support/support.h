@@ -32,8 +32,14 @@ inline constexpr bool kSanitized = true;
 inline constexpr bool kSanitized = false;
 #endif
 
-// A large count, cut down under the sanitizers.
-constexpr int Scaled(int count) { return kSanitized ? count / 20 : count; }
+#ifdef TIMER_THREAD_EMULATED
+inline constexpr bool kSlow = true;
+#else
+inline constexpr bool kSlow = kSanitized;
+#endif
+
+// A large count, cut down under a sanitizer or an emulator.
+constexpr int Scaled(int count) { return kSlow ? count / 20 : count; }
 
 inline constexpr QueueKind kAllQueues[] = {QueueKind::kHeap, QueueKind::kTree, QueueKind::kList,
                                            QueueKind::kHashedWheel, QueueKind::kHierarchicalWheel};

@@ -1,8 +1,11 @@
 foreach(name calendar diagnosis executor fork idle_tracker manual_scheduler queues readme
-    scoped_timer sleep)
+    scoped_timer)
   timer_thread_add_example(${name} ${name}.cc)
 endforeach()
-target_compile_features(example_sleep PRIVATE cxx_std_20)
+if(TIMER_THREAD_HAS_STOP_TOKEN)
+  timer_thread_add_example(sleep sleep.cc)
+  target_compile_features(example_sleep PRIVATE cxx_std_20)
+endif()
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   timer_thread_add_example(event_loop event_loop.cc)
 endif()
