@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "absl/base/dynamic_annotations.h"
 #include "absl/memory/memory.h"
 
 namespace timer_thread::internal {
@@ -71,9 +72,12 @@ void TimerfdBell::SetExactly(Alarm& alarm) {
   setting_.it_value.tv_nsec = expiry.tv_nsec;
   StoreSeconds(setting_.it_value.tv_sec, expiry.tv_sec);
   const int saved_errno = errno;
+  // ThreadSanitizer takes the kernel's read of setting_ for a plain one by this thread.
+  ABSL_ANNOTATE_IGNORE_READS_BEGIN();
   const bool is_set = alarm.wanted.load() == time &&
                       timerfd_settime(fd_, TFD_TIMER_ABSTIME, &setting_, nullptr) == 0 &&
                       alarm.wanted.load() == time;
+  ABSL_ANNOTATE_IGNORE_READS_END();
   errno = saved_errno;
   if (!is_set) Override(kLongAgo);
 

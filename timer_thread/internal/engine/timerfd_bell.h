@@ -14,8 +14,8 @@
 // the setter's call fails. Those others are the driver, and producers who only ask for a pass at
 // once, which is never too late.
 //
-// One window remains: the setter is preempted inside the system call, after the kernel has copied
-// the structure. It then puts the timerfd right as soon as it runs again.
+// One window remains: the setter is preempted inside the system call, after the kernel (or a 32-bit
+// C library) has copied the structure. It then puts the timerfd right as soon as it runs again.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_TIMERFD_BELL_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_TIMERFD_BELL_H_
