@@ -118,7 +118,8 @@ def model(results: Results) -> str:
                 f"{hottest / 1e6:.4f}" + (f" `{function}`" if hottest >= 50 else "")]
 
     header = ["Workload", "Buckets a core", *(f"{n} cores" for n in cores), "Hottest line at 128"]
-    return table(header, (cells(kind, share) for kind in rows.MODEL for share in rows.MODEL_BUCKETS))
+    body = (cells(kind, share) for kind in rows.MODEL for share in rows.MODEL_BUCKETS)
+    return table(header, body)
 
 
 def under_grpc(results: Results) -> str:

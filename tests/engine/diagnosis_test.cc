@@ -30,7 +30,8 @@ TEST(OverdueTest, ShowsAStuckLoop) {
 
 TEST(OverdueTest, ShowsAStuckExecutorUntilItsJobsStartOrAreCancelled) {
   std::vector<Callback> jobs;
-  const auto timers = NewManual(WithExecutor([&](Callback job) { jobs.push_back(std::move(job)); }));
+  const auto timers =
+      NewManual(WithExecutor([&](Callback job) { jobs.push_back(std::move(job)); }));
   timers->ScheduleAfter(1s, kNothing);
   const TimerId second = timers->ScheduleAfter(2s, kNothing);
   timers->Advance(2500ms);

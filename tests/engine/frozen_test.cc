@@ -12,7 +12,8 @@ constexpr int kRounds = 100;
 class FrozenTest : public testing::TestWithParam<Driver> {
  protected:
   void SetUp() override {
-    if (!stress::kCanHold) GTEST_SKIP() << "the thread could be frozen in the sanitizer's allocator";
+    if (!stress::kCanHold)
+      GTEST_SKIP() << "the thread could be frozen in the sanitizer's allocator";
   }
 
   // Freezes a thread that repeats `call`, again and again. Each time, `meanwhile` must return and a

@@ -276,9 +276,9 @@ TEST(AllocationTest, ACallableOfUpTo32BytesNeedsNone) {
     timers->Cancel(timers->ScheduleEvery(1s, fits));
   }
   EXPECT_EQ(allocations, before);
-  timers->ScheduleAfter(1s, [fits, more = 1] () mutable {
- if (more-- > 0) fits();
-});
+  timers->ScheduleAfter(1s, [fits, more = 1]() mutable {
+    if (more-- > 0) fits();
+  });
   EXPECT_EQ(allocations, before + 1);
   timers->ScheduleAfter(1s, fits);
   timers->Advance(1s);
