@@ -4,6 +4,9 @@
 //
 // Any thread may schedule and cancel. Only arming the nearest timer makes a system call, and about
 // one in 60,000 while the number of pending timers grows, to start on so many in good time.
+//
+// Progress (scheduler.h) has one more exception here: a thread that the kernel preempts in the
+// middle of that system call may undo a nearer time, until it runs again.
 
 #ifndef TIMER_THREAD_POLLABLE_SCHEDULER_H_
 #define TIMER_THREAD_POLLABLE_SCHEDULER_H_

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes a benchmark run into docs/performance.md, between its markers, and draws the plots."""
+"""Writes a benchmark run between the markers of the manual and the README, and draws plots."""
 
 import argparse
 import re
@@ -25,13 +25,13 @@ def main() -> None:
     if not all(results.samples(*key) for key in sampled):
         parser.error("without whole runs of bench and bench_grpc, some tables would be emptied")
 
-    page = arguments.docs / "performance.md"
     tables = all_tables(results)
-    page.write_text(re.sub(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)",
-                           lambda found: f"{found[1]}\n{tables[found[2]]}\n{found[3]}",
-                           page.read_text(), flags=re.DOTALL))
+    for page in (arguments.docs / "performance.md", arguments.docs.parent / "README.md"):
+        page.write_text(re.sub(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)",
+                               lambda found: f"{found[1]}\n{tables[found[2]]}\n{found[3]}",
+                               page.read_text(), flags=re.DOTALL))
+        print(f"Wrote the tables of {page}. Its prose is yours to check.")
     draw_all(results, arguments.docs / "plots")
-    print(f"Wrote {page} and its plots. Its prose is yours to check.")
 
 
 if __name__ == "__main__":

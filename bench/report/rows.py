@@ -27,6 +27,17 @@ CONTENDERS = {
     "floor": "floor",
 }
 
+HEADLINE = [
+    Row("`Cancel` and `ScheduleAfter(30s, lambda)`, 1,024 in flight, CPU ns", "real/1024",
+        "cpu_ns"),
+    Row("The same, capturing a `shared_ptr` and two words", "real/shared_ptr_and_words", "cpu_ns",
+        "real/1024"),
+    Row("The plain lambda, 131k in flight", "real/131k", "cpu_ns"),
+    Row("The plain lambda, 1M in flight", "real/1M", "cpu_ns"),
+    Row("p99 lateness, 1M timers within a second, µs", "lateness/storm", "p99_us"),
+    Row("Resident MB, 30 s after an outage of 2M timers", "memory/outage", "last_mb"),
+]
+
 REAL_CALLS = [
     Row("1,024 in flight", "real/1024", "cpu_ns"),
     Row("Capturing a `shared_ptr`", "real/shared_ptr", "cpu_ns", "real/1024"),

@@ -1,4 +1,4 @@
-"""The Markdown tables of docs/performance.md."""
+"""The Markdown tables of docs/performance.md and the README."""
 
 import math
 from collections.abc import Iterable
@@ -51,6 +51,13 @@ def against_brpc(results: Results, figures: list[rows.Row]) -> str:
                 number(ratio)]
 
     return table(["Workload", "timer_thread", "brpc", "Ratio"], map(cells, figures))
+
+
+def headline(results: Results) -> str:
+    return table(["", "timer_thread", "brpc"], (
+        [row.title, number(results.median(row.case, "ours", row.counter)),
+         number(results.median(row.brpc_case or row.case, "brpc", row.counter))]
+        for row in rows.HEADLINE))
 
 
 def against_others(results: Results, figures: list[rows.Row]) -> str:
@@ -140,6 +147,7 @@ def all_tables(results: Results) -> dict[str, str]:
                           ("memory", rows.MEMORY), ("lateness", rows.LATENESS)):
         tables[name] = against_brpc(results, figures)
         tables[f"{name}-others"] = against_others(results, figures)
+    tables["headline"] = headline(results)
     tables["model"] = model(results)
     tables["grpc"] = under_grpc(results)
     tables["asio"] = by_counter(results, "asio_loop", rows.ASIO, {"cpu_ns": "CPU, ns"})

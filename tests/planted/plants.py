@@ -32,8 +32,6 @@ PLANTS = [
     Plant("rearm_does_not_ring", ENGINE + "runner.cc", "core.wakeup.Ring();", "{}"),
     Plant("watchers_are_not_woken", ENGINE + "ending.cc",
           "core.watched_releases.fetch_add(1);", ""),
-    Plant("timerfd_has_two_setters", ENGINE + "timerfd_bell.cc",
-          "if (has_setter_.exchange(true)) return Override(kLongAgo);", ""),
 
     # Only a frozen thread shows these.
     Plant("producer_trusts_a_frozen_waker", ENGINE + "wakeup.cc",
@@ -49,6 +47,8 @@ PLANTS = [
     Plant("growth_waits_for_the_slabs_maker", STORE + "pool.cc",
           "  slab_count_.compare_exchange_strong(number, number + 1);",
           "if (growth.slab) slab_count_.store(number + 1); else Backoff(0);", "frozen"),
+    Plant("timerfd_has_two_setters", ENGINE + "timerfd_bell.cc",
+          "if (has_setter_.exchange(true)) return Override(kLongAgo);", "", "frozen"),
     Plant("slow_setter_undoes_a_nearer_time", ENGINE + "timerfd_bell.cc",
           "StoreSeconds(setting_.it_value.tv_sec, -1);", "", "frozen"),
 

@@ -31,6 +31,9 @@ if(ASIO_INCLUDE_DIR)
   # Asio 1.22 does not know that Clang 14 has coroutines.
   target_compile_definitions(asio_with_coroutines INTERFACE
     ASIO_HAS_CO_AWAIT ASIO_HAS_STD_COROUTINE)
+  # Clang 14 cannot assemble an inline coroutine with this one of UBSan's checks.
+  target_compile_options(asio_with_coroutines INTERFACE
+    $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 else()
   message(STATUS "No Asio 1.20 or later: leaving out its tests, example and benchmark")
 endif()
