@@ -71,21 +71,22 @@ void ScheduleAgainstSleep() {
 }
 
 // The first to lower a word of the wake-up protocol may be preempted on its way to the next.
-void TwoSchedulesAgainstSleep(RigOptions options) {
+void TwoSchedulesAgainstSleep(RigOptions options, Nanos later) {
   options.num_buckets = 1 + Pick(2);
   Rig rig(options);
   Timer& first = rig.NewTimer();
   Timer& second = rig.NewTimer();
-  Race({[&] { first.Schedule(kSoon); }, [&] { second.Schedule(kLater); }});
-  RunUntil(kEnd);
+  Race({[&] { first.Schedule(kSoon); }, [&] { second.Schedule(later); }});
+  RunUntil(later + kMillisecond);
   CheckFired(first);
   CheckFired(second);
 }
 
+// The deadlines are in different seconds, the only part of a setting that the model sees written.
 void SchedulesAgainstPoll() {
   RigOptions options;
   options.pollable = true;
-  TwoSchedulesAgainstSleep(options);
+  TwoSchedulesAgainstSleep(options, kLater + internal::kSecond);
 }
 
 // The producer finds all three words low enough and writes none, while the driver resets them.
@@ -507,7 +508,7 @@ void TrimAgainstStats() {
 std::vector<Scenario> SchedulerScenarios() {
   return {
       {"schedule_vs_sleep", ScheduleAgainstSleep, 4},
-      {"two_schedules_vs_sleep", [] { TwoSchedulesAgainstSleep({}); }, 2},
+      {"two_schedules_vs_sleep", [] { TwoSchedulesAgainstSleep({}, kLater); }, 2},
       {"two_schedules_vs_poll", SchedulesAgainstPoll, 2},
       {"schedule_vs_drain", ScheduleAgainstDrain, 4},
       {"schedule_vs_timeout", ScheduleAgainstTimeout, 4},

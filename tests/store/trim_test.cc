@@ -165,7 +165,7 @@ TEST(MemoryBoundTest, HoldsWithManyBusyBuckets) {
       ++turn;
     }
   });
-  EXPECT_LE(BytesOf(*timers) - empty, 4 * kLive * 72 + kThreads * 14 * 1024);
+  EXPECT_LE(BytesOf(*timers) - empty, 4 * kLive * 72 + uint64_t{kThreads} * 14 * 1024);
 }
 
 }  // namespace

@@ -38,7 +38,8 @@ class TreeQueue final : public SlabQueue {
     NodeAllocator(NodeAllocator<U> other) : slabs(other.slabs) {}  // NOLINT: rebinding is implicit.
 
     T* allocate(size_t /*count*/) {
-      static_assert(sizeof(T) <= kNodeBytes && alignof(T) <= alignof(uint64_t));
+      static_assert(sizeof(T) <= kNodeBytes);
+      static_assert(alignof(T) <= sizeof(uint64_t));
       return static_cast<T*>(slabs->Allocate());
     }
     void deallocate(T* node, size_t /*count*/) { slabs->Free(node); }

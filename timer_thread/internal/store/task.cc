@@ -110,7 +110,7 @@ std::optional<Nanos> Task::NextRun(TimerId id, absl::FunctionRef<Nanos()> clock)
     const Nanos deadline = DeadlineIn(state);
     const Cadence cadence = CadenceIn(state);
     if (state_.load() != state) continue;
-    if (Phase(state) == kArmed || !Has(state, kQueued)) return deadline;
+    if (!cadence.periodic() || Phase(state) == kArmed || !Has(state, kQueued)) return deadline;
     const Nanos now = clock();
     // The runner may have written the next tick already.
     return deadline > now ? deadline : cadence.NextTick(deadline, now);

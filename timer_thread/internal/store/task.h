@@ -18,8 +18,8 @@
 //   Running  Armed           Finish       the runner, unless the run was the last
 //   Running  Ending          Finish       the runner, otherwise
 //   Ending   Free            Release      whoever set Ending, after it has destroyed the callable
-//   Ending   Withheld        Release      the same, during a move or if the generations have run
-//   out Withheld Free            Move         the mover, when it is done
+//   Ending   Withheld        Release      the same, during a move or after the last generation
+//   Withheld Free            Move         the mover, when it is done
 //
 // No transition waits for another thread, but a move cannot begin during another of the same timer.
 // A move takes two steps, because it writes the body. Everyone else goes ahead in between,
