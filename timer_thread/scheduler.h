@@ -29,9 +29,9 @@
 // for it: Stop, destruction, CancelAndWait, a second move of the same timer, and the allocator with
 // its own locks. A thread in RunDue or Advance is the driver, and holds up all timers.
 //
-// Memory follows the live timers: at most four times their peak number, at 72 bytes each, plus 14
-// KB for each bucket in use and what the queue takes (docs/design.md). A scheduler above 4 MB gives
-// back within 30 s what it no longer uses. It holds up to 2^27 (134 million) timers.
+// Memory follows the live timers: at most four times their peak number, at 72 bytes each, plus
+// 14 KB for each bucket in use and what the queue takes (docs/design.md). A scheduler above 4 MB
+// gives back within 30 s what it no longer uses. It holds up to 2^27 (134 million) timers.
 //
 // After fork, the child's copy refuses new timers, finds no old ones and never hangs. It does not
 // run or destroy the parent's callables. Create a new scheduler in the child.
@@ -111,8 +111,8 @@ class Scheduler {
 
   // Moves a timer, which keeps its id and its callable. True: the next run is at the new time, and
   // a periodic timer takes its phase from it. False, and nothing changed: the timer has ended, is
-  // in its last run (as a one-shot that has started is), or the time is NaN. A timer that
-  // is due keeps its turn, and its place in the executor, if the new time is past as well.
+  // in its last run (as a one-shot that has started is), or the time is NaN. A timer that is due
+  // keeps its turn, and its place in the executor, if the new time is past as well.
   bool RescheduleAt(TimerId id, Deadline deadline);
   bool RescheduleAfter(TimerId id, Delay delay);
 
@@ -120,9 +120,9 @@ class Scheduler {
   // timer has ended or is in its last run.
   std::optional<TimePoint> DeadlineOf(TimerId id) const;
 
-  // Never waits. After kCancelled or kNotFound, all that earlier runs wrote is
-  // visible. A null or stale id gives kNotFound. The callable's destructor runs inside this call;
-  // it may use the scheduler, but must not destroy it.
+  // Never waits. After kCancelled or kNotFound, all that earlier runs wrote is visible. A null or
+  // stale id gives kNotFound. The callable's destructor runs inside this call; it may use the
+  // scheduler, but must not destroy it.
   CancelResult Cancel(TimerId id);
 
   // Returns Cancel's result once the callable is destroyed, so that what it refers to can be freed.

@@ -171,8 +171,9 @@ class BasicRunClock {
     if (++renewals_ % kRenewalsPerRefresh == 0) {
       quick_clock::WindowTicks<Machine>::RefreshIfDue(Machine::Now());
       window_ticks_ = quick_clock::WindowTicks<Machine>::Get();
-      if (window_ticks_ != 0)
+      if (window_ticks_ != 0) {
         tick_length_ = (uint64_t{quick_clock::kWindow} << kShift) / window_ticks_;
+      }
     }
     Exact();
     return last_;
