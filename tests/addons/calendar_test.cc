@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "tests/addons/support.h"
+#include "tests/addons/zones.h"
 #include "timer_thread/recurrence.h"
 
 namespace timer_thread {
@@ -19,18 +20,6 @@ using ::testing::IsEmpty;
 using Id = Calendar::Id;
 
 const absl::TimeZone kUtc = absl::UTCTimeZone();
-
-absl::TimeZone Zone(const char* name) {
-  absl::TimeZone zone;
-  EXPECT_TRUE(absl::LoadTimeZone(name, &zone)) << name << " is missing; install tzdata";
-  return zone;
-}
-
-absl::Time Utc(const char* text) {
-  absl::CivilSecond time;
-  EXPECT_TRUE(absl::ParseLenientCivilTime(text, &time)) << text;
-  return absl::FromCivil(time, kUtc);
-}
 
 // Each of `times` after the first is the next occurrence after the one before.
 void ExpectSequence(const absl::StatusOr<Recurrence>& recurrence,

@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "tests/addons/zones.h"
 #include "tests/support/support.h"
 #include "timer_thread/calendar.h"
 
@@ -15,18 +16,6 @@ namespace timer_thread {
 namespace {
 
 using absl::StatusCode;
-
-absl::TimeZone Zone(const char* name) {
-  absl::TimeZone zone;
-  EXPECT_TRUE(absl::LoadTimeZone(name, &zone)) << name << " is missing; install tzdata";
-  return zone;
-}
-
-absl::Time Utc(const char* text) {
-  absl::CivilSecond time;
-  EXPECT_TRUE(absl::ParseLenientCivilTime(text, &time)) << text;
-  return absl::FromCivil(time, absl::UTCTimeZone());
-}
 
 // Each of `times`, which are in UTC, is the next occurrence after the one before.
 void ExpectTimes(const char* expression, const std::vector<const char*>& times,

@@ -210,7 +210,7 @@ TEST(ConfigureGlobalDeathTest, TheLastGoodCallBeforeTheStartCounts) {
 // ThreadSanitizer ends a child of several threads if it starts one.
 #ifndef ABSL_HAVE_THREAD_SANITIZER
 
-void InChild(const std::function<void()>& body) {
+void InForkedChild(const std::function<void()>& body) {
   const pid_t child = fork();
   if (child == 0) {
     alarm(kPatience.count());
@@ -226,11 +226,11 @@ TEST(ConfigureGlobalDeathTest, AChildInheritsTheOptionsAndMaySetOthers) {
   InNewProcess([] {
     EXPECT_TRUE(TimerThread::ConfigureGlobal(WithMaxPending(2)).ok());
     RunOn(TimerThread::Global(), Nothing);
-    InChild([] {
+    InForkedChild([] {
       EXPECT_EQ(Capacity(TimerThread::Global()), 2);
       EXPECT_FALSE(TimerThread::ConfigureGlobal({}).ok());
     });
-    InChild([] {
+    InForkedChild([] {
       EXPECT_TRUE(TimerThread::ConfigureGlobal(WithMaxPending(3)).ok());
       EXPECT_EQ(Capacity(TimerThread::Global()), 3);
     });
@@ -257,7 +257,7 @@ void ForkWithChildHandler(const std::function<void()>& handler, const std::funct
     handler();
   };
   host_handlers[kInChild] = &bounded;
-  InChild(then);
+  InForkedChild(then);
   host_handlers[kInChild] = nullptr;
 }
 
@@ -297,7 +297,7 @@ TEST(ForkHandlerTest, WhatIsCreatedDuringAForkBelongsToTheParent) {
   const std::function<void()> in_parent = [&] { EXPECT_TRUE(timers->ScheduleAfter(0s, kNothing)); };
   host_handlers[kPrepare] = &prepare;
   host_handlers[kInParent] = &in_parent;
-  InChild([&] { EXPECT_TRUE(timers->IsStopped()); });
+  InForkedChild([&] { EXPECT_TRUE(timers->IsStopped()); });
   EXPECT_EQ(timers->RunDue(), 1U);
 }
 

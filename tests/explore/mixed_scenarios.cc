@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kThreads = 3;
 constexpr size_t kTimersPerThread = 3;
 constexpr int kOperationsPerThread = 10;
-constexpr Nanos kPeriod = 250 * kMillisecond;
+constexpr Nanos kMixedPeriod = 250 * kMillisecond;
 
 Nanos PickTime() { return std::array{kStart, kSoon, kSoon + 1, kLater, kLatest}[Pick(5)]; }
 
@@ -48,7 +48,7 @@ class Mixer {
     for (int i = 0; i < kOperationsPerThread; ++i) {
       const uint32_t roll = Pick(100);
       if (roll < 40 && scheduled < kTimersPerThread) {
-        const Nanos period = Pick(4) == 0 ? kPeriod : 0;
+        const Nanos period = Pick(4) == 0 ? kMixedPeriod : 0;
         own[scheduled++]->Schedule(PickTime(), period);
       } else if (roll < 55) {
         Timer& timer = *own[Pick(kTimersPerThread)];

@@ -38,7 +38,7 @@ using ErrorCode = asio::error_code;
 namespace timer_thread {
 namespace {
 
-using asio::experimental::awaitable_operators::operator||;  // NOLINT(misc-unused-using-decls)
+using asio::experimental::awaitable_operators::operator||;
 using Results = std::vector<ErrorCode>;
 
 const ErrorCode kElapsed;

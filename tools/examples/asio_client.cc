@@ -24,7 +24,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using asio::use_awaitable;
-using asio::experimental::awaitable_operators::operator||;  // NOLINT(misc-unused-using-decls)
+using asio::experimental::awaitable_operators::operator||;
 using asio::ip::tcp;
 
 constexpr int kCallsPerThread = 100;

@@ -52,7 +52,7 @@ const Names kDrivers = {"thread", "pollable", "manual"};
 const Names kQueues = {"heap", "tree", "list", "hashed_wheel", "hierarchical_wheel"};
 const Names kExecutors = {"none", "inline", "pool", "lossy"};
 const Names kFaults = {"signals", "freeze", "slow", "fork", "hold", "swing", "none"};
-const Names kOperations = {"schedule", "periodic", "reschedule", "cancel", "cancel_and_wait"};
+const Names kOperationNames = {"schedule", "periodic", "reschedule", "cancel", "cancel_and_wait"};
 
 [[noreturn]] void Reject(const std::string& why) {
   std::fprintf(stderr, "ERROR: %s; see --help\n", why.c_str());
@@ -98,7 +98,7 @@ std::vector<Operation> Mix() {
     const std::vector<absl::string_view> parts = absl::StrSplit(item, ':');
     if (parts.size() != 2) Reject(absl::StrCat("--mix: '", item, "' is not operation:weight"));
     mix.insert(mix.end(), Number("mix", parts[1], 0, 1000),
-               Choice<Operation>("mix", parts[0], kOperations));
+               Choice<Operation>("mix", parts[0], kOperationNames));
   }
   if (std::none_of(mix.begin(), mix.end(), [](Operation o) { return o <= Operation::kPeriodic; })) {
     Reject("--mix: schedule or periodic needs a weight");
