@@ -37,6 +37,8 @@ function(timer_thread_add_exploration name)
 endfunction()
 
 timer_thread_add_exploration(exhaustive)
+# The longest test of all, so it starts first.
+set_tests_properties(explore_exhaustive PROPERTIES COST 1000 TIMEOUT 900)
 timer_thread_add_exploration(random --random=5000)
 timer_thread_add_exploration(frozen --freeze --at_most=1)
 timer_thread_add_exploration(frozen_random --freeze --random=10000)
