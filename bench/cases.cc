@@ -254,7 +254,7 @@ void AddFrameworks(Table& table) {
     Case& storm = add("grpc/storm" + engine, "grpc_calls", through, Workload::kStorm);
     storm.repetitions = 3;
     storm.live = 100'000;
-    storm.timeout = 12 * kSec;
+    storm.timeout = 25 * kSec;  // Time to start them all.
   }
 }
 

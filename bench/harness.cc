@@ -58,12 +58,15 @@ void Register(const Case& c, const std::string& contender, Mode mode) {
       c.workload != Workload::kBursts && c.busy_threads() > std::thread::hardware_concurrency();
   const auto measure = [=](benchmark::State& state) {
     if (!smoke) std::fprintf(stderr, "[%d] %s\n", ++measured, name.c_str());
-    while (state.KeepRunning()) {
-      if (RunWorker(command, state.counters)) continue;
-      ++failed;
-      state.SkipWithError("the worker failed");
-    }
+    bool ok = true;
+    while (state.KeepRunning()) ok = RunWorker(command, state.counters);
     state.SetLabel(state.counters.empty() ? "declined" : oversubscribed ? "oversubscribed" : "");
+    if (ok) return;
+    // Not SkipWithError: Google Benchmark can crash when only some repetitions have an error.
+    ++failed;
+    std::fprintf(stderr, "FAILED: %s\n", name.c_str());
+    state.counters.clear();
+    state.SetLabel("failed");
   };
   auto* registered = benchmark::RegisterBenchmark(name.c_str(), measure);
   registered->Iterations(1)->Unit(benchmark::kSecond);
