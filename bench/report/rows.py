@@ -35,7 +35,8 @@ HEADLINE = [
     Row("The plain lambda, 131k in flight", "real/131k", "cpu_ns"),
     Row("The plain lambda, 1M in flight", "real/1M", "cpu_ns"),
     Row("p99 lateness, 1M timers within a second, µs", "lateness/storm", "p99_us"),
-    Row("Resident MB, 30 s after an outage of 2M timers", "memory/outage", "last_mb"),
+    Row("Resident MB, 30 s after an outage of 2M timers", "memory/outage", "last_mb",
+        "memory/outage/wakeup:1"),
 ]
 
 REAL_CALLS = [
