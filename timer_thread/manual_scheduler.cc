@@ -11,13 +11,9 @@
 #include "timer_thread/internal/engine/frame.h"
 
 namespace timer_thread {
-namespace {
+namespace internal {
 
-using internal::Core;
-using internal::kNever;
-using internal::Nanos;
-
-class VirtualTime final : public internal::Timeline {
+class VirtualTime final : public Timeline {
  public:
   Nanos Now() const override { return now_.load(); }
   uint64_t NextRank() override { return ranks_.fetch_add(1); }
@@ -37,7 +33,12 @@ class VirtualTime final : public internal::Timeline {
   std::atomic<uint64_t> catch_up_ticks_{0};
 };
 
-}  // namespace
+}  // namespace internal
+
+using internal::Core;
+using internal::kNever;
+using internal::Nanos;
+using internal::VirtualTime;
 
 class ManualScheduler::Driver {
  public:
