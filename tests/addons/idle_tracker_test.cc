@@ -608,7 +608,6 @@ class FreezableThread {
     thread_ = std::thread([this, step] {
       for (; !done_; ++steps_) step();
     });
-    AwaitProgress();
   }
   ~FreezableThread() {
     done_ = true;
@@ -616,15 +615,14 @@ class FreezableThread {
     std::signal(SIGUSR1, SIG_DFL);
   }
 
+  // It lets the thread run first. One that shares our core would otherwise be where we last saw it.
   void Freeze() {
+    Await([this, from = steps_.load()] { return steps_ > from + 1; });
     pthread_kill(thread_.native_handle(), SIGUSR1);
     Await([] { return frozen_.load(); });
   }
 
-  void Thaw() {
-    frozen_ = false;
-    AwaitProgress();
-  }
+  static void Thaw() { frozen_ = false; }
 
  private:
   static void Hold(int /*signal*/) {
@@ -632,10 +630,6 @@ class FreezableThread {
     for (frozen_ = true; frozen_; std::this_thread::sleep_for(100us)) {
       if (Clock::now() > end) std::abort();  // The test is waiting for this thread.
     }
-  }
-
-  void AwaitProgress() {
-    Await([this, from = steps_.load()] { return steps_ > from + 1; });
   }
 
   static inline std::atomic<bool> frozen_{false};
@@ -678,7 +672,7 @@ TEST(IdleTrackerThreadTest, AFrozenCallerDelaysOnlyItsTracker) {
       timers->Advance(10ms);
       EXPECT_TRUE(fired);
       if (reports == 0) ++caught;
-      caller.Thaw();
+      FreezableThread::Thaw();
     }
   }
   reports = 0;
