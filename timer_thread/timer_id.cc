@@ -32,7 +32,9 @@ constexpr std::array<Reason, static_cast<size_t>(internal::Refusal::kEnd)> kReas
 const char* internal::Describe(Refusal why) { return kReasons[static_cast<size_t>(why)].message; }
 
 absl::Status TimerId::status() const {
-  return *this ? absl::OkStatus() : absl::Status(kReasons[rep_].code, kReasons[rep_].message);
+  if (*this) return absl::OkStatus();
+  const Reason& reason = kReasons[static_cast<size_t>(rep_)];
+  return {reason.code, reason.message};
 }
 
 std::ostream& operator<<(std::ostream& out, TimerId id) { return out << id.value(); }

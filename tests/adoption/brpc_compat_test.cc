@@ -33,7 +33,7 @@ using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 
 timespec ToTimespec(system_clock::time_point time) {
   const int64_t nanos = nanoseconds{time.time_since_epoch()}.count();
-  return {nanos / 1'000'000'000, nanos % 1'000'000'000};
+  return {static_cast<time_t>(nanos / 1'000'000'000), static_cast<int>(nanos % 1'000'000'000)};
 }
 
 // Declare it before the TimerThread, whose callback may still be returning from it.

@@ -155,7 +155,8 @@ void ExpectRefused(const SchedulerOptions& options, const char* text) {
 
 TEST(OptionsTest, TooManyBucketsAreRefused) {
   SchedulerOptions options;
-  for (const size_t count : {size_t{1025}, (size_t{1} << 32) + 1, ~size_t{0}}) {
+  constexpr size_t kHalfOfTheBits = 4 * sizeof(size_t);
+  for (const size_t count : {size_t{1025}, (size_t{1} << kHalfOfTheBits) + 1, ~size_t{0}}) {
     options.num_buckets = count;
     ExpectRefused(options, "num_buckets");
     ExpectRefused(options, "1024");

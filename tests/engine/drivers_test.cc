@@ -344,7 +344,7 @@ class NoNewThreads {
     pthread_getattr_default_np(&previous_);
     pthread_attr_t huge;
     pthread_attr_init(&huge);
-    pthread_attr_setstacksize(&huge, size_t{1} << 60);
+    pthread_attr_setstacksize(&huge, ~size_t{0} - (size_t{1} << 24));
     EXPECT_EQ(pthread_setattr_default_np(&huge), 0);
     pthread_attr_destroy(&huge);
   }

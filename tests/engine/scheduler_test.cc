@@ -127,7 +127,8 @@ TEST_F(SchedulerTest, TakesLargeAndMoveOnlyCallables) {
 TEST_F(SchedulerTest, PlainCallablesKeepEveryByte) {
   static std::vector<uint64_t> seen;
   seen.clear();
-  const std::array<uint64_t, 2> words = {0x0123'4567'89AB'CDEF, ~uint64_t{0}};
+  const std::array<uintptr_t, 2> words = {static_cast<uintptr_t>(0x0123'4567'89AB'CDEF),
+                                          ~uintptr_t{0}};
   const auto both_words = [words] { seen.insert(seen.end(), words.begin(), words.end()); };
   static_assert(internal::kFitsInWords<decltype(both_words)>);
   timers_->ScheduleAfter(1ms, [] { seen.push_back(0); });

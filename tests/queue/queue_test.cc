@@ -57,8 +57,8 @@ class Checked {
       count = queue_->PopDue(now_, absl::MakeSpan(out));
       for (size_t i = 0; i < count; ++i) {
         const auto [deadline, ticket] = out.at(i);
-        ASSERT_FALSE(returned_.at(ticket)) << "returned twice";
-        returned_[ticket] = true;
+        ASSERT_FALSE(returned_.at(static_cast<size_t>(ticket))) << "returned twice";
+        returned_[static_cast<size_t>(ticket)] = true;
         if (live_.count(ticket) == 0) continue;
         ASSERT_EQ(deadline, live_[ticket]);
         ASSERT_LE(deadline, now_) << "early";
@@ -123,7 +123,7 @@ TEST_P(QueueTest, RandomOperationsAgreeWithTheModel) {
   for (uint64_t seed = 0; seed < (kSlow ? 8 : 32) && !HasFailure(); ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     std::mt19937_64 random(seed);
-    Checked checked(GetParam(), kTicks[seed % kTicks.size()]);
+    Checked checked(GetParam(), kTicks[static_cast<size_t>(seed) % kTicks.size()]);
     // Spans of every magnitude up to a limit, which makes some runs dense and others sparse.
     const uint64_t bits = 16 + seed * 13 % 40;
     const auto span = [&](uint64_t max_bits) {
@@ -150,7 +150,7 @@ TEST_P(QueueTest, RandomOperationsAgreeWithTheModel) {
       } else if (choice < 96) {
         checked.queue().Shrink();
       } else {
-        checked.queue().Sweep(random() % 100);
+        checked.queue().Sweep(static_cast<size_t>(random() % 100));
       }
     }
     checked.RunOut();
