@@ -42,6 +42,7 @@ set_tests_properties(explore_exhaustive PROPERTIES COST 1000 TIMEOUT 900)
 timer_thread_add_exploration(random --random=5000)
 timer_thread_add_exploration(frozen --freeze --at_most=1)
 timer_thread_add_exploration(frozen_random --freeze --random=10000)
+timer_thread_add_exploration(frozen_timerfd --freeze --scenario=two_schedules_vs_poll)
 timer_thread_add_exploration(pruning --at_most=1 --check_pruning)
 
 # A canary's name, up to any hyphen, is the message that it must fail with.
