@@ -330,7 +330,7 @@ bool Rig::DriverIsFree() const {
 }
 
 void Rig::WhileFrozen() {
-  Probe();
+  if (!event_loop_ || Pick(2) == 0) Probe();  // A probe would set a wrong timerfd right.
   AwaitTimers();
   if (!stopping_) scheduler_->GetStats();
   Probe();  // Whatever the frozen thread goes on to do, this one must not be lost.
