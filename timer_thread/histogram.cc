@@ -8,7 +8,7 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-uint64_t UpperEdge(size_t bin) { return bin < 8 ? bin + 1 : (bin % 8 + 9) << (bin / 8 - 1); }
+uint64_t UpperEdge(uint64_t bin) { return bin < 8 ? bin + 1 : (bin % 8 + 9) << (bin / 8 - 1); }
 
 }  // namespace
 

@@ -268,7 +268,9 @@ TEST(AllocationTest, ACalendarReportsEachFailure) {
 TEST(AllocationTest, ACallableOfUpTo32BytesNeedsNone) {
   const auto timers = NewManual(WithMaxPending(1000));
   const auto call = std::make_shared<int>(0);
-  const auto fits = [call = call, a = int64_t{1}, b = int64_t{2}] { *call += a < b ? 1 : 0; };
+  const std::array<int, (32 - sizeof(call)) / sizeof(int)> rest = {1};
+  const auto fits = [call = call, rest = rest] { *call += rest[0]; };
+  static_assert(sizeof(fits) == 32);
   timers->Cancel(timers->ScheduleAfter(1s, fits));
   const int64_t before = allocations;
   for (int i = 0; i < 10'000; ++i) {

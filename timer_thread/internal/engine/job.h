@@ -12,8 +12,9 @@
 
 namespace timer_thread::internal {
 
-// Two words, so that a Callback holds it without an allocation. It holds a claim and not the
-// callable, which is why Cancel, Reschedule and Stop still win until the job starts.
+// A pointer and an id, so that on a 64-bit target a Callback holds it without an allocation. It
+// holds a claim and not the callable, which is why Cancel, Reschedule and Stop still win until the
+// job starts.
 class Job {
  public:
   Job(CoreRef core, Claim claim)
