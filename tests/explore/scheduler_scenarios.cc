@@ -3,6 +3,7 @@
 
 #include "tests/explore/rig.h"
 #include "tests/explore/scenario.h"
+#include "timer_thread/internal/base/thread_hash.h"
 #include "timer_thread/internal/engine/trimmer.h"
 
 namespace timer_thread::explore {
@@ -306,14 +307,25 @@ void RescheduleAgainstCancel() {
 }
 
 // The task may be given to a new timer only once the mover has let go of it.
+// A mover holds its own bucket, so only a task of another bucket can be reused under it.
 void RescheduleAgainstReuse() {
-  Rig rig;
+  RigOptions options;
+  options.num_buckets = 2;
+  Rig rig(options);
+  const auto use_bucket = [](uint32_t place) {
+    internal::ThisThread().bucket_hash = internal::HashFor(place, 2);
+  };
+  use_bucket(0);
   Undrained(rig, kLatest);
   Timer& old = Undrained(rig, kLatest);
   Timer& fresh = rig.NewTimer();
   RunUntil(kStart);
-  Race({[&] { old.Move(kStart); },
+  Race({[&] {
+          use_bucket(1);
+          old.Move(kStart);
+        },
         [&] {
+          use_bucket(0);
           old.Cancel();
           fresh.Schedule(kLater);
         }});
