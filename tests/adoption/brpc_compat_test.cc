@@ -13,12 +13,13 @@
 namespace {
 
 std::atomic<time_t> wall_clock_step{0};
+constexpr bool kLibcIsNoexcept = noexcept(clock());  // In glibc, but not in musl.
 
 }  // namespace
 
 // Takes the place of libc's in this program, so that a test can step the wall clock that it sees.
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
+extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept(kLibcIsNoexcept) {
   const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock, time));
   if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE) time->tv_sec += wall_clock_step;
   return result;

@@ -23,7 +23,11 @@ endif()
 
 add_library(guest_plugin MODULE guest_plugin.cc)
 target_link_libraries(guest_plugin PRIVATE timer_thread::timer_thread)
-target_link_options(guest_plugin PRIVATE LINKER:--exclude-libs,ALL)
+include(CheckLinkerFlag)
+check_linker_flag(CXX LINKER:--exclude-libs,ALL LINKER_EXCLUDES_LIBS)  # zig's linker cannot.
+if(LINKER_EXCLUDES_LIBS)
+  target_link_options(guest_plugin PRIVATE LINKER:--exclude-libs,ALL)
+endif()
 set_target_properties(guest_plugin PROPERTIES CXX_VISIBILITY_PRESET hidden)
 add_dependencies(engine_test guest_plugin)
 target_compile_definitions(engine_test PRIVATE PLUGIN="$<TARGET_FILE:guest_plugin>")

@@ -113,7 +113,8 @@ void PinToThisCpu() {
 }
 
 bool SetPolicy(int policy, int priority = 0) {
-  const sched_param parameters = {priority};
+  sched_param parameters = {};
+  parameters.sched_priority = priority;
   return sched_setscheduler(0, policy, &parameters) == 0;
 }
 
