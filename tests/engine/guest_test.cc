@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -112,10 +113,13 @@ void PinToThisCpu() {
   EXPECT_EQ(sched_setaffinity(0, sizeof(cpus), &cpus), 0);
 }
 
+// System calls, since musl's sched_getscheduler and sched_setscheduler only fail.
+int Policy() { return static_cast<int>(syscall(SYS_sched_getscheduler, 0)); }
+
 bool SetPolicy(int policy, int priority = 0) {
   sched_param parameters = {};
   parameters.sched_priority = priority;
-  return sched_setscheduler(0, policy, &parameters) == 0;
+  return syscall(SYS_sched_setscheduler, 0, policy, &parameters) == 0;
 }
 
 int Nice() { return getpriority(PRIO_PROCESS, 0); }
@@ -124,7 +128,7 @@ int Nice() { return getpriority(PRIO_PROCESS, 0); }
 void ExpectGlobalIgnoresItsStarter(const std::function<void()>& change) {
   InNewProcess([&] {
     const auto lot = [] {
-      return std::tuple(AllowedCpus(), sched_getscheduler(0), Nice(), std::fegetround());
+      return std::tuple(AllowedCpus(), Policy(), Nice(), std::fegetround());
     };
     const auto of_process = lot();
     std::thread([&] {
@@ -160,7 +164,7 @@ TEST(StarterTest, CreateTakesAfterItsCaller) {
     EXPECT_TRUE(SetPolicy(SCHED_BATCH));
     RunOn(*NewThread(), [] {
       EXPECT_EQ(AllowedCpus(), 1);
-      EXPECT_EQ(sched_getscheduler(0), SCHED_BATCH);
+      EXPECT_EQ(Policy(), SCHED_BATCH);
     });
   }).join();
 }
@@ -202,7 +206,7 @@ TEST(ConfigureGlobalDeathTest, TheLastGoodCallBeforeTheStartCounts) {
     EXPECT_EQ(Capacity(TimerThread::Global()), 2);
     RunOn(TimerThread::Global(), [] {
       ExpectBlocksOnlyAsynchronousSignals();
-      EXPECT_EQ(sched_getscheduler(0), SCHED_BATCH);
+      EXPECT_EQ(Policy(), SCHED_BATCH);
     });
     EXPECT_EQ(starts, 1);
   });
