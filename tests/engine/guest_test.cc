@@ -127,9 +127,7 @@ int Nice() { return getpriority(PRIO_PROCESS, 0); }
 // `change` is applied to a new thread, which then is the first to call Global().
 void ExpectGlobalIgnoresItsStarter(const std::function<void()>& change) {
   InNewProcess([&] {
-    const auto lot = [] {
-      return std::tuple(AllowedCpus(), Policy(), Nice(), std::fegetround());
-    };
+    const auto lot = [] { return std::tuple(AllowedCpus(), Policy(), Nice(), std::fegetround()); };
     const auto of_process = lot();
     std::thread([&] {
       change();
