@@ -54,6 +54,31 @@ Block BlockOf(const Core& core, TimerId id) {
   return core.pool.block(IndexOf(BitsOf(id)) / kTasksPerBlock);
 }
 
+// Unlocks `held`, which may be null.
+ABSL_ATTRIBUTE_NOINLINE bool RescheduleAnyTimer(Core& core, Bucket* held, TimerId id,
+                                                Nanos deadline) {
+  if (held != nullptr) {
+    const MoveResult result = Move(core, id, deadline);
+    if (result == MoveResult::kMoved) {
+      admission::AnnounceAndUnlock(core, *held, id, deadline);
+      return true;
+    }
+    held->Unlock();
+    if (result == MoveResult::kTooLate) return false;
+  }
+  // A reference does as well, and keeps no bucket from others while this waits for another move.
+  // But all threads share its count.
+  const CoreRef keep_alive = core.Ref();
+  MoveResult result = Move(core, id, deadline);
+  for (uint32_t attempt = 0; result == MoveResult::kBehindAnother; ++attempt) {
+    Backoff(attempt);
+    result = Move(core, id, deadline);
+  }
+  if (result == MoveResult::kTooLate) return false;
+  if (core.wakeup.Announce(BlockOf(core, id), deadline)) core.wakeup.Ring();
+  return true;
+}
+
 }  // namespace
 
 Nanos DeadlineFor(const Core& core, Nanos delay) {
@@ -71,29 +96,23 @@ TimerId Schedule(Core& core, Nanos deadline, Cadence cadence, CallableRef callab
   return Accept(core, deadline, cadence, callable);
 }
 
+// The usual case is kept short, so that the cache misses of successive calls overlap.
 bool Reschedule(Core& core, TimerId id, Nanos deadline) {
   if (!core.MayHold(id) || deadline == kNan) return false;
+  const uint32_t index = IndexOf(BitsOf(id));
+  const Block block = BlockOf(core, id);
   ThreadState& thread = ThisThread();
   HashOf(thread);
-  if (Bucket* const keep_alive = core.buckets.TryLockOwn(thread)) {
-    const MoveResult result = Move(core, id, deadline);
-    if (result == MoveResult::kMoved) {
-      admission::AnnounceAndUnlock(core, *keep_alive, id, deadline);
-      return true;
-    }
+  Bucket* const keep_alive = core.buckets.TryLockOwn(thread);
+  if (keep_alive == nullptr || !block.task(index % kTasksPerBlock).MoveIfUsual(id, deadline)) {
+    return RescheduleAnyTimer(core, keep_alive, id, deadline);
+  }
+  Rank(core, index);
+  if (core.wakeup.Covers(block, deadline)) {
     keep_alive->Unlock();
-    if (result == MoveResult::kTooLate) return false;
+  } else {
+    admission::AnnounceAndUnlock(core, *keep_alive, id, deadline);
   }
-  // A reference does as well, and keeps no bucket from others while this waits for another move.
-  // But all threads share its count.
-  const CoreRef keep_alive = core.Ref();
-  MoveResult result = Move(core, id, deadline);
-  for (uint32_t attempt = 0; result == MoveResult::kBehindAnother; ++attempt) {
-    Backoff(attempt);
-    result = Move(core, id, deadline);
-  }
-  if (result == MoveResult::kTooLate) return false;
-  if (core.wakeup.Announce(BlockOf(core, id), deadline)) core.wakeup.Ring();
   return true;
 }
 

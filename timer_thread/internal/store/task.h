@@ -9,6 +9,7 @@
 //   Armed    + queued        Enqueue      the driver, with a new version for its queue entry
 //   Armed    + due           HandOver     the driver, for a job or a due entry on a wheel
 //   Armed    - queued        Move         Reschedule (a periodic timer may also be Running)
+//   Armed    the same        MoveIfUsual  Reschedule, if the timer is not queued
 //   Armed    - queued        Unqueue      a driver that has lost its queue
 //   Armed    Running         Start        the holder of the current version: the driver, or a job
 //   Armed    Free            FreeIfPlain  Cancel, if there is no callable to destroy
@@ -135,6 +136,23 @@ class Task {
   // already past keeps its entry or job, so that no series of such moves can put it off. The queue
   // may hold an entry for `tick` after its deadline, and such an entry is not kept.
   MoveResult Move(TimerId id, Nanos deadline, Nanos tick, absl::FunctionRef<Nanos()> clock);
+
+  // Move, for an Armed timer that is not queued and that nobody else touches. Otherwise false.
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool MoveIfUsual(TimerId id, Nanos deadline) {
+    uint64_t state = state_.load();
+    const uint64_t moved = state & ~task_state::kOnTick;
+    uint64_t moving = state | task_state::kMoving;
+    if (!task_state::Names(id, state) || !task_state::AwaitsEntry(state) ||
+        !state_.compare_exchange_strong(state, moving)) {
+      return false;
+    }
+    body_.deadline.store(deadline, std::memory_order_release);  // Pairs with DeadlineIn.
+    // Step P1 of wakeup.h. It fails if the timer has been ended meanwhile.
+    if (!state_.compare_exchange_strong(moving, moved)) {
+      CompleteMove(deadline, /*keep_entry=*/false);
+    }
+    return true;
+  }
 
   // For those who end a timer.
 
