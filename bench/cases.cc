@@ -127,7 +127,9 @@ void AddMemory(Table& table) {
     c.duration = 4 * kSec;
   }
   add("live:1M", Workload::kBursts, {}).live = kMillion;
-  add("live:10M", Workload::kBursts, kUsAndBrpc).live = 10 * kMillion;
+  Case& most = add("live:10M", Workload::kBursts, kUsAndBrpc);
+  most.live = 10 * kMillion;
+  most.repetitions = 15;  // The price of its page faults varies twofold.
 
   for (const int ms : {0, 1}) {
     Case& c = ms == 0 ? add("outage", Workload::kOutage, kUsAndBrpc)
