@@ -190,7 +190,7 @@ void Workload::WorkBesideHeld(std::thread& thread, Random& random) {
   tally_.Add(kHolds);
   ledger_.Reschedule(0, random.Magnitude(4, 17), random);
   AwaitProbe();
-  if (setup_.buckets != 1) {  // The held thread may have the only one.
+  if (setup_.buckets == 0 || setup_.buckets > 2) {  // The held thread may have two.
     ledger_.Schedule(0, random.Magnitude(4, 17), /*period=*/0, random);
     AwaitProbe();
   }
