@@ -108,11 +108,7 @@ bool Reschedule(Core& core, TimerId id, Nanos deadline) {
     return RescheduleAnyTimer(core, keep_alive, id, deadline);
   }
   Rank(core, index);
-  if (core.wakeup.Covers(block, deadline)) {
-    keep_alive->Unlock();
-  } else {
-    admission::AnnounceAndUnlock(core, *keep_alive, id, deadline);
-  }
+  admission::CoverAndUnlock(core, *keep_alive, block, id, deadline);
   return true;
 }
 

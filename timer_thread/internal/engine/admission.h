@@ -46,6 +46,17 @@ inline TimerId StartOver(Core& core, Bucket* held, Nanos deadline, CallableWords
 // Returns `id`.
 TimerId AnnounceAndUnlock(Core& core, Bucket& bucket, TimerId id, Nanos deadline);
 
+// The same, without a call if the driver knows enough already. `block` is the timer's.
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline TimerId CoverAndUnlock(Core& core, Bucket& bucket,
+                                                           const Block& block, TimerId id,
+                                                           Nanos deadline) {
+  if (ABSL_PREDICT_FALSE(!core.wakeup.Covers(block, deadline))) {
+    return AnnounceAndUnlock(core, bucket, id, deadline);
+  }
+  bucket.Unlock();
+  return id;
+}
+
 template <class Callable>
 ABSL_ATTRIBUTE_ALWAYS_INLINE inline TimerId Admit(Core& core, const ThreadState& thread,
                                                   Nanos deadline, Callable callable) {
@@ -55,11 +66,7 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline TimerId Admit(Core& core, const ThreadState&
     return StartOver(core, bucket, deadline, callable);
   }
   const TimerId id = bucket->TakeFreeTask().Arm(deadline, {}, callable);
-  if (ABSL_PREDICT_FALSE(!core.wakeup.Covers(bucket->current(), deadline))) {
-    return AnnounceAndUnlock(core, *bucket, id, deadline);
-  }
-  bucket->Unlock();
-  return id;
+  return CoverAndUnlock(core, *bucket, bucket->current(), id, deadline);
 }
 
 }  // namespace admission

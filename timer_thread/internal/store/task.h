@@ -147,7 +147,7 @@ class Task {
       return false;
     }
     body_.deadline.store(deadline, std::memory_order_release);  // Pairs with DeadlineIn.
-    // Step P1 of wakeup.h. It fails if the timer has been ended meanwhile.
+    // Step P1 of wakeup.h, quicker than by CompleteMove. It fails if the timer has been ended.
     if (!state_.compare_exchange_strong(moving, moved)) {
       CompleteMove(deadline, /*keep_entry=*/false);
     }
