@@ -48,32 +48,31 @@ TimePoint Scheduler::DeadlineFrom(std::chrono::system_clock::time_point time) co
 }
 
 TimerId Scheduler::ScheduleAt(Deadline deadline, Callback callback) {
-  return Submit(deadline, RefTo(callback));
+  return SubmitOnce(deadline, RefTo(callback));
 }
 
 TimerId Scheduler::ScheduleAfter(Delay delay, Callback callback) {
-  return Submit(delay, RefTo(callback));
+  return SubmitOnce(delay, RefTo(callback));
 }
 
-TimerId Scheduler::Submit(Deadline deadline, const CallableType* type, uintptr_t low,
-                          uintptr_t high) {
-  return internal::ScheduleOnceAt(core_, deadline.nanos(), CallableWords{type, low, high});
+uint64_t Scheduler::Submit(Deadline deadline, const CallableType* type, uintptr_t low,
+                           uintptr_t high) {
+  return internal::ScheduleOnceAt<CallableWords>(core_, deadline.nanos(), type, low, high);
 }
 
-TimerId Scheduler::Submit(Delay delay, const CallableType* type, uintptr_t low, uintptr_t high) {
+uint64_t Scheduler::Submit(Delay delay, const CallableType* type, uintptr_t low, uintptr_t high) {
   return internal::ScheduleOnceAfter<CallableWords>(core_, delay.nanos(), type, low, high);
 }
 
-TimerId Scheduler::Submit(Deadline deadline, CallableRef callable) {
-  if (callable.type == nullptr) return internal::Refuse(core_, Refusal::kEmptyCallback);
-  return internal::ScheduleOnceAt(core_, deadline.nanos(), callable);
+uint64_t Scheduler::Submit(Deadline deadline, const CallableType* type, void* callable) {
+  return internal::ScheduleOnceAt<CallableRef>(core_, deadline.nanos(), type, callable);
 }
 
-TimerId Scheduler::Submit(Delay delay, CallableRef callable) {
-  if (callable.type == nullptr) return internal::Refuse(core_, Refusal::kEmptyCallback);
-  return internal::ScheduleOnceAfter<CallableRef>(core_, delay.nanos(), callable.type,
-                                                  callable.callable);
+uint64_t Scheduler::Submit(Delay delay, const CallableType* type, void* callable) {
+  return internal::ScheduleOnceAfter<CallableRef>(core_, delay.nanos(), type, callable);
 }
+
+TimerId Scheduler::RefuseEmpty() { return internal::Refuse(core_, Refusal::kEmptyCallback); }
 
 TimerId Scheduler::ScheduleEvery(Delay period, Callback callback, MissedTicks missed) {
   return SubmitEvery(DeadlineAfter(period), period, RefTo(callback), missed);
@@ -90,7 +89,7 @@ TimerId Scheduler::SubmitEvery(Deadline first, Delay period, CallableRef callabl
   if (missed < MissedTicks::kSkip || missed > MissedTicks::kCatchUp) {
     return internal::Refuse(core_, Refusal::kBadMissedTicks);
   }
-  if (callable.type == nullptr) return internal::Refuse(core_, Refusal::kEmptyCallback);
+  if (callable.type == nullptr) return RefuseEmpty();
   return internal::Schedule(core_, first.nanos(), {period.nanos(), missed}, callable);
 }
 

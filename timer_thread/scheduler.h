@@ -44,6 +44,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/base/casts.h"
 #include "timer_thread/clock.h"  // IWYU pragma: export
 #include "timer_thread/internal/base/callable.h"
 #include "timer_thread/options.h"   // IWYU pragma: export
@@ -162,18 +163,27 @@ class Scheduler {
   TimerId ScheduleOnce(Time time, F& callback) {
     if constexpr (internal::kFitsInWords<F>) {
       const auto words = internal::CallableWords::Of(callback);
-      return Submit(time, words.type, words.low, words.high);
+      return absl::bit_cast<TimerId>(Submit(time, words.type, words.low, words.high));
     } else {
       return internal::WithCallableRef(
-          callback, [&](internal::CallableRef callable) { return Submit(time, callable); });
+          callback, [&](internal::CallableRef callable) { return SubmitOnce(time, callable); });
     }
   }
 
-  TimerId Submit(Deadline deadline, const internal::CallableType* type, uintptr_t low,
-                 uintptr_t high);
-  TimerId Submit(Delay delay, const internal::CallableType* type, uintptr_t low, uintptr_t high);
-  TimerId Submit(Deadline deadline, internal::CallableRef callable);
-  TimerId Submit(Delay delay, internal::CallableRef callable);
+  template <class Time>
+  TimerId SubmitOnce(Time time, internal::CallableRef callable) {
+    if (callable.type == nullptr) return RefuseEmpty();
+    return absl::bit_cast<TimerId>(Submit(time, callable.type, callable.callable));
+  }
+
+  // These return the bits of an id.
+  uint64_t Submit(Deadline deadline, const internal::CallableType* type, uintptr_t low,
+                  uintptr_t high);
+  uint64_t Submit(Delay delay, const internal::CallableType* type, uintptr_t low, uintptr_t high);
+  uint64_t Submit(Deadline deadline, const internal::CallableType* type, void* callable);
+  uint64_t Submit(Delay delay, const internal::CallableType* type, void* callable);
+
+  TimerId RefuseEmpty();
   TimerId SubmitEvery(Deadline first, Delay period, internal::CallableRef callable,
                       MissedTicks missed);
 

@@ -26,10 +26,10 @@ PLANTS = [
           "std::min(pool_.block_count(), start + kBlocksPerSegment)",
           "std::min(end_block, start + kBlocksPerSegment - 1)"),
     Plant("shortcut_ignores_the_block", ENGINE + "wakeup.h",
-          "block.mark->load() <= deadline &&", ""),
+          "ABSL_PREDICT_TRUE(block.mark->load() <= deadline) &&", ""),
     Plant("usual_move_is_not_announced", ENGINE + "admission.cc",
-          "admission::CoverAndUnlock(core, *keep_alive, block, id, deadline);",
-          "keep_alive->Unlock();"),
+          "admission::CoverAndUnlock(core, deadline, keep_alive, block, BitsOf(id));",
+          "keep_alive.Unlock();"),
     Plant("unlock_overlooks_a_waiter", "internal/base/mutex.h",
           "if (word_.exchange(kUnlocked) == kContended)", "word_.store(kUnlocked);\nif (false)"),
     Plant("rearm_does_not_ring", ENGINE + "runner.cc", "core.wakeup.Ring();", "{}"),
@@ -92,6 +92,10 @@ PLANTS = [
     Plant("arm_is_only_a_release", STORE + "task.h",
           "state_.store(generation | flags);",
           "state_.store(generation | flags, std::memory_order_release);"),
+    Plant("usual_arm_is_only_a_release", STORE + "task.h",
+          "(generation, generation | flags);",
+          "(generation, generation | flags, std::memory_order_release,\n"
+          "std::memory_order_relaxed);"),
     Plant("drain_only_acquires", STORE + "task.h",
           "const uint64_t state = state_.load();\n    return task_state::AwaitsEntry",
           "const uint64_t state = state_.load(std::memory_order_acquire);\n"
@@ -117,12 +121,27 @@ PLANTS = [
           "if (to_ring != nullptr) {\n"
           "  const_cast<CoreRef&>(to_ring).reset();\n  core.wakeup.Ring();\n}"),
     Plant("shortcut_outlives_stop", ENGINE + "core.h", "fast_path_key_.store(kNoKey);", ""),
+    Plant("starting_over_holds_no_reference", ENGINE + "admission.cc",
+          "const CoreRef keep_alive = core.Ref();\n  Task task", "Task task"),
 
     # Order and limits.
     Plant("overdue_timers_get_one_look", ENGINE + "dispatcher.cc",
           "latest_due_ == kNan ? Stage::kRunDue : Stage::kDrainEarlier", "Stage::kRunDue"),
     Plant("quota_is_checked_then_taken", ENGINE + "quota.cc",
           "if (!word.compare_exchange_strong(seen, seen - 1)) continue;", "word.store(seen - 1);"),
+    Plant("counting_passes_over_free_tasks", STORE + "task.cc",
+          "Phase(state) <= kArmed &&", "Phase(state) == kArmed &&"),
+    Plant("counting_includes_a_run", STORE + "task.cc",
+          "Phase(state) <= kArmed && !Has(state, kCounted)) {\n"
+          "    if (state_.compare_exchange_strong(state, state | kCounted)) "
+          "return Phase(state) == kArmed;",
+          "Phase(state) <= kRunning && !Has(state, kCounted)) {\n"
+          "if (state_.compare_exchange_strong(state, state | kCounted)) return IsLive(state);"),
+    Plant("counting_stops_on_an_old_size", ENGINE + "counting.cc",
+          "(back_on ? kStages - 1 : 1)", "(back_on ? kStages - 1 : stage == kOn ? 2 : 1)"),
+    Plant("refused_block_is_used", ENGINE + "admission.cc", "bucket.ForgetFreeTasks();", ""),
+    Plant("drain_gives_way_to_counting", STORE + "task.h",
+          "(state, queued)) continue;", "(state, queued)) break;"),
     Plant("dropped_queue_loses_its_timers", ENGINE + "dispatcher.cc",
           "block.task(i).Unqueue();", ""),
 

@@ -12,13 +12,19 @@ void Rank(Core& core, uint32_t index) {
   if (core.timeline != nullptr) core.pool.rank(index).store(core.timeline->NextRank());
 }
 
-// After kNone, the bucket has a free task, and the timer counts as pending.
+// After kNone the bucket has a free task, and the caller a place if there is a limit.
 Refusal MakeRoom(Core& core, Bucket& bucket) {
   if (core.closed()) return Refusal::kStopped;
-  if (!core.quota.Take()) return Refusal::kMaxPending;
-  if (bucket.HasFreeTask() || core.buckets.Refill(bucket)) return Refusal::kNone;
-  core.quota.Return();
-  return Refusal::kNoMemory;
+  const bool limited = core.quota.limited();
+  if (limited && !core.quota.Take()) return Refusal::kMaxPending;
+  if (bucket.HasFreeTask()) return Refusal::kNone;
+  if (!core.buckets.Refill(bucket)) {
+    if (limited) core.quota.Return();
+    return Refusal::kNoMemory;
+  }
+  if (!limited || core.counting.FollowPool(core.pool, core.quota)) return Refusal::kNone;
+  bucket.ForgetFreeTasks();
+  return Refusal::kMaxPending;
 }
 
 template <class Callable>
@@ -33,11 +39,12 @@ TimerId Accept(Core& core, Nanos deadline, Cadence cadence, Callable callable) {
   }
   Task task = bucket.TakeFreeTask();
   Rank(core, task.index());
-  const TimerId id = task.Arm(deadline, cadence, callable);
+  const TimerId id = task.Arm(deadline, cadence, callable, /*counted=*/core.quota.limited());
   if (core.pool.TakeNewsOfGrowth()) {
     deadline = std::min(deadline, Add(core.Now(), kNewsOfGrowthDelay));  // A mark may be early.
   }
-  return admission::AnnounceAndUnlock(core, bucket, id, deadline);
+  admission::AnnounceAndUnlock(core, deadline, bucket, BitsOf(id));
+  return id;
 }
 
 using MoveResult = Task::MoveResult;
@@ -60,7 +67,7 @@ ABSL_ATTRIBUTE_NOINLINE bool RescheduleAnyTimer(Core& core, Bucket* held, TimerI
   if (held != nullptr) {
     const MoveResult result = Move(core, id, deadline);
     if (result == MoveResult::kMoved) {
-      admission::AnnounceAndUnlock(core, *held, id, deadline);
+      admission::AnnounceAndUnlock(core, deadline, *held, BitsOf(id));
       return true;
     }
     held->Unlock();
@@ -103,32 +110,45 @@ bool Reschedule(Core& core, TimerId id, Nanos deadline) {
   const Block block = BlockOf(core, id);
   ThreadState& thread = ThisThread();
   HashOf(thread);
-  Bucket* const keep_alive = core.buckets.TryLockOwn(thread);
-  if (keep_alive == nullptr || !block.task(index % kTasksPerBlock).MoveIfUsual(id, deadline)) {
-    return RescheduleAnyTimer(core, keep_alive, id, deadline);
+  Bucket& keep_alive = core.buckets.Own(thread);
+  if (!keep_alive.TryLock()) return RescheduleAnyTimer(core, nullptr, id, deadline);
+  if (!block.task(index % kTasksPerBlock).MoveIfUsual(id, deadline)) {
+    return RescheduleAnyTimer(core, &keep_alive, id, deadline);
   }
   Rank(core, index);
-  admission::CoverAndUnlock(core, *keep_alive, block, id, deadline);
+  admission::CoverAndUnlock(core, deadline, keep_alive, block, BitsOf(id));
   return true;
 }
 
 namespace admission {
 
-TimerId StartOver(Core& core, Bucket* held, Nanos deadline, const CallableType* type,
-                  void* callable) {
+uint64_t StartOver(Core& core, Nanos deadline, Bucket* held, const CallableType* type,
+                   void* callable) {
   if (held != nullptr) held->Unlock();
-  return Accept(core, deadline, {}, CallableRef{type, callable});
+  return BitsOf(Accept(core, deadline, {}, CallableRef{type, callable}));
 }
 
-TimerId StartOver(Core& core, Bucket* held, Nanos deadline, const CallableType* type, uintptr_t low,
-                  uintptr_t high) {
+uint64_t StartOver(Core& core, Nanos deadline, Bucket* held, const CallableType* type,
+                   uintptr_t low, uintptr_t high) {
   if (held != nullptr) held->Unlock();
-  return Accept(core, deadline, {}, CallableWords{type, low, high});
+  return BitsOf(Accept(core, deadline, {}, CallableWords{type, low, high}));
+}
+
+// The callable moves on from the task, and what it leaves there is destroyed under no lock.
+uint64_t StartOverFromTask(Core& core, Nanos deadline, Bucket& held, uint64_t unborn) {
+  const CoreRef keep_alive = core.Ref();
+  Task task = core.pool.task(IndexOf(unborn));
+  task.SetAside();
+  const uint64_t id = StartOver(core, deadline, &held, &task.type(), task.callable());
+  if (task.type().destroy != nullptr) task.type().destroy(task.callable());
+  task.PutBack();
+  return id;
 }
 
 // A ring may be a system call, so it comes after the unlock, with a reference.
-TimerId AnnounceAndUnlock(Core& core, Bucket& bucket, TimerId id, Nanos deadline) {
-  const CoreRef to_ring = core.wakeup.Announce(BlockOf(core, id), deadline) ? core.Ref() : nullptr;
+uint64_t AnnounceAndUnlock(Core& core, Nanos deadline, Bucket& bucket, uint64_t id) {
+  const Block block = core.pool.block(IndexOf(id) / kTasksPerBlock);
+  const CoreRef to_ring = core.wakeup.Announce(block, deadline) ? core.Ref() : nullptr;
   bucket.Unlock();
   if (to_ring != nullptr) to_ring->wakeup.Ring();
   return id;

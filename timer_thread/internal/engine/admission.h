@@ -8,6 +8,8 @@
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_ADMISSION_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_ADMISSION_H_
 
+#include <cstdint>
+
 #include "absl/base/attributes.h"
 #include "absl/base/optimization.h"
 #include "timer_thread/internal/base/quick_clock.h"
@@ -25,77 +27,90 @@ TimerId Schedule(Core& core, Nanos deadline, Cadence cadence, CallableRef callab
 
 bool Reschedule(Core& core, TimerId id, Nanos deadline);
 
-// The usual case of a request, which is bound by its count of instructions. It is inlined into
-// Scheduler's functions, and leaves all else to the functions that are declared here.
+// The usual case of a request. It is inlined into Scheduler's functions, and leaves all else to the
+// functions that are declared here. So that those are reached by a jump, an id is returned as its
+// bits, and a callable comes as its members.
 namespace admission {
 
-// `held` is null, or a bucket to unlock first. The callable comes in its parts, so that all fit in
-// registers and the caller needs no stack frame.
-TimerId StartOver(Core& core, Bucket* held, Nanos deadline, const CallableType* type,
-                  void* callable);
-TimerId StartOver(Core& core, Bucket* held, Nanos deadline, const CallableType* type, uintptr_t low,
-                  uintptr_t high);
+// `held` is null, or a bucket to unlock first.
+uint64_t StartOver(Core& core, Nanos deadline, Bucket* held, const CallableType* type,
+                   void* callable);
+uint64_t StartOver(Core& core, Nanos deadline, Bucket* held, const CallableType* type,
+                   uintptr_t low, uintptr_t high);
 
-inline TimerId StartOver(Core& core, Bucket* held, Nanos deadline, CallableRef callable) {
-  return StartOver(core, held, deadline, callable.type, callable.callable);
-}
-inline TimerId StartOver(Core& core, Bucket* held, Nanos deadline, CallableWords callable) {
-  return StartOver(core, held, deadline, callable.type, callable.low, callable.high);
-}
+// After a TryArm that failed to become the timer `unborn`.
+uint64_t StartOverFromTask(Core& core, Nanos deadline, Bucket& held, uint64_t unborn);
 
 // Returns `id`.
-TimerId AnnounceAndUnlock(Core& core, Bucket& bucket, TimerId id, Nanos deadline);
+uint64_t AnnounceAndUnlock(Core& core, Nanos deadline, Bucket& bucket, uint64_t id);
 
 // The same, without a call if the driver knows enough already. `block` is the timer's.
-ABSL_ATTRIBUTE_ALWAYS_INLINE inline TimerId CoverAndUnlock(Core& core, Bucket& bucket,
-                                                           const Block& block, TimerId id,
-                                                           Nanos deadline) {
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t CoverAndUnlock(Core& core, Nanos deadline,
+                                                            Bucket& bucket, const Block& block,
+                                                            uint64_t id) {
   if (ABSL_PREDICT_FALSE(!core.wakeup.Covers(block, deadline))) {
-    return AnnounceAndUnlock(core, bucket, id, deadline);
+    return AnnounceAndUnlock(core, deadline, bucket, id);
   }
   bucket.Unlock();
   return id;
 }
 
-template <class Callable>
-ABSL_ATTRIBUTE_ALWAYS_INLINE inline TimerId Admit(Core& core, const ThreadState& thread,
-                                                  Nanos deadline, Callable callable) {
-  Bucket* const bucket = core.buckets.TryLockOwn(thread);
-  if (ABSL_PREDICT_FALSE(bucket == nullptr || !core.fast_path_open() || !bucket->HasFreeTask() ||
-                         (core.quota.limited() && !core.quota.TryTake(thread)))) {
-    return StartOver(core, bucket, deadline, callable);
+// `held` has a free task.
+template <class Callable, class... Parts>
+ABSL_ATTRIBUTE_NOINLINE uint64_t AdmitCounted(Core& core, Nanos deadline, Bucket& held,
+                                              Parts... parts) {
+  if (!core.quota.TryTake(ThisThread())) return StartOver(core, deadline, &held, parts...);
+  const TimerId id = held.TakeFreeTask().Arm(deadline, {}, Callable{parts...}, /*counted=*/true);
+  return CoverAndUnlock(core, deadline, held, held.current(), BitsOf(id));
+}
+
+template <class Callable, class... Parts>
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t Admit(Core& core, Nanos deadline,
+                                                   const ThreadState& thread, Parts... parts) {
+  Bucket& own = core.buckets.Own(thread);
+  if (ABSL_PREDICT_FALSE(!own.TryLock())) return StartOver(core, deadline, nullptr, parts...);
+  if (ABSL_PREDICT_FALSE(!core.fast_path_open() || !own.HasFreeTask())) {
+    return StartOver(core, deadline, &own, parts...);
   }
-  const TimerId id = bucket->TakeFreeTask().Arm(deadline, {}, callable);
-  return CoverAndUnlock(core, *bucket, bucket->current(), id, deadline);
+  if (ABSL_PREDICT_FALSE(!core.counting.off())) {
+    return AdmitCounted<Callable>(core, deadline, own, parts...);
+  }
+  TimerId id;
+  if (ABSL_PREDICT_FALSE(!own.TakeFreeTask().TryArm(deadline, Callable{parts...}, id))) {
+    return StartOverFromTask(core, deadline, own, BitsOf(id));
+  }
+  return CoverAndUnlock(core, deadline, own, own.current(), BitsOf(id));
 }
 
 }  // namespace admission
 
-template <class Callable>
-ABSL_ATTRIBUTE_ALWAYS_INLINE inline TimerId ScheduleOnceAt(Core& core, Nanos deadline,
-                                                           Callable callable) {
+// These return the bits of an id. `parts` are the members of a Callable.
+
+template <class Callable, class... Parts>
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t ScheduleOnceAt(Core& core, Nanos deadline,
+                                                            Parts... parts) {
   if (ABSL_PREDICT_FALSE(deadline == kNan)) {
-    return admission::StartOver(core, nullptr, deadline, callable);
+    return admission::StartOver(core, deadline, nullptr, parts...);
   }
-  return admission::Admit(core, ThisThread(), deadline, callable);
+  return admission::Admit<Callable>(core, deadline, ThisThread(), parts...);
 }
 
-// For a delay that needs the system's clock. `parts` are the members of a Callable.
+// For a delay that needs the scheduler's clock.
 template <class Callable, class... Parts>
-ABSL_ATTRIBUTE_NOINLINE TimerId ScheduleOnceByClock(Core& core, Nanos delay, Parts... parts) {
-  return ScheduleOnceAt(core, DeadlineFor(core, delay), Callable{parts...});
+ABSL_ATTRIBUTE_NOINLINE uint64_t ScheduleOnceByClock(Core& core, Nanos delay, Parts... parts) {
+  return ScheduleOnceAt<Callable>(core, DeadlineFor(core, delay), parts...);
 }
 
 template <class Callable, class... Parts>
-ABSL_ATTRIBUTE_ALWAYS_INLINE inline TimerId ScheduleOnceAfter(Core& core, Nanos delay,
-                                                              Parts... parts) {
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t ScheduleOnceAfter(Core& core, Nanos delay,
+                                                               Parts... parts) {
   ThreadState& thread = ThisThread();
   Nanos deadline = 0;
   if (ABSL_PREDICT_FALSE(core.timeline != nullptr ||
                          !TryQuickDeadline(thread.clock, delay, deadline))) {
     return ScheduleOnceByClock<Callable>(core, delay, parts...);
   }
-  return admission::Admit(core, thread, deadline, Callable{parts...});
+  return admission::Admit<Callable>(core, deadline, thread, parts...);
 }
 
 }  // namespace timer_thread::internal

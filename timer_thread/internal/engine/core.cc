@@ -52,6 +52,7 @@ Core::Core(const SchedulerOptions& options, CoreParts parts, uint32_t bucket_cou
     : fast_path_key_(parts.timeline == nullptr ? ForkDetector::forks() : kNoKey),
       timeline(std::move(parts.timeline)),
       quota(options.max_pending, bucket_count),
+      counting(options.max_pending),
       pool(parts.first_generation, /*ranked=*/timeline != nullptr),
       buckets(bucket_count, depot),
       wakeup(pool, std::move(parts.bell), parts.grain),

@@ -13,6 +13,7 @@
 
 #include "absl/status/status.h"
 #include "timer_thread/internal/base/fork.h"
+#include "timer_thread/internal/engine/counting.h"
 #include "timer_thread/internal/engine/quota.h"
 #include "timer_thread/internal/engine/recorder.h"
 #include "timer_thread/internal/engine/timeline.h"
@@ -92,6 +93,7 @@ class alignas(kVersionCount) Core {
  public:
   const std::unique_ptr<Timeline> timeline;
   Quota quota;
+  Counting counting;
 
   Pool pool;
   Depot depot{pool};

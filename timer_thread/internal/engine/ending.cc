@@ -42,8 +42,9 @@ bool DropPending(Core& core) {
 
 }  // namespace
 
-CancelResult CancelUsualTimer(Core& core, TimerId id, StateWord& state, Body& body) {
-  Task task(state, body, IndexOf(BitsOf(id)));
+CancelResult CancelUsualTimer(Core& core, TimerId id, Slab& slab) {
+  Task task = slab.task(IndexOf(BitsOf(id)));
+  // The place must be free before CancelAndWait can see that the timer is over.
   if (task.CancelIfUsual(id, [&] { core.quota.Return(); })) return CancelResult::kCancelled;
   return CancelAnyTimer(core, id);
 }

@@ -12,24 +12,24 @@ namespace timer_thread::internal {
 
 // For whoever has set a task to Ending while its timer still counted as pending.
 ABSL_ATTRIBUTE_ALWAYS_INLINE inline void Dispose(Core& core, Task task, bool dropped) {
-  core.quota.Return();
+  if (task.counted()) core.quota.Return();
   if (dropped) core.recorder.CountDrop();
   task.DestroyCallable();
   task.Release();
 }
 
-// The rest of Cancel. The first takes the task's parts, which travel in registers.
-CancelResult CancelUsualTimer(Core& core, TimerId id, StateWord& state, Body& body);
+// The rest of Cancel. `slab` has the id's task.
+CancelResult CancelUsualTimer(Core& core, TimerId id, Slab& slab);
 CancelResult CancelAnyTimer(Core& core, TimerId id);
 
 ABSL_ATTRIBUTE_ALWAYS_INLINE inline CancelResult Cancel(Core& core, TimerId id) {
-  if (ABSL_PREDICT_FALSE(!core.fast_path_open() || !core.pool.Has(IndexOf(BitsOf(id))))) {
+  const uint32_t index = IndexOf(BitsOf(id));
+  if (ABSL_PREDICT_FALSE(!core.fast_path_open() || !core.pool.Has(index))) {
     return CancelAnyTimer(core, id);
   }
-  Task task = core.pool.task(IndexOf(BitsOf(id)));
-  // With a quota, the place must be free before CancelAndWait can see that the timer is over.
-  if (!core.quota.limited() && task.FreeIfPlain(id)) return CancelResult::kCancelled;
-  return CancelUsualTimer(core, id, task.state(), task.body());
+  Slab& slab = core.pool.SlabOf(index);
+  if (ABSL_PREDICT_TRUE(slab.task(index).FreeIfPlain(id))) return CancelResult::kCancelled;
+  return CancelUsualTimer(core, id, slab);
 }
 
 CancelResult CancelAndWait(Core& core, TimerId id);

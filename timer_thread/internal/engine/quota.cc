@@ -16,7 +16,6 @@ Quota::Quota(size_t limit, uint32_t shards)
 // Two laps that find every shard empty, and no return between them, prove that all were empty at
 // once. The counts of returns only rise, so their sum shows whether there was one.
 bool Quota::Take() {
-  if (!limited()) return true;
   ThreadState& thread = ThisThread();
   HashOf(thread);
   const uint32_t own = ShardOf(thread);
@@ -36,6 +35,12 @@ bool Quota::Take() {
     if (sum == previous_sum) return false;
     previous_sum = sum;
   }
+}
+
+void Quota::Return() {
+  ThreadState& thread = ThisThread();
+  HashOf(thread);
+  shards_[ShardOf(thread)].word.fetch_add(kOneReturn + 1);
 }
 
 }  // namespace timer_thread::internal

@@ -1,5 +1,5 @@
 // Not public. Keeps the number of pending timers within max_pending, exactly, with no lock and with
-// no word that all threads write.
+// no word that all threads write. counting.h says which timers need a place.
 //
 // The places that are free lie in shards, one for each bucket. A thread takes from one shard and
 // returns to it. When that runs dry, the thread moves to one that has places; the places themselves
@@ -24,7 +24,9 @@ class Quota {
 
   bool limited() const { return count_ != 0; }
 
-  // Only if limited. It fails at the first obstacle.
+  // The next three are only for a limited quota.
+
+  // It fails at the first obstacle.
   bool TryTake(const ThreadState& thread) {
     Atomic<uint64_t>& word = shards_[ShardOf(thread)].word;
     uint64_t seen = word.load();
@@ -34,12 +36,7 @@ class Quota {
   // False only if, at some instant during the call, no place was free.
   bool Take();
 
-  void Return() {
-    if (!limited()) return;
-    ThreadState& thread = ThisThread();
-    HashOf(thread);
-    shards_[ShardOf(thread)].word.fetch_add(kOneReturn + 1);
-  }
+  void Return();
 
   size_t memory_bytes() const { return count_ * sizeof(Shard); }
 

@@ -26,7 +26,7 @@ bool Runner::Run(Claim claim) noexcept {
   Task::Run run;
   if (!task.Start(claim, starter_, run)) return false;
   const bool periodic = run.cadence.periodic();
-  if (!periodic) core_.quota.Return();
+  if (!periodic && run.counted) core_.quota.Return();
 
   const Frame frame(&core_, Frame::Kind::kCallback, claim.id, this);
   run_ = {claim.id, now_, Label::Of(task.type(), task.callable())};

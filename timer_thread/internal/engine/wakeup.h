@@ -32,6 +32,7 @@
 #include <memory>
 #include <optional>
 
+#include "absl/base/optimization.h"
 #include "absl/functional/function_ref.h"
 #include "timer_thread/internal/engine/bell.h"
 #include "timer_thread/internal/engine/planner.h"
@@ -49,8 +50,9 @@ class Wakeup {
 
   // True if steps P2 to P5 would do nothing.
   bool Covers(const Block& block, Nanos deadline) const {
-    return block.mark->load() <= deadline && block.segment_mark->load() <= deadline &&
-           alarm_.promised.load() <= deadline;
+    return ABSL_PREDICT_TRUE(block.mark->load() <= deadline) &&
+           ABSL_PREDICT_TRUE(block.segment_mark->load() <= deadline) &&
+           ABSL_PREDICT_TRUE(alarm_.promised.load() <= deadline);
   }
 
   // Steps P2 to P5. If true, the caller must Ring, which may be a system call.

@@ -46,6 +46,7 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   // The rest is for the thread that has locked the bucket.
 
   bool HasFreeTask() const { return free_tasks_ != 0; }
+  void ForgetFreeTasks() { free_tasks_ = 0; }
 
   // Finds free tasks for a bucket that has none. False if memory has run out. Before the pool grows
   // it calls `reclaim`, which returns true if it has put blocks in the depot.
@@ -53,7 +54,7 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
 
   // The caller must arm the task before it unlocks the bucket.
   Task TakeFreeTask() {
-    const auto i = static_cast<uint32_t>(absl::countr_zero(free_tasks_));
+    const auto i = static_cast<uint32_t>(__builtin_ctzll(free_tasks_));
     free_tasks_ &= free_tasks_ - 1;
     return current_.task(i);
   }

@@ -21,11 +21,8 @@ class Buckets {
 
   uint32_t count() const { return count_; }
 
-  // The thread's own bucket, locked. Null if it is locked already, or the thread has none yet.
-  Bucket* TryLockOwn(const ThreadState& thread) {
-    Bucket& own = At(thread.bucket_hash);
-    return thread.bucket_hash != 0 && own.TryLock() ? &own : nullptr;
-  }
+  // Until its first LockOne, a thread has the first bucket.
+  Bucket& Own(const ThreadState& thread) { return At(thread.bucket_hash); }
 
   // Locks some bucket. A thread that finds another producer in its own moves to the next and stays
   // there, so threads spread out. It waits only while every bucket is locked.

@@ -15,7 +15,7 @@ void CountBlock(const Pool& pool, uint32_t number, Nanos now, Census& census) {
     const uint64_t state = block.states[i].load();
     census.ended += (state >> kIndexBits) - first_generation;
     if (Phase(state) == kFree) continue;
-    census.ended += Has(state, kWornOut) ? 1U : 0U;
+    census.ended += Phase(state) == kWithheld && Has(state, kWornOut) ? 1U : 0U;
     census.occupied += IsOccupied(state) ? 1U : 0U;
     census.pending += Phase(state) == kArmed || Has(state, kPeriodic) ? 1U : 0U;
     // Most timers are neither, and their bodies can stay out of the cache.

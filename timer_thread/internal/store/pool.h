@@ -26,6 +26,10 @@ inline constexpr uint64_t kAllBlocksOfSlab = ~uint64_t{0} >> (64 - kBlocksPerSla
 
 // One allocation of tasks.
 struct alignas(4096) Slab {
+  Task task(uint32_t index) {
+    return {states[index % kTasksPerSlab], bodies[index % kTasksPerSlab], index};
+  }
+
   std::array<StateWord, kTasksPerSlab> states = {};
   std::array<Body, kTasksPerSlab> bodies;
 };
@@ -101,10 +105,8 @@ class Pool {
     return SegmentOfSlab(slab).ledgers[slab % kSlabsPerSegment];
   }
 
-  Task task(uint32_t index) const {
-    Slab& slab = SlabAt(index / kTasksPerSlab);
-    return {slab.states[index % kTasksPerSlab], slab.bodies[index % kTasksPerSlab], index};
-  }
+  Slab& SlabOf(uint32_t index) const { return SlabAt(index / kTasksPerSlab); }
+  Task task(uint32_t index) const { return SlabOf(index).task(index); }
 
   Block block(uint32_t number) const {
     Segment& segment = SegmentOfBlock(number);

@@ -10,6 +10,16 @@ constexpr uint64_t Unqueued(uint64_t state) { return state & ~(kQueued | kDue); 
 
 }  // namespace
 
+// A one-shot timer that runs is no longer pending, and a periodic one is counted from its start.
+bool Task::MakeCounted() {
+  uint64_t state = state_.load();
+  // A word of 0 is in a block that has just been given back, whose page a write would fetch again.
+  while (state != 0 && Phase(state) <= kArmed && !Has(state, kCounted)) {
+    if (state_.compare_exchange_strong(state, state | kCounted)) return Phase(state) == kArmed;
+  }
+  return false;
+}
+
 Task::MoveResult Task::Move(TimerId id, Nanos deadline, Nanos tick,
                             absl::FunctionRef<Nanos()> clock) {
   for (;;) {

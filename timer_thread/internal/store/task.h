@@ -6,6 +6,10 @@
 //
 //   From     To              Method       Who
 //   Free     Armed           Arm          Schedule, under the mutex of the bucket with the block
+//   Free     Armed           TryArm       the same, unless the task is flagged as counted
+//   Free     Withheld        SetAside     the same, after TryArm has failed
+//   Withheld Free            PutBack      the same thread, when the callable has left
+//   Free     + counted       MakeCounted  a Schedule that starts the counting; also if Armed
 //   Armed    + queued        Enqueue      the driver, with a new version for its queue entry
 //   Armed    + due           HandOver     the driver, for a job or a due entry on a wheel
 //   Armed    - queued        Move         Reschedule (a periodic timer may also be Running)
@@ -38,6 +42,7 @@
 #include <optional>
 
 #include "absl/base/attributes.h"
+#include "absl/base/optimization.h"
 #include "absl/functional/function_ref.h"
 #include "timer_thread/internal/base/callable.h"
 #include "timer_thread/internal/base/platform.h"
@@ -79,6 +84,7 @@ class Task {
   struct Run {
     Nanos due = 0;
     Cadence cadence;
+    bool counted = false;
   };
 
   // How a run, or a discarded job, left the task.
@@ -111,26 +117,30 @@ class Task {
 
   // The task must be Free. `callable` is a CallableRef or CallableWords.
   template <class Callable>
-  ABSL_ATTRIBUTE_ALWAYS_INLINE TimerId Arm(Nanos deadline, Cadence cadence, Callable callable) {
-    constexpr auto kRelaxed = std::memory_order_relaxed;  // The last store publishes all.
-    const uint64_t generation = state_.load(kRelaxed);    // Acquired by the search that found it.
-    uint64_t flags = task_state::kArmed;
-    body_.deadline.store(deadline, kRelaxed);
-    body_.type = callable.type;
-    if (callable.is_plain()) {
-      flags |= task_state::kPlain;
-    } else {
-      body_.tick.store(0, kRelaxed);  // An earlier timer's ender.
-    }
-    if (cadence.periodic()) {
-      body_.period.store(cadence.period, kRelaxed);
-      flags |= task_state::kPeriodic;
-      flags |= static_cast<uint64_t>(cadence.missed) << task_state::kMissedShift;
-    }
-    callable.MoveTo(body_.callable.data());
+  ABSL_ATTRIBUTE_ALWAYS_INLINE TimerId Arm(Nanos deadline, Cadence cadence, Callable callable,
+                                           bool counted) {
+    const uint64_t generation = FreeGeneration();
+    const uint64_t flags = Fill(deadline, cadence, callable) | (counted ? task_state::kCounted : 0);
     state_.store(generation | flags);  // Step P1 of wakeup.h.
-    return absl::bit_cast<TimerId>(generation | index_);
+    return IdIn(generation);
   }
+
+  // Arm, for a one-shot timer that is not counted. After false the callable is in the task, which
+  // is still Free.
+  template <class Callable>
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool TryArm(Nanos deadline, Callable callable, TimerId& id) {
+    const uint64_t flags = Fill(deadline, {}, callable);
+    uint64_t generation = FreeGeneration();
+    id = IdIn(generation);
+    return state_.compare_exchange_strong(generation, generation | flags);  // Step P1 of wakeup.h.
+  }
+
+  // Between these two nobody arms the task, and its block stays in memory.
+  void SetAside() { state_.store(FreeGeneration() | task_state::kWithheld); }
+  void PutBack() { state_.store(task_state::Generation(state_.load())); }
+
+  // Flags a Free or Armed task as counted. True if that has given a timer the caller's place.
+  bool MakeCounted();
 
   // After kMoved, the caller must announce the new deadline. A due timer that is moved to a time
   // already past keeps its entry or job, so that no series of such moves can put it off. The queue
@@ -156,25 +166,29 @@ class Task {
 
   // For those who end a timer.
 
-  // End and Release in one step, for an Armed timer with a plain callable. Otherwise false.
+  // End and Release in one step, for a one-shot timer with a plain callable, which is not counted
+  // and has never been queued. Otherwise false.
   ABSL_ATTRIBUTE_ALWAYS_INLINE bool FreeIfPlain(TimerId id) {
-    uint64_t state = state_.load();
+    const uint64_t generation = task_state::Generation(BitsOf(id));
+    uint64_t armed = generation + (task_state::kArmed | task_state::kPlain);
     uint64_t next = 0;
-    return IsUsual(id, state, task_state::kPlain, next) &&
-           state_.compare_exchange_strong(state, next);
+    return state_.load() == armed &&
+           !__builtin_add_overflow(generation, task_state::kOneGeneration, &next) &&
+           state_.compare_exchange_strong(armed, next);
   }
 
-  // End, `on_ended`, DestroyCallable and Release, for an Armed timer that nobody else touches.
-  // Otherwise false. It is quicker than those calls, since it reads the state only once.
-  template <class OnEnded>
-  ABSL_ATTRIBUTE_ALWAYS_INLINE bool CancelIfUsual(TimerId id, OnEnded on_ended) {
+  // End, `return_place` if counted, DestroyCallable and Release, for an Armed timer that nobody
+  // else touches. Otherwise false. It is quicker than those calls, since it reads the state only
+  // once.
+  template <class ReturnPlace>
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool CancelIfUsual(TimerId id, ReturnPlace return_place) {
     uint64_t state = state_.load();
     uint64_t next = 0;
     const bool plain = task_state::Has(state, task_state::kPlain);
-    if (!IsUsual(id, state, 0, next) || !state_.compare_exchange_strong(state, Ending(state))) {
+    if (!IsUsual(id, state, next) || !state_.compare_exchange_strong(state, Ending(state))) {
       return false;
     }
-    on_ended();
+    if (ABSL_PREDICT_FALSE(task_state::Has(state, task_state::kCounted))) return_place();
     if (!plain) Destroy();
     state_.store(next, std::memory_order_release);  // As in Release.
     return true;
@@ -197,8 +211,13 @@ class Task {
     return CancelResult::kNotFound;
   }
 
+  // The next three are for whoever has set Ending, and so has seen the flags.
+
+  bool counted() const {
+    return task_state::Has(state_.load(std::memory_order_relaxed), task_state::kCounted);
+  }
+
   void DestroyCallable() {
-    // The caller has set Ending, and so has seen the flag.
     if (!task_state::Has(state_.load(std::memory_order_relaxed), task_state::kPlain)) Destroy();
   }
 
@@ -228,11 +247,13 @@ class Task {
   // Earlier entries and jobs of this task become stale.
   std::optional<queue::Entry> Enqueue() {
     uint64_t state = state_.load();
-    if (!task_state::AwaitsEntry(state)) return std::nullopt;
-    const uint64_t queued = task_state::WithNextVersion(state) | task_state::kQueued;
-    if (!state_.compare_exchange_strong(state, queued)) return std::nullopt;
-    // Read after the CAS, which cannot see a whole Move that came just before it.
-    return queue::Entry{DeadlineIn(queued), task_state::Ticket(queued, index_)};
+    while (task_state::AwaitsEntry(state)) {
+      const uint64_t queued = task_state::WithNextVersion(state) | task_state::kQueued;
+      if (!state_.compare_exchange_strong(state, queued)) continue;
+      // Read after the CAS, which cannot see a whole Move that came just before it.
+      return queue::Entry{DeadlineIn(queued), task_state::Ticket(queued, index_)};
+    }
+    return std::nullopt;
   }
 
   // Makes the task's entry or job stale. The caller must see to it that it gets another.
@@ -271,7 +292,7 @@ class Task {
       const uint64_t last = task_state::Has(state, task_state::kPeriodic) ? 0 : task_state::kLast;
       const uint64_t running = task_state::WithPhase(state, task_state::kRunning) | last;
       if (!state_.compare_exchange_strong(state, running)) continue;
-      run = {DeadlineIn(state), CadenceIn(state)};
+      run = {DeadlineIn(state), CadenceIn(state), task_state::Has(state, task_state::kCounted)};
       return true;
     }
     return false;
@@ -308,14 +329,15 @@ class Task {
 
  private:
   static uint64_t Ending(uint64_t state) {
-    return (state & (~kIndexMask | task_state::kPlain | task_state::kMoving)) | task_state::kEnding;
+    constexpr uint64_t kKept = task_state::kPlain | task_state::kMoving | task_state::kCounted;
+    return (state & (~kIndexMask | kKept)) | task_state::kEnding;
   }
 
-  // Armed as `id`, with `flags`, not being moved, and with a generation to follow: that is `next`.
-  static bool IsUsual(TimerId id, uint64_t state, uint64_t flags, uint64_t& next) {
-    const uint64_t tested = ~kIndexMask | task_state::kPhaseMask | task_state::kMoving | flags;
+  // Armed as `id`, not being moved, and with a generation to follow: that is `next`.
+  static bool IsUsual(TimerId id, uint64_t state, uint64_t& next) {
+    const uint64_t tested = ~kIndexMask | task_state::kPhaseMask | task_state::kMoving;
     const uint64_t generation = task_state::Generation(BitsOf(id));
-    return (state & tested) == generation + (task_state::kArmed | flags) &&
+    return (state & tested) == generation + task_state::kArmed &&
            !__builtin_add_overflow(generation, task_state::kOneGeneration, &next);
   }
 
@@ -342,6 +364,32 @@ class Task {
   Cadence CadenceIn(uint64_t state) const {
     if (!task_state::Has(state, task_state::kPeriodic)) return {};
     return {body_.period.load(), static_cast<MissedTicks>(state >> task_state::kMissedShift & 3)};
+  }
+
+  // Of a Free task, which was acquired by the search that found it.
+  uint64_t FreeGeneration() const {
+    return task_state::Generation(state_.load(std::memory_order_relaxed));
+  }
+
+  // Writes the body of a Free task. Returns the phase and flags that publish it.
+  template <class Callable>
+  ABSL_ATTRIBUTE_ALWAYS_INLINE uint64_t Fill(Nanos deadline, Cadence cadence, Callable callable) {
+    constexpr auto kRelaxed = std::memory_order_relaxed;
+    uint64_t flags = task_state::kArmed;
+    body_.deadline.store(deadline, kRelaxed);
+    body_.type = callable.type;
+    if (callable.is_plain()) {
+      flags |= task_state::kPlain;
+    } else {
+      body_.tick.store(0, kRelaxed);  // An earlier timer's ender.
+    }
+    if (cadence.periodic()) {
+      body_.period.store(cadence.period, kRelaxed);
+      flags |= task_state::kPeriodic;
+      flags |= static_cast<uint64_t>(cadence.missed) << task_state::kMissedShift;
+    }
+    callable.MoveTo(body_.callable.data());
+    return flags;
   }
 
   void Destroy() {

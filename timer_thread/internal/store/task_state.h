@@ -55,8 +55,11 @@ inline constexpr uint64_t kLast = 1 << 11;            // No run follows.
 inline constexpr uint64_t kCancelledInRun = 1 << 12;  // Because of Cancel, and not of Stop.
 inline constexpr uint64_t kWatched = 1 << 13;         // A thread sleeps until the timer is over.
 
-// On a Withheld task: its generations have run out.
-inline constexpr uint64_t kWornOut = 1 << 14;
+// The timer holds a place of max_pending. On a Free task: the next timer must.
+inline constexpr uint64_t kCounted = 1 << 14;
+
+// On a Withheld task, which needs no other flag but kMoving: its generations have run out.
+inline constexpr uint64_t kWornOut = kPlain;
 
 // Counts the queue entries made for this timer, and wraps round.
 inline constexpr int kVersionShift = 15;

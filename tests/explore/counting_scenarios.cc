@@ -1,0 +1,136 @@
+// Races with the start and the end of the counting for max_pending. The limit is one block's tasks,
+// so a second bucket's first timer starts it.
+
+#include <algorithm>
+#include <array>
+
+#include "tests/explore/rig.h"
+#include "tests/explore/scenario.h"
+#include "timer_thread/internal/base/thread_hash.h"
+#include "timer_thread/internal/engine/trimmer.h"
+
+namespace timer_thread::explore {
+namespace {
+
+constexpr uint32_t kBuckets = 3;
+constexpr int kLimit = internal::kTasksPerBlock;
+
+RigOptions Limited() {
+  RigOptions options;
+  options.num_buckets = kBuckets;
+  options.max_pending = kLimit;
+  return options;
+}
+
+bool ScheduleIn(uint32_t bucket, Timer& timer, Nanos deadline = kNever) {
+  internal::ThisThread().bucket_hash = internal::HashFor(bucket, kBuckets);
+  return timer.Schedule(deadline);
+}
+
+// Gives the bucket a block. While counting is off, its next timer takes no place.
+void Warm(Rig& rig, uint32_t bucket) {
+  Timer& timer = rig.NewTimer();
+  ScheduleIn(bucket, timer);
+  timer.Cancel();
+}
+
+void CheckRoomFor(int expected, Rig& rig, Site site = Site::Here()) {
+  int accepted = 0;
+  while (accepted <= expected && ScheduleIn(0, rig.NewTimer())) ++accepted;
+  Check(accepted == expected, "max_pending was not exact", site);
+}
+
+void StartAgainstSchedule() {
+  Rig rig(Limited());
+  Warm(rig, 0);
+  const std::array<Timer*, 3> timers = {&rig.NewTimer(), &rig.NewTimer(), &rig.NewTimer()};
+  std::array<bool, 3> accepted = {};
+  Race({[&] { accepted[0] = ScheduleIn(0, *timers[0]); },
+        [&] {
+          accepted[1] = ScheduleIn(1, *timers[1]);
+          accepted[2] = ScheduleIn(1, *timers[2]);
+        }});
+  Check(std::count(accepted.begin(), accepted.end(), true) == kLimit, "max_pending was not exact");
+  for (Timer* timer : timers) timer->Cancel();
+  CheckRoomFor(kLimit, rig);
+}
+
+// The timer's callback may destroy the scheduler before a Schedule that started over has returned.
+void StartOverAgainstDestruction() {
+  Rig rig(Limited());
+  Warm(rig, 0);
+  Timer& last = rig.NewTimer();
+  Timer& starter = rig.NewTimer();
+  internal::Atomic<bool> started{false};
+  last.on_run = [&] {
+    if (started.load()) rig.DestroyScheduler();
+  };
+  RunUntil(kStart);
+  Race({[&] { ScheduleIn(0, last, kStart); },
+        [&] {
+          ScheduleIn(1, starter);
+          started.store(true);
+        }});
+  RunUntil(kSoon);
+  Check(last.runs() == 1, "a timer did not fire");
+}
+
+// The uncounted timer is drained and fired, or cancelled, while it is being given a place.
+void StartAgainstEnd(bool cancel) {
+  Rig rig(Limited());
+  Warm(rig, 0);
+  Timer& old = rig.NewTimer();
+  Timer& starter = rig.NewTimer();
+  ScheduleIn(0, old, cancel ? kNever : kStart);
+  const auto start = [&] { Check(ScheduleIn(1, starter), "a timer was refused for no reason"); };
+  if (cancel) {
+    Race({start, [&] { old.Cancel(); }});
+  } else {
+    Race({start});
+  }
+  RunUntil(kSoon);
+  Check(old.runs() == (cancel ? 0 : 1), "a timer neither fired nor was cancelled");
+  CheckRoomFor(kLimit - 1, rig);
+}
+
+// There is a place for only one of them.
+void TwoStarts() {
+  Rig rig(Limited());
+  Warm(rig, 0);
+  Timer& old = rig.NewTimer();
+  ScheduleIn(0, old);
+  RunUntil(kStart);
+  Timer& first = rig.NewTimer();
+  Timer& second = rig.NewTimer();
+  std::array<bool, 2> accepted = {};
+  Race({[&] { accepted[0] = ScheduleIn(1, first); }, [&] { accepted[1] = ScheduleIn(2, second); }});
+  Check(accepted[0] != accepted[1], "max_pending was not exact");
+  old.Cancel();
+  CheckRoomFor(1, rig);
+}
+
+void StopAgainstGrowth() {
+  Rig rig(Limited());
+  for (uint32_t bucket = 0; bucket < kBuckets; ++bucket) Warm(rig, bucket);
+  RunUntil(kStart + 3 * internal::Trimmer::kInterval);
+  Timer& first = rig.NewTimer();
+  Timer& second = rig.NewTimer();
+  Race({[&] { ScheduleIn(0, first); }, [&] { ScheduleIn(1, second); }});
+  Check(!ScheduleIn(0, rig.NewTimer()) && !ScheduleIn(1, rig.NewTimer()),
+        "max_pending was not exact");
+}
+
+}  // namespace
+
+std::vector<Scenario> CountingScenarios() {
+  return {
+      {"counting_starts_vs_schedule", StartAgainstSchedule, 2},
+      {"counting_starts_vs_destruction", StartOverAgainstDestruction, 2},
+      {"counting_starts_vs_fire", [] { StartAgainstEnd(/*cancel=*/false); }, 2},
+      {"counting_starts_vs_cancel", [] { StartAgainstEnd(/*cancel=*/true); }, 2},
+      {"counting_starts_twice", TwoStarts, 2},
+      {"counting_stops_vs_growth", StopAgainstGrowth, 2},
+  };
+}
+
+}  // namespace timer_thread::explore
