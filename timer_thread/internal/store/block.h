@@ -41,6 +41,17 @@ struct Block {
     return ~taken;
   }
 
+  void PrefetchStates() const {
+    for (uint32_t i = 0; i < kTasksPerBlock; i += 64 / sizeof(uint64_t))
+      __builtin_prefetch(&states[i]);
+  }
+
+  // For tasks about to be armed. Most bodies are never read, so they are fetched as data that will
+  // not be used again, which leaves the outer caches to the state words. Row: real/131k.
+  void PrefetchBodies(uint64_t tasks) const {
+    ForEachBit(tasks, [this](uint32_t i) { __builtin_prefetch(&bodies[i], 0, 0); });
+  }
+
   StateWord* states = nullptr;
   Body* bodies = nullptr;
   uint32_t first_index = 0;

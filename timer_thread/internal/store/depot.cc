@@ -19,6 +19,8 @@ void Depot::Probe() {
     const uint32_t number = NextCrowded();
     if (number == kNoBlock) return;
     if (IsRoomy(pool_.block(number).FreeTasks()) && crowded_.TakeOne(number)) PutRoomy(number);
+    // Crowded blocks mostly lie together, so the next call is likely to look at this one.
+    if (number + kProbes < pool_.block_count()) pool_.block(number + kProbes).PrefetchStates();
   }
 }
 
@@ -27,7 +29,10 @@ Depot::Offer Depot::TakeRoomy() {
     const uint32_t number = roomy_.TakeLowest();
     if (number == kNoBlock) return {};
     const uint64_t free_tasks = pool_.block(number).FreeTasks();
-    if (free_tasks != 0) return HandOut(number, free_tasks);
+    if (free_tasks != 0) {
+      pool_.block(number).PrefetchBodies(free_tasks);
+      return HandOut(number, free_tasks);
+    }
     PutCrowded(number);  // It was filled between a probe's look and its move.
   }
 }
