@@ -200,7 +200,7 @@ Nanos Dispatcher::Drain(const Block& block, Nanos horizon, Nanos cutoff) {
   return left;
 }
 
-void Dispatcher::Fire(uint64_t ticket) noexcept {
+inline void Dispatcher::Fire(uint64_t ticket) noexcept {
   --budget_;
   Task task = pool_.task(IndexOf(ticket));
   const Claim claim = task.Redeem(ticket, pass_time_);
@@ -208,7 +208,7 @@ void Dispatcher::Fire(uint64_t ticket) noexcept {
   if (executor_) {
     if (!task.HandOver(claim)) return;
     executor_(Job(core_->Ref(), claim));
-  } else if (!runner_.Run(claim)) {
+  } else if (!runner_.Run(task, claim)) {
     return;
   }
   ++runs_;

@@ -18,6 +18,7 @@
 #include <memory>
 #include <optional>
 
+#include "absl/base/attributes.h"
 #include "timer_thread/internal/engine/core.h"
 #include "timer_thread/internal/engine/planner.h"
 #include "timer_thread/internal/engine/runner.h"
@@ -71,7 +72,7 @@ class Dispatcher {
   void Sweep();
 
   Nanos Drain(const Block& block, Nanos horizon, Nanos cutoff);
-  void Fire(uint64_t ticket) noexcept;
+  ABSL_ATTRIBUTE_ALWAYS_INLINE inline void Fire(uint64_t ticket) noexcept;
   bool MayGoOn() const { return budget_ > 0 && !core_->closed(); }
 
   void MakeQueue();

@@ -37,7 +37,7 @@ class Job {
     const Recorder::Loan loan(core->recorder);
     Runner runner(*core, loan.lane(), Task::Starter::kJob);
     runner.ReadClock();
-    runner.Run(claim);
+    runner.Run(core->pool.task(IndexOf(BitsOf(claim.id))), claim);
   }
 
  private:

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/base/optimization.h"
 #include "timer_thread/internal/base/platform.h"
 #include "timer_thread/internal/engine/label.h"
 #include "timer_thread/stats.h"
@@ -33,7 +34,7 @@ class alignas(64) Lane {
     Increase(bins_[Histogram::BinOf(std::chrono::nanoseconds(lateness))], uint64_t{1});
     Increase(total_lateness_, static_cast<double>(lateness));
     Update(most_lateness_, [=](Nanos most) { return std::max(most, lateness); });
-    if (shared_) return;
+    if (ABSL_PREDICT_FALSE(shared_)) return;
     started_.store(run.started, kPublish);
     Relabel(run.label);
     id_.store(run.id.value(), kPublish);
@@ -49,7 +50,7 @@ class alignas(64) Lane {
     id_.store(0, kPublish);
     Update(busy_time_, [=](Nanos busy) { return Add(busy, ran_for); });
     if (periodic) return;
-    if (shared_) {
+    if (ABSL_PREDICT_FALSE(shared_)) {
       finished_.fetch_add(1);
     } else {
       // The release of the task publishes it.
@@ -73,7 +74,7 @@ class alignas(64) Lane {
   template <class T, class Change>
   void Update(std::atomic<T>& figure, Change change) {
     T seen = figure.load(kRelaxed);
-    if (!shared_) return figure.store(change(seen), kRelaxed);
+    if (ABSL_PREDICT_TRUE(!shared_)) return figure.store(change(seen), kRelaxed);
     while (!figure.compare_exchange_weak(seen, change(seen), kRelaxed)) {
     }
   }

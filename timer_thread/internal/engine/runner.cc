@@ -1,12 +1,9 @@
 #include "timer_thread/internal/engine/runner.h"
 
-#include <algorithm>
 #include <chrono>
 #include <optional>
 
 #include "timer_thread/internal/base/allocation.h"
-#include "timer_thread/internal/engine/ending.h"
-#include "timer_thread/internal/engine/frame.h"
 
 namespace timer_thread::internal {
 namespace {
@@ -21,46 +18,18 @@ void Rearm(Core& core, Task task, Nanos deadline, Nanos now, bool catching_up) {
 
 }  // namespace
 
-bool Runner::Run(Claim claim) noexcept {
-  Task task = core_.pool.task(IndexOf(BitsOf(claim.id)));
-  Task::Run run;
-  if (!task.Start(claim, starter_, run)) return false;
-  const bool periodic = run.cadence.periodic();
-  if (!periodic && run.counted) core_.quota.Return();
-
-  const Frame frame(&core_, Frame::Kind::kCallback, claim.id, this);
-  run_ = {claim.id, now_, Label::Of(task.type(), task.callable())};
-  slowest_part_ = 0;
-  lane_.BeginRun(run_, Subtract(now_, run.due), periodic);
-  task.Invoke();
-  if (core_.forked()) return true;  // The callback has forked, and this is the child.
-
-  Task::Outcome outcome;
-  if (periodic) {
-    EndRun(periodic);
-    const Nanos now = ExactTime();
-    const Nanos next_tick = run.cadence.NextTick(run.due, now);
-    outcome = task.Finish(next_tick);
-    if (outcome.ending) {
-      Dispose(core_, task, /*dropped=*/!outcome.cancelled);
-    } else {
-      Rearm(core_, task, outcome.deadline, now, outcome.deadline == next_tick && next_tick <= now);
-    }
+void Runner::FinishPeriodic(Task::Run run) {
+  Task task = core_.pool.task(IndexOf(BitsOf(run_.id)));
+  EndRun(/*periodic=*/true);
+  const Nanos now = ExactTime();
+  const Nanos next_tick = run.cadence.NextTick(run.due, now);
+  const Task::Outcome outcome = task.Finish(next_tick);
+  if (outcome.ending) {
+    Dispose(core_, task, /*dropped=*/!outcome.cancelled);
   } else {
-    outcome = task.Finish(kNever);
-    task.DestroyCallable();  // Counts as part of the run: it delays other timers just the same.
-    EndRun(periodic);
-    task.Release();
+    Rearm(core_, task, outcome.deadline, now, outcome.deadline == next_tick && next_tick <= now);
   }
   if (outcome.watched) WakeWatchers(core_);
-  return true;
-}
-
-inline void Runner::EndRun(bool periodic) {
-  ReadClock();
-  const Nanos ran_for = std::max<Nanos>(now_ - run_.started, 0);
-  lane_.EndRun(ran_for, periodic);
-  if (ran_for > core_.slow_threshold) ReportSlowRun(ran_for);
 }
 
 void Runner::ReportSlowRun(Nanos ran_for) {

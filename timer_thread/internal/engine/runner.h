@@ -3,8 +3,14 @@
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_RUNNER_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_RUNNER_H_
 
+#include <algorithm>
+
+#include "absl/base/attributes.h"
+#include "absl/base/optimization.h"
 #include "timer_thread/internal/base/quick_clock.h"
 #include "timer_thread/internal/engine/core.h"
+#include "timer_thread/internal/engine/ending.h"
+#include "timer_thread/internal/engine/frame.h"
 
 namespace timer_thread::internal {
 
@@ -19,13 +25,44 @@ class Runner {
   // Before a series of runs. In it, the end of one counts as the start of the next.
   void ReadClock() { now_ = core_.timeline != nullptr ? core_.Now() : clock_.Now(); }
 
-  // False if the claim no longer holds.
-  bool Run(Claim claim) noexcept;
+  // False if the claim, which is to `task`, no longer holds. Inlined for the row
+  // lateness/one_deadline.
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool Run(Task task, Claim claim) noexcept {
+    Task::Run run;
+    if (!task.Start(claim, starter_, run)) return false;
+    const bool periodic = run.cadence.periodic();
+    if (!periodic && run.counted) core_.quota.Return();
+
+    const Frame frame(&core_, Frame::Kind::kCallback, claim.id, this);
+    run_ = {claim.id, now_, Label::Of(task.type(), task.callable())};
+    slowest_part_ = 0;
+    lane_.BeginRun(run_, Subtract(now_, run.due), periodic);
+    task.Invoke();
+    if (core_.forked()) return true;  // The callback has forked, and this is the child.
+
+    if (ABSL_PREDICT_FALSE(periodic)) {
+      FinishPeriodic(run);
+      return true;
+    }
+    const bool watched = task.FinishLast().watched;
+    task.DestroyCallable();  // Counts as part of the run: it delays other timers just the same.
+    EndRun(/*periodic=*/false);
+    task.Release();
+    if (watched) WakeWatchers(core_);
+    return true;
+  }
 
  private:
   friend class RunLabel;
 
-  void EndRun(bool periodic);
+  ABSL_ATTRIBUTE_ALWAYS_INLINE void EndRun(bool periodic) {
+    ReadClock();
+    const Nanos ran_for = std::max<Nanos>(now_ - run_.started, 0);
+    lane_.EndRun(ran_for, periodic);
+    if (ABSL_PREDICT_FALSE(ran_for > core_.slow_threshold)) ReportSlowRun(ran_for);
+  }
+
+  void FinishPeriodic(Task::Run run);
   void ReportSlowRun(Nanos ran_for);
 
   Core& core_;

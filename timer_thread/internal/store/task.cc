@@ -81,10 +81,7 @@ void Task::Unqueue() {
 Task::Outcome Task::Finish(Nanos next_tick) {
   uint64_t state = state_.load();
   for (;;) {
-    if (Has(state, kLast)) {
-      if (!state_.compare_exchange_strong(state, Ending(state))) continue;
-      return {true, Has(state, kCancelledInRun), Has(state, kWatched), kNever};
-    }
+    if (Has(state, kLast)) return FinishLast();
     uint64_t armed = Unqueued(WithPhase(state, kArmed));
     if (Has(state, kQueued)) {
       body_.tick.store(next_tick, std::memory_order_release);  // Pairs with DeadlineIn.

@@ -21,7 +21,7 @@
 //   Armed    Ending          Discard      a job that is destroyed; periodic: Armed - queued
 //   Running  + last          End          Cancel or Stop; a one-shot run is the last from its start
 //   Running  Armed           Finish       the runner, unless the run was the last
-//   Running  Ending          Finish       the runner, otherwise
+//   Running  Ending          FinishLast   the runner, otherwise
 //   Ending   Free            Release      whoever set Ending, after it has destroyed the callable
 //   Ending   Withheld        Release      the same, during a move or after the last generation
 //   Withheld Free            Move         the mover, when it is done
@@ -304,6 +304,15 @@ class Task {
 
   // `next_tick` applies to a periodic timer that was not moved during the run.
   Outcome Finish(Nanos next_tick);
+
+  // The same, for a run that is known to be the last.
+  Outcome FinishLast() {
+    uint64_t state = state_.load();
+    while (!state_.compare_exchange_strong(state, Ending(state))) {
+    }
+    return {true, task_state::Has(state, task_state::kCancelledInRun),
+            task_state::Has(state, task_state::kWatched), kNever};
+  }
 
   // Passes over the run that a job stands for, if its claim still holds.
   std::optional<Outcome> Discard(Claim claim, Nanos now);
