@@ -60,7 +60,8 @@ struct SchedulerOptions {
   size_t num_buckets = 0;
 
   // Refuse timers while this many are pending; 0 is no limit. The limit is exact. A one-shot
-  // timer stops counting when its callback starts.
+  // timer stops counting when its callback starts. It costs least when it is several times the
+  // usual number: docs/performance.md.
   size_t max_pending = 0;
 
   QueueKind queue = QueueKind::kHeap;

@@ -61,6 +61,15 @@ TEST(CountingStagesTest, StartsWhileOtherThreadsScheduleAndCancel) {
   }
 }
 
+TEST(CountingStagesTest, ARefusalThatMakesThePoolLargeWakesTheDriverToTrim) {
+  constexpr size_t kLimit = size_t{internal::kLargePoolBlocks - 1} * internal::kTasksPerBlock;
+  SchedulerOptions options = WithMaxPending(kLimit);
+  options.num_buckets = 1;
+  const auto timers = NewPollable(options);
+  ASSERT_EQ(FillUp(*timers).size(), kLimit);
+  EXPECT_TRUE(IsReadable(timers->fd(), kPatience));
+}
+
 TEST(CountingStagesTest, IsOffWhileThePoolIsSmallAndAgainAfterATrim) {
   constexpr size_t kLimit = size_t{2} * internal::kTasksPerBlock;
   internal::Pool pool(/*first_generation=*/1, /*ranked=*/false);

@@ -109,15 +109,33 @@ void TwoStarts() {
   CheckRoomFor(1, rig);
 }
 
+// After a trim, one thread finds the pool small while the other grows it.
 void StopAgainstGrowth() {
   Rig rig(Limited());
   for (uint32_t bucket = 0; bucket < kBuckets; ++bucket) Warm(rig, bucket);
   RunUntil(kStart + 3 * internal::Trimmer::kInterval);
-  Timer& first = rig.NewTimer();
-  Timer& second = rig.NewTimer();
-  Race({[&] { ScheduleIn(0, first); }, [&] { ScheduleIn(1, second); }});
-  Check(!ScheduleIn(0, rig.NewTimer()) && !ScheduleIn(1, rig.NewTimer()),
-        "max_pending was not exact");
+  int accepted = 0;
+  const auto schedule = [&](uint32_t bucket, Timer& timer) {
+    accepted += ScheduleIn(bucket, timer) ? 1 : 0;
+  };
+  std::array<Timer*, 5> timers = {};
+  for (Timer*& timer : timers) timer = &rig.NewTimer();
+  internal::Atomic<uint32_t> grown{0};
+  Race({[&] { schedule(0, *timers[0]); },
+        [&] {
+          ScheduleIn(1, *timers[1]);
+          timers[1]->Cancel();
+          schedule(2, *timers[2]);
+          grown.store(1);
+          internal::FutexWakeAll(&grown);
+        },
+        [&] {  // A thread of its own, so that a pause before it costs the search nothing.
+          const MayWait for_the_growth;
+          while (grown.load() == 0) internal::FutexWait(grown, 0, kNever);
+          schedule(1, *timers[3]);
+          schedule(2, *timers[4]);
+        }});
+  Check(accepted == kLimit, "max_pending was not exact");
 }
 
 }  // namespace

@@ -32,18 +32,22 @@ TimerId Accept(Core& core, Nanos deadline, Cadence cadence, Callable callable) {
   if (core.forked()) return Refuse(core, Refusal::kForked);
   if (deadline == kNan) return Refuse(core, Refusal::kNanTime);
   Bucket& bucket = core.buckets.LockOne();
-  if (const Refusal refusal = MakeRoom(core, bucket); refusal != Refusal::kNone) {
+  const Refusal refusal = MakeRoom(core, bucket);
+  // A mark may be early, or stand for no timer: a call that is refused may have grown the pool too.
+  const Nanos news_by = core.pool.TakeNewsOfGrowth() ? Add(core.Now(), kNewsOfGrowthDelay) : kNever;
+  if (refusal != Refusal::kNone) {
     Refuse(core, refusal);  // Counted while the bucket keeps the core alive.
-    bucket.Unlock();
+    if (news_by == kNever) {
+      bucket.Unlock();
+    } else {
+      admission::AnnounceAndUnlock(core, news_by, bucket, /*id=*/0);  // In the first block.
+    }
     return TimerId(refusal);
   }
   Task task = bucket.TakeFreeTask();
   Rank(core, task.index());
   const TimerId id = task.Arm(deadline, cadence, callable, /*counted=*/core.quota.limited());
-  if (core.pool.TakeNewsOfGrowth()) {
-    deadline = std::min(deadline, Add(core.Now(), kNewsOfGrowthDelay));  // A mark may be early.
-  }
-  admission::AnnounceAndUnlock(core, deadline, bucket, BitsOf(id));
+  admission::AnnounceAndUnlock(core, std::min(deadline, news_by), bucket, BitsOf(id));
   return id;
 }
 

@@ -5,7 +5,7 @@
 namespace timer_thread::internal {
 namespace {
 
-// Bounds the work of the one call that starts the counting. It is enough for the pool to be
+// Bounds the work of a call that starts the counting. It is enough for the pool to be
 // trimmed, and in a larger one cache misses cost more than the quota does.
 constexpr size_t kMostUncountedBlocks = 1024;
 static_assert(kMostUncountedBlocks >= kLargePoolBlocks);

@@ -1,9 +1,10 @@
 // Not public. Decides whether a timer needs a place of the quota. It has no lock.
 //
-// A pool with no more tasks than max_pending cannot exceed that limit. While it is so small,
-// counting is off: the usual request takes no place, and costs what it does without a limit. Before
-// a bucket uses a block that makes the pool larger, every pending timer is given a place. Counting
-// goes off again when the pool has been trimmed.
+// A pool with no more tasks than max_pending cannot exceed that limit. While it has no more than
+// that, nor than 65,536, counting is off: the usual request takes no place, and costs what it does
+// without a limit. Before a bucket uses a block that makes the pool larger, every pending timer is
+// given a place. Counting goes off again at the first refill that finds the pool small. That takes
+// a trim, which only a pool above 4 MB gets.
 //
 //   Off ──▶ Starting ──▶ On ◀──▶ Stopping ──▶ Off
 //

@@ -52,7 +52,7 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   // it calls `reclaim`, which returns true if it has put blocks in the depot.
   bool Refill(Depot& depot, absl::FunctionRef<bool()> reclaim);
 
-  // The caller must arm the task before it unlocks the bucket.
+  // The caller must arm the task, or set it aside, before it unlocks the bucket.
   Task TakeFreeTask() {
     const auto i = static_cast<uint32_t>(__builtin_ctzll(free_tasks_));
     free_tasks_ &= free_tasks_ - 1;

@@ -21,7 +21,7 @@ class Buckets {
 
   uint32_t count() const { return count_; }
 
-  // Until its first LockOne, a thread has the first bucket.
+  // A thread that has no hash yet uses the first bucket.
   Bucket& Own(const ThreadState& thread) { return At(thread.bucket_hash); }
 
   // Locks some bucket. A thread that finds another producer in its own moves to the next and stays

@@ -16,7 +16,7 @@
 //   Armed    the same        MoveIfUsual  Reschedule, if the timer is not queued
 //   Armed    - queued        Unqueue      a driver that has lost its queue
 //   Armed    Running         Start        the holder of the current version: the driver, or a job
-//   Armed    Free            FreeIfPlain  Cancel, if there is no callable to destroy
+//   Armed    Free            FreeIfPlain  Cancel, in the most usual case
 //   Armed    Ending          End          Cancel or Stop
 //   Armed    Ending          Discard      a job that is destroyed; periodic: Armed - queued
 //   Running  + last          End          Cancel or Stop; a one-shot run is the last from its start

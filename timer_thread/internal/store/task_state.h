@@ -55,7 +55,8 @@ inline constexpr uint64_t kLast = 1 << 11;            // No run follows.
 inline constexpr uint64_t kCancelledInRun = 1 << 12;  // Because of Cancel, and not of Stop.
 inline constexpr uint64_t kWatched = 1 << 13;         // A thread sleeps until the timer is over.
 
-// The timer holds a place of max_pending. On a Free task: the next timer must.
+// The timer has a place of max_pending. On a Free task: the next timer must take one. A one-shot
+// timer returns its place when it starts, and the flag then means nothing.
 inline constexpr uint64_t kCounted = 1 << 14;
 
 // On a Withheld task, which needs no other flag but kMoving: its generations have run out.
