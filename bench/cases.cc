@@ -33,7 +33,7 @@ void AddRealCalls(Table& table) {
   const auto add = [&](const char* name, std::vector<std::string> only = {}) -> Case& {
     Case& c = table.Add(std::string("real/") + name);
     c.only = std::move(only);
-    c.repetitions = 5;
+    c.repetitions = 15;  // A neighbour's load moves one run by a quarter, and at 131k threefold.
     c.timeout = kLongTimeout;
     c.read_clock = true;
     c.brpc_tick = 50 * kMs;
@@ -50,6 +50,7 @@ void AddRealCalls(Table& table) {
   add("shared_ptr", {"ours"}).callable = Callable::kShared;
   add("shared_ptr_and_words", {"ours"}).callable = Callable::kSharedAndWords;
   add("max_pending", {"ours"}).max_pending = kMillion;
+  add("near_max_pending", {"ours"}).max_pending = 1200;
   add("executor", {"ours"}).executor = true;
   add("10ms", kFastest).timeout = 10 * kMs;
   add("hand_off", kFastest).workload = Workload::kHandOff;
@@ -162,7 +163,7 @@ void AddLateness(Table& table) {
   add_storm("storm", kSec, {});
   add_storm("storm_far_first", kSec, kUsAndBrpc).far_timers = 1;
   Case& one_deadline = add_storm("one_deadline", 0, kFastest);
-  one_deadline.repetitions = 5;
+  one_deadline.repetitions = 15;
   one_deadline.timeout = kSec;
   Case& executor = add_storm("executor", 0, kUsAndBrpc);
   executor.workload = Workload::kExecutorStorm;
