@@ -13,12 +13,12 @@ namespace timer_thread::explore {
 namespace {
 
 constexpr uint32_t kBuckets = 3;
-constexpr int kLimit = internal::kTasksPerBlock;
+constexpr int kMaxPending = internal::kTasksPerBlock;
 
-RigOptions Limited() {
+RigOptions WithLimit() {
   RigOptions options;
   options.num_buckets = kBuckets;
-  options.max_pending = kLimit;
+  options.max_pending = kMaxPending;
   return options;
 }
 
@@ -41,7 +41,7 @@ void CheckRoomFor(int expected, Rig& rig, Site site = Site::Here()) {
 }
 
 void StartAgainstSchedule() {
-  Rig rig(Limited());
+  Rig rig(WithLimit());
   Warm(rig, 0);
   const std::array<Timer*, 3> timers = {&rig.NewTimer(), &rig.NewTimer(), &rig.NewTimer()};
   std::array<bool, 3> accepted = {};
@@ -50,14 +50,15 @@ void StartAgainstSchedule() {
           accepted[1] = ScheduleIn(1, *timers[1]);
           accepted[2] = ScheduleIn(1, *timers[2]);
         }});
-  Check(std::count(accepted.begin(), accepted.end(), true) == kLimit, "max_pending was not exact");
+  Check(std::count(accepted.begin(), accepted.end(), true) == kMaxPending,
+        "max_pending was not exact");
   for (Timer* timer : timers) timer->Cancel();
-  CheckRoomFor(kLimit, rig);
+  CheckRoomFor(kMaxPending, rig);
 }
 
 // The timer's callback may destroy the scheduler before a Schedule that started over has returned.
 void StartOverAgainstDestruction() {
-  Rig rig(Limited());
+  Rig rig(WithLimit());
   Warm(rig, 0);
   Timer& last = rig.NewTimer();
   Timer& starter = rig.NewTimer();
@@ -77,7 +78,7 @@ void StartOverAgainstDestruction() {
 
 // The uncounted timer is drained and fired, or cancelled, while it is being given a place.
 void StartAgainstEnd(bool cancel) {
-  Rig rig(Limited());
+  Rig rig(WithLimit());
   Warm(rig, 0);
   Timer& old = rig.NewTimer();
   Timer& starter = rig.NewTimer();
@@ -90,12 +91,12 @@ void StartAgainstEnd(bool cancel) {
   }
   RunUntil(kSoon);
   Check(old.runs() == (cancel ? 0 : 1), "a timer neither fired nor was cancelled");
-  CheckRoomFor(kLimit - 1, rig);
+  CheckRoomFor(kMaxPending - 1, rig);
 }
 
 // There is a place for only one of them.
 void TwoStarts() {
-  Rig rig(Limited());
+  Rig rig(WithLimit());
   Warm(rig, 0);
   Timer& old = rig.NewTimer();
   ScheduleIn(0, old);
@@ -111,7 +112,7 @@ void TwoStarts() {
 
 // After a trim, one thread finds the pool small while the other grows it.
 void StopAgainstGrowth() {
-  Rig rig(Limited());
+  Rig rig(WithLimit());
   for (uint32_t bucket = 0; bucket < kBuckets; ++bucket) Warm(rig, bucket);
   RunUntil(kStart + 3 * internal::Trimmer::kInterval);
   int accepted = 0;
@@ -135,7 +136,7 @@ void StopAgainstGrowth() {
           schedule(1, *timers[3]);
           schedule(2, *timers[4]);
         }});
-  Check(accepted == kLimit, "max_pending was not exact");
+  Check(accepted == kMaxPending, "max_pending was not exact");
 }
 
 }  // namespace

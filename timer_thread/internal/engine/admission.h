@@ -55,15 +55,6 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t CoverAndUnlock(Core& core, Nanos de
   return id;
 }
 
-// `held` has a free task.
-template <class Callable, class... Parts>
-ABSL_ATTRIBUTE_NOINLINE uint64_t AdmitCounted(Core& core, Nanos deadline, Bucket& held,
-                                              Parts... parts) {
-  if (!core.quota.TryTake(ThisThread())) return StartOver(core, deadline, &held, parts...);
-  const TimerId id = held.TakeFreeTask().Arm(deadline, {}, Callable{parts...}, /*counted=*/true);
-  return CoverAndUnlock(core, deadline, held, held.current(), BitsOf(id));
-}
-
 template <class Callable, class... Parts>
 ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t Admit(Core& core, Nanos deadline,
                                                    const ThreadState& thread, Parts... parts) {
@@ -72,11 +63,11 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t Admit(Core& core, Nanos deadline,
   if (ABSL_PREDICT_FALSE(!core.fast_path_open() || !own.HasFreeTask())) {
     return StartOver(core, deadline, &own, parts...);
   }
-  if (ABSL_PREDICT_FALSE(!core.counting.off())) {
-    return AdmitCounted<Callable>(core, deadline, own, parts...);
-  }
   TimerId id;
-  if (ABSL_PREDICT_FALSE(!own.TakeFreeTask().TryArm(deadline, Callable{parts...}, id))) {
+  if (ABSL_PREDICT_FALSE(!core.counting.off())) {
+    if (!core.quota.TryTake(thread)) return StartOver(core, deadline, &own, parts...);
+    id = own.TakeFreeTask().Arm(deadline, {}, Callable{parts...}, /*counted=*/true);
+  } else if (ABSL_PREDICT_FALSE(!own.TakeFreeTask().TryArm(deadline, Callable{parts...}, id))) {
     return StartOverFromTask(core, deadline, own, BitsOf(id));
   }
   return CoverAndUnlock(core, deadline, own, own.current(), BitsOf(id));
