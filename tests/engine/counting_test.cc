@@ -15,8 +15,8 @@ std::vector<TimerId> FillUp(Scheduler& timers) {
 
 class CountingTest : public testing::TestWithParam<size_t> {};
 
-// Below, at and above one block, and the largest pool that is not counted.
-INSTANTIATE_TEST_SUITE_P(, CountingTest, testing::Values(63, 64, 65, 1000, 65'536, 70'000),
+// Below, at and above one block, and the limit from which a small pool grows no more.
+INSTANTIATE_TEST_SUITE_P(, CountingTest, testing::Values(63, 64, 65, 1000, 131'072, 140'000),
                          testing::PrintToStringParamName());
 
 TEST_P(CountingTest, TimersFromBeforeTheStartCountUntilTheyEnd) {
@@ -61,17 +61,8 @@ TEST(CountingStagesTest, StartsWhileOtherThreadsScheduleAndCancel) {
   }
 }
 
-TEST(CountingStagesTest, ARefusalThatMakesThePoolLargeWakesTheDriverToTrim) {
-  constexpr size_t kLimit = size_t{internal::kLargePoolBlocks - 1} * internal::kTasksPerBlock;
-  SchedulerOptions options = WithMaxPending(kLimit);
-  options.num_buckets = 1;
-  const auto timers = NewPollable(options);
-  ASSERT_EQ(FillUp(*timers).size(), kLimit);
-  EXPECT_TRUE(IsReadable(timers->fd(), kPatience));
-}
-
 TEST(CountingStagesTest, IsOffWhileThePoolIsSmallAndAgainAfterATrim) {
-  constexpr size_t kLimit = size_t{2} * internal::kTasksPerBlock;
+  constexpr size_t kLimit = size_t{4} * internal::kTasksPerBlock;
   internal::Pool pool(/*first_generation=*/1, /*ranked=*/false);
   internal::Quota quota(kLimit, /*shards=*/1);
   internal::Counting counting(kLimit);

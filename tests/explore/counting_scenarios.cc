@@ -1,5 +1,5 @@
-// Races with the start and the end of the counting for max_pending. The limit is one block's tasks,
-// so a second bucket's first timer starts it.
+// Races with the start and the end of the counting for max_pending. The usual limit is one block's
+// tasks, so a second bucket's first timer starts it.
 
 #include <algorithm>
 #include <array>
@@ -15,10 +15,10 @@ namespace {
 constexpr uint32_t kBuckets = 3;
 constexpr int kMaxPending = internal::kTasksPerBlock;
 
-RigOptions WithLimit() {
+RigOptions WithLimit(size_t limit = kMaxPending) {
   RigOptions options;
   options.num_buckets = kBuckets;
-  options.max_pending = kMaxPending;
+  options.max_pending = limit;
   return options;
 }
 
@@ -36,7 +36,9 @@ void Warm(Rig& rig, uint32_t bucket) {
 
 void CheckRoomFor(int expected, Rig& rig, Site site = Site::Here()) {
   int accepted = 0;
-  while (accepted <= expected && ScheduleIn(0, rig.NewTimer())) ++accepted;
+  for (const uint32_t bucket : {0U, 1U}) {  // A full pool leaves each only its own free tasks.
+    while (accepted <= expected && ScheduleIn(bucket, rig.NewTimer())) ++accepted;
+  }
   Check(accepted == expected, "max_pending was not exact", site);
 }
 
@@ -110,6 +112,25 @@ void TwoStarts() {
   CheckRoomFor(1, rig);
 }
 
+// With three blocks to the limit, the third starts the counting. A refill that needs no fourth does
+// not join in.
+void StartAgainstRefills() {
+  constexpr int kThreeBlocks = 3 * kMaxPending;
+  Rig rig(WithLimit(kThreeBlocks));
+  std::array<Timer*, 9> timers = {};
+  for (Timer*& timer : timers) timer = &rig.NewTimer();
+  for (size_t i = 0; i < 4; ++i) ScheduleIn(0, *timers[i]);
+  timers[0]->Cancel();
+  RunUntil(kStart);
+  int pending = 3;
+  Race({[&] { pending += ScheduleIn(1, *timers[4]) ? 1 : 0; },
+        [&] {
+          for (size_t i = 5; i < timers.size(); ++i) pending += ScheduleIn(0, *timers[i]) ? 1 : 0;
+        }});
+  // Some may be left: this pool is so small that a call can be refused for memory.
+  CheckRoomFor(kThreeBlocks - pending, rig);
+}
+
 // After a trim, one thread finds the pool small while the other grows it.
 void StopAgainstGrowth() {
   Rig rig(WithLimit());
@@ -147,6 +168,7 @@ std::vector<Scenario> CountingScenarios() {
       {"counting_starts_vs_destruction", StartOverAgainstDestruction, 2},
       {"counting_starts_vs_fire", [] { StartAgainstEnd(/*cancel=*/false); }, 2},
       {"counting_starts_vs_cancel", [] { StartAgainstEnd(/*cancel=*/true); }, 2},
+      {"counting_starts_vs_refills", StartAgainstRefills, 1},
       {"counting_starts_twice", TwoStarts, 2},
       {"counting_stops_vs_growth", StopAgainstGrowth, 2},
   };

@@ -138,7 +138,7 @@ PLANTS = [
           "Phase(state) <= kRunning && !Has(state, kCounted)) {\n"
           "if (state_.compare_exchange_strong(state, state | kCounted)) return IsLive(state);"),
     Plant("counting_stops_on_an_old_size", ENGINE + "counting.cc",
-          "(back_on ? kStages - 1 : 1)", "(back_on ? kStages - 1 : stage == kOn ? 2 : 1)"),
+          "kStages - 1 : 1;", "kStages - 1 : stage == kOn ? 2 : 1;"),
     Plant("drain_gives_way_to_counting", STORE + "task.h",
           "(state, queued)) continue;", "(state, queued)) break;"),
     Plant("dropped_queue_loses_its_timers", ENGINE + "dispatcher.cc",

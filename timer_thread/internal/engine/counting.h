@@ -1,16 +1,17 @@
 // Not public. Decides whether a timer needs a place of the quota. It has no lock.
 //
-// A pool with no more tasks than max_pending cannot exceed that limit. While it has no more than
-// that, nor than 65,536, counting is off: the usual request takes no place, and costs what it does
-// without a limit. Before a bucket uses a block that makes the pool larger, every pending timer is
-// given a place. Counting goes off again at the first refill that finds the pool small. That takes
-// a trim, which only a pool above 4 MB gets.
+// A pool with no more tasks than max_pending cannot exceed that limit. While it has about half as
+// many or fewer, and at most 65,536, it is small and counting is off: the usual request takes no
+// place, and costs what it does without a limit. Before a bucket uses a block that takes the pool
+// beyond the limit, every pending timer has been given a place. Counting goes off again at the
+// first refill that finds the pool small. That takes a trim, which only a pool above 4 MB gets.
 //
 //   Off ──▶ Starting ──▶ On ◀──▶ Stopping ──▶ Off
 //
-// Starting. Whoever gets a block in this stage goes over all tasks, so nobody waits for a thread
-// that has stopped. It flags each free task too. So a producer that locked its bucket, found
-// counting off and was then held up fails to arm its task (Task::TryArm), and starts over.
+// Starting. The thread that sets this stage goes over all tasks. Others go on meanwhile, until the
+// pool outgrows the limit: then they do the same, so nobody waits for a thread that has stopped.
+// Free tasks are flagged too. So a producer that locked its bucket, found counting off and was then
+// held up fails to arm its task (Task::TryArm), and starts over.
 //
 // Stopping. One thread sets this stage and then reads the pool's size, while another grows the pool
 // and then reads the stage. At least one sees the other.
@@ -41,7 +42,7 @@ class Counting {
  private:
   enum : uint64_t { kOff, kStarting, kOn, kStopping, kStages };
 
-  const uint32_t most_uncounted_blocks_;
+  const size_t blocks_within_limit_;
   Atomic<uint64_t> stage_{kOff};  // It only rises, so a thread that comes late changes nothing.
 };
 

@@ -13,26 +13,31 @@ Quota::Quota(size_t limit, uint32_t shards)
   for (uint32_t i = 0; i < count_; ++i) shards_[i].word.store((limit + i) / count_);
 }
 
-// Two laps that find every shard empty, and no return between them, prove that all were empty at
-// once. The counts of returns only rise, so their sum shows whether there was one.
 bool Quota::Take() {
   ThreadState& thread = ThisThread();
   HashOf(thread);
   const uint32_t own = ShardOf(thread);
+  const std::optional<uint32_t> shard = TakeFrom(own);
+  if (shard && shard != own) thread.quota_offset = HashFor(*shard, count_) - thread.bucket_hash;
+  return shard.has_value();
+}
+
+// Two laps that find every shard empty, and no return between them, prove that all were empty at
+// once. The counts of returns only rise, so their sum shows whether there was one.
+std::optional<uint32_t> Quota::TakeFrom(uint32_t first) {
   for (std::optional<uint64_t> previous_sum;;) {
     uint64_t sum = 0;
-    for (uint32_t step = 0, shard = own; step < count_; ++step) {
+    for (uint32_t step = 0, shard = first; step < count_; ++step) {
       Atomic<uint64_t>& word = shards_[shard].word;
       uint64_t seen = word.load();
       while (PlacesIn(seen) != 0) {
         if (!word.compare_exchange_strong(seen, seen - 1)) continue;
-        if (shard != own) thread.quota_offset = HashFor(shard, count_) - thread.bucket_hash;
-        return true;
+        return shard;
       }
       sum += seen;
       if (++shard == count_) shard = 0;
     }
-    if (sum == previous_sum) return false;
+    if (sum == previous_sum) return std::nullopt;
     previous_sum = sum;
   }
 }

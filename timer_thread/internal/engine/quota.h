@@ -10,6 +10,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "timer_thread/internal/base/platform.h"
@@ -24,7 +25,7 @@ class Quota {
 
   bool limited() const { return count_ != 0; }
 
-  // The next three are only for a limited quota.
+  // The next four are only for a limited quota.
 
   // It fails at the first obstacle.
   bool TryTake(const ThreadState& thread) {
@@ -35,6 +36,10 @@ class Quota {
 
   // False only if, at some instant during the call, no place was free.
   bool Take();
+
+  // The same, for a thread that takes many and counts its turns. It draws on all shards alike, or
+  // the threads whose shards it emptied would crowd into the next.
+  bool TakeInTurn(uint32_t turn) { return TakeFrom(turn % count_).has_value(); }
 
   void Return();
 
@@ -52,6 +57,9 @@ class Quota {
   uint32_t ShardOf(const ThreadState& thread) const {
     return PlaceOf(thread.bucket_hash + thread.quota_offset, count_);
   }
+
+  // The shard that gave a place.
+  std::optional<uint32_t> TakeFrom(uint32_t first);
 
   const uint32_t count_;
   std::vector<Shard> shards_;
