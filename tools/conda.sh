@@ -13,7 +13,8 @@ configure_with_conda() {
       libgrpc=1.83 gxx_linux-64=16 libboost-headers=1.91 gtest gmock benchmark
   fi
   # The system's libraries are for another compiler and another Abseil.
-  PKG_CONFIG_LIBDIR=/nonexistent cmake -S "$1" -B "$2" -G Ninja --log-level=WARNING -DASIO_INCLUDE_DIR=OFF \
+  PKG_CONFIG_PATH='' PKG_CONFIG_LIBDIR=/nonexistent \
+    cmake -S "$1" -B "$2" -G Ninja --log-level=WARNING -DASIO_INCLUDE_DIR=OFF \
     -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_BUILD_RPATH="$prefix/lib" \
     -DPKG_CONFIG_USE_CMAKE_PREFIX_PATH=OFF -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
     -DCMAKE_C_COMPILER="$prefix/bin/x86_64-conda-linux-gnu-gcc" \
