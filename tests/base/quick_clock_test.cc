@@ -83,7 +83,9 @@ class QuickClockTest : public testing::Test {
   testing::AssertionResult Ask() {
     const Nanos before = world.now();
     Nanos deadline = 0;
-    if (!TryQuickDeadline<Simulated>(anchor_, kShortestDelay, deadline)) {
+    uint64_t ticks = 0;
+    if (!TryReadTicks<Simulated>(anchor_, kShortestDelay, ticks) ||
+        !TryQuickDeadline(anchor_, kShortestDelay, ticks, deadline)) {
       deadline = QuickDeadline<Simulated>(anchor_, kShortestDelay);
     }
     const Nanos time = deadline - kShortestDelay;
@@ -130,8 +132,8 @@ TEST_F(QuickClockTest, AddsNothingToShortDelaysOrToCallsThatAreFarApart) {
 
 TEST_F(QuickClockTest, Saturates) {
   ASSERT_TRUE(AskOften(10));
-  Nanos deadline = 0;
-  EXPECT_FALSE(TryQuickDeadline<Simulated>(anchor_, kNever - 1, deadline));
+  uint64_t ticks = 0;
+  EXPECT_FALSE(TryReadTicks<Simulated>(anchor_, kNever - 1, ticks));
   EXPECT_EQ(QuickDeadline<Simulated>(anchor_, kNever - 1), kNever);
   EXPECT_EQ(QuickDeadline<Simulated>(anchor_, kNever), kNever);
   EXPECT_LT(QuickDeadline<Simulated>(anchor_, kLongAgo), 0);
@@ -273,7 +275,9 @@ TEST(RealQuickClockTest, UsesTheCounterWhereTheKernelDoes) {
   Await([&] {
     Nanos deadline = 0;
     QuickDeadline(anchor, kSecond);
-    return TryQuickDeadline(anchor, kSecond, deadline);
+    uint64_t ticks = 0;
+    return TryReadTicks(anchor, kSecond, ticks) &&
+           TryQuickDeadline(anchor, kSecond, ticks, deadline);
   });
   EXPECT_GT(anchor.window_ticks, 0);
 }

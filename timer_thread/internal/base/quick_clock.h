@@ -104,12 +104,20 @@ inline Nanos NextBound(ClockAnchor& anchor) {
 
 }  // namespace quick_clock
 
-// QuickDeadline for a path that must make no call. After false, nothing has changed.
+// QuickDeadline in two steps, for a path that must make no call. After false from either, the
+// anchor has not changed.
+
 template <class Machine = RealMachine>
-ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool TryQuickDeadline(ClockAnchor& anchor, Nanos delay,
-                                                          Nanos& deadline) {
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool TryReadTicks(const ClockAnchor& anchor, Nanos delay,
+                                                      uint64_t& ticks) {
   if (ABSL_PREDICT_FALSE(!quick_clock::Suits(delay) || anchor.window_ticks == 0)) return false;
-  if (ABSL_PREDICT_FALSE(!quick_clock::InWindow(anchor, Machine::Ticks()))) return false;
+  ticks = Machine::Ticks();
+  return true;
+}
+
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool TryQuickDeadline(ClockAnchor& anchor, Nanos delay,
+                                                          uint64_t ticks, Nanos& deadline) {
+  if (ABSL_PREDICT_FALSE(!quick_clock::InWindow(anchor, ticks))) return false;
   deadline = quick_clock::NextBound(anchor) + delay;
   return true;
 }

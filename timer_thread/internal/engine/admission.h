@@ -55,11 +55,10 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t CoverAndUnlock(Core& core, Nanos de
   return id;
 }
 
+// The caller has locked `own`.
 template <class Callable, class... Parts>
-ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t Admit(Core& core, Nanos deadline,
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t Admit(Core& core, Nanos deadline, Bucket& own,
                                                    const ThreadState& thread, Parts... parts) {
-  Bucket& own = core.buckets.Own(thread);
-  if (ABSL_PREDICT_FALSE(!own.TryLock())) return StartOver(core, deadline, nullptr, parts...);
   if (ABSL_PREDICT_FALSE(!core.fast_path_open() || !own.HasFreeTask())) {
     return StartOver(core, deadline, &own, parts...);
   }
@@ -73,6 +72,13 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t Admit(Core& core, Nanos deadline,
   return CoverAndUnlock(core, deadline, own, own.current(), BitsOf(id));
 }
 
+// For a thread whose anchor (quick_clock.h) has run out.
+template <class Callable, class... Parts>
+ABSL_ATTRIBUTE_NOINLINE uint64_t AdmitByClock(Core& core, Nanos delay, Bucket& own,
+                                              Parts... parts) {
+  return Admit<Callable>(core, DeadlineFor(core, delay), own, ThisThread(), parts...);
+}
+
 }  // namespace admission
 
 // These return the bits of an id. `parts` are the members of a Callable.
@@ -80,13 +86,15 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t Admit(Core& core, Nanos deadline,
 template <class Callable, class... Parts>
 ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t ScheduleOnceAt(Core& core, Nanos deadline,
                                                             Parts... parts) {
-  if (ABSL_PREDICT_FALSE(deadline == kNan)) {
+  const ThreadState& thread = ThisThread();
+  Bucket& own = core.buckets.Own(thread);
+  if (ABSL_PREDICT_FALSE(deadline == kNan || !own.TryLock())) {
     return admission::StartOver(core, deadline, nullptr, parts...);
   }
-  return admission::Admit<Callable>(core, deadline, ThisThread(), parts...);
+  return admission::Admit<Callable>(core, deadline, own, thread, parts...);
 }
 
-// For a delay that needs the scheduler's clock.
+// For a delay that needs the scheduler's clock, or a thread whose bucket is taken.
 template <class Callable, class... Parts>
 ABSL_ATTRIBUTE_NOINLINE uint64_t ScheduleOnceByClock(Core& core, Nanos delay, Parts... parts) {
   return ScheduleOnceAt<Callable>(core, DeadlineFor(core, delay), parts...);
@@ -96,12 +104,19 @@ template <class Callable, class... Parts>
 ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t ScheduleOnceAfter(Core& core, Nanos delay,
                                                                Parts... parts) {
   ThreadState& thread = ThisThread();
-  Nanos deadline = 0;
-  if (ABSL_PREDICT_FALSE(core.timeline != nullptr ||
-                         !TryQuickDeadline(thread.clock, delay, deadline))) {
+  Bucket& own = core.buckets.Own(thread);
+  // The counter is read before the lock and tested after it, so that the two overlap. The other
+  // orders are slower in the rows real/shared_ptr and real/hand_off.
+  uint64_t ticks = 0;
+  if (ABSL_PREDICT_FALSE(core.timeline != nullptr || !TryReadTicks(thread.clock, delay, ticks) ||
+                         !own.TryLock())) {
     return ScheduleOnceByClock<Callable>(core, delay, parts...);
   }
-  return admission::Admit<Callable>(core, deadline, thread, parts...);
+  Nanos deadline = 0;
+  if (ABSL_PREDICT_FALSE(!TryQuickDeadline(thread.clock, delay, ticks, deadline))) {
+    return admission::AdmitByClock<Callable>(core, delay, own, parts...);
+  }
+  return admission::Admit<Callable>(core, deadline, own, thread, parts...);
 }
 
 }  // namespace timer_thread::internal

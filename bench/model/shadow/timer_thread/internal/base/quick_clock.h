@@ -11,7 +11,12 @@ inline Nanos QuickDeadline(ClockAnchor& /*anchor*/, Nanos delay) {
   return Add(model::Now(), delay);
 }
 
-inline bool TryQuickDeadline(ClockAnchor& anchor, Nanos delay, Nanos& deadline) {
+inline bool TryReadTicks(const ClockAnchor& /*anchor*/, Nanos delay, uint64_t& /*ticks*/) {
+  return delay != kNan;
+}
+
+inline bool TryQuickDeadline(ClockAnchor& anchor, Nanos delay, uint64_t /*ticks*/,
+                             Nanos& deadline) {
   deadline = QuickDeadline(anchor, delay);
   return true;
 }

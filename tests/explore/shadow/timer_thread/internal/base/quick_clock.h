@@ -11,8 +11,12 @@ inline Nanos QuickDeadline(ClockAnchor& /*anchor*/, Nanos delay, Site site = Sit
   return Add(MonotonicNow(site), delay);
 }
 
+inline bool TryReadTicks(const ClockAnchor& /*anchor*/, Nanos delay, uint64_t& /*ticks*/) {
+  return delay != kNan;
+}
+
 // Succeeds, so that scenarios take the path that most real calls take.
-inline bool TryQuickDeadline(ClockAnchor& anchor, Nanos delay, Nanos& deadline,
+inline bool TryQuickDeadline(ClockAnchor& anchor, Nanos delay, uint64_t /*ticks*/, Nanos& deadline,
                              Site site = Site::Here()) {
   deadline = QuickDeadline(anchor, delay, site);
   return true;
