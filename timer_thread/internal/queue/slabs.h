@@ -22,8 +22,9 @@ class Slabs {
   static constexpr size_t kKeptBytes = size_t{4} << 20;
   static constexpr Nanos kKeptFor = 5 * internal::kSecond;
 
-  // The most that one call releases, give or take a slab.
-  static constexpr size_t kStepBytes = size_t{1} << 20;
+  // The most that one call releases, give or take a slab. A pass may make several such calls, and
+  // must stay short. Row: upkeep/quiet.
+  static constexpr size_t kStepBytes = size_t{256} << 10;
 
   // `block_bytes` is a multiple of 8, and at most 1,000. Blocks are aligned for a uint64_t.
   explicit Slabs(size_t block_bytes) : stride_(sizeof(Header) + block_bytes) {}
