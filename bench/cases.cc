@@ -131,6 +131,13 @@ void AddMemory(Table& table) {
   Case& most = add("live:10M", Workload::kBursts, kUsAndBrpc);
   most.live = 10 * kMillion;
   most.repetitions = 15;  // The price of its page faults varies twofold.
+  for (const auto& [name, live] : {std::pair{"131k", size_t{1} << 17}, {"1M", kMillion}}) {
+    Case& c = add(std::string("churn:") + name, Workload::kChurnMemory, kUsAndBrpc);
+    c.live = live;
+    c.requests = 4 * kMillion;
+    c.duration = 10 * kSec;
+    c.brpc_wakeup_ms = 1;
+  }
 
   for (const int ms : {0, 1}) {
     Case& c = ms == 0 ? add("outage", Workload::kOutage, kUsAndBrpc)
@@ -160,7 +167,7 @@ void AddLateness(Table& table) {
     c.spread = spread;
     return c;
   };
-  add_storm("storm", kSec, {});
+  add_storm("storm", kSec, {}).repetitions = 15;  // One run's p99 can be four times another's.
   add_storm("storm_far_first", kSec, kUsAndBrpc).far_timers = 1;
   Case& one_deadline = add_storm("one_deadline", 0, kFastest);
   one_deadline.repetitions = 15;

@@ -81,6 +81,8 @@ MEMORY = [
     Row("The same with 30 s timeouts", "memory/bursts_30s", "peak_mb"),
     Row("1M live timers", "memory/live:1M", "peak_mb"),
     Row("10M live timers", "memory/live:10M", "peak_mb"),
+    Row("131k live under random cancels, brpc waking every 1 ms", "memory/churn:131k", "peak_mb"),
+    Row("The same with 1M", "memory/churn:1M", "peak_mb"),
 ]
 
 # The lines of the plot: a title, a case and a contender.

@@ -1,6 +1,7 @@
 // Memory goes back after a peak, and upkeep comes in short steps.
 
 #include <fstream>
+#include <random>
 #include <set>
 
 #include "tests/support/support.h"
@@ -146,6 +147,22 @@ TEST(UpkeepTest, CancelledEntriesOnOneDeadlineAreSkippedOverManyPasses) {
 }
 
 // The bound in scheduler.h.
+TEST(MemoryBoundTest, RandomCancelsAddAboutAQuarterToALargePool) {
+  constexpr size_t kLive = 270'000;
+  constexpr uint64_t kSeed = 1;
+  SCOPED_TRACE(testing::Message() << "seed " << kSeed);
+  std::mt19937_64 random(kSeed);
+  const auto timers = NewManual(SchedulerOptions());
+  std::vector<TimerId> ids = ScheduleMany(*timers, kLive, 1h);
+  const uint64_t packed = BytesOf(*timers);
+  for (size_t i = 0; i < 2 * kLive; ++i) {
+    TimerId& id = ids[static_cast<size_t>(random() % kLive)];
+    ASSERT_EQ(timers->Cancel(id), CancelResult::kCancelled);
+    id = timers->ScheduleAfter(1h, kNothing);
+  }
+  EXPECT_LE(BytesOf(*timers), packed * 13 / 10);
+}
+
 TEST(MemoryBoundTest, HoldsWithManyBusyBuckets) {
   constexpr int kThreads = kSlow ? 32 : 128;
   constexpr size_t kLive = 4001;

@@ -22,7 +22,7 @@ void ForEachBit(uint64_t bits, Visit visit) {
 
 inline uint32_t CountBits(uint64_t bits) { return static_cast<uint32_t>(absl::popcount(bits)); }
 
-// Only a block that is at least half free is worth refilling. The others are crowded.
+// A block that is at least half free is worth refilling. The others are crowded; but see Depot.
 inline bool IsRoomy(uint64_t free_tasks) { return CountBits(free_tasks) * 2 >= kTasksPerBlock; }
 
 // A reference to a block, passed by value.

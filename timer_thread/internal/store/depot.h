@@ -8,6 +8,11 @@
 // the depot holds under three times the peak number of live timers, whatever the rate and the
 // timeouts, and even while the driver is stuck in a callback.
 //
+// Under random cancels, blocks that wait until they are half free are about 60% full on average. A
+// pool of kTightBlocks or more counts a block as roomy once a quarter is free, which makes that 80%
+// for twice the refills. Beside a large pool's cache misses these do not show; a smaller pool would
+// be a quarter slower. Rows: memory/churn:1M, real/1M, real/131k.
+//
 // The lowest roomy block goes out first. So when the load falls, it gathers at the start of the
 // pool, and Trim finds the rest unused.
 
@@ -59,7 +64,9 @@ class Depot {
 
  private:
   static constexpr uint32_t kProbes = 3;
+  static constexpr uint32_t kTightBlocks = 4096;  // 19 MB.
 
+  bool IsWorthRefilling(uint64_t free_tasks) const;
   uint32_t NextCrowded();
   Offer HandOut(uint32_t number, uint64_t free_tasks);
   uint64_t TakeIfEmpty(uint32_t slab, uint64_t blocks);
