@@ -31,14 +31,19 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   // locked, it locks it and calls `visit`. The caller must keep the bucket alive.
   template <class Visit>
   void TryVisit(Visit visit) {
-    visitors_.fetch_add(1);
+    visitors_.fetch_add(kVisitor);
     if (TryLock()) {
       visit();
       Unlock();
     }
-    visitors_.fetch_sub(1);
+    visitors_.fetch_sub(kVisitor);
   }
   bool HasVisitor() const { return visitors_.load() != 0; }
+
+  // A thread that uses the bucket for one call counts as a visitor too. It cannot take that back
+  // after its unlock, so a later holder does. This only steers which bucket a thread chooses.
+  void NoteBorrower() { visitors_.fetch_or(kBorrowed); }
+  void ForgetBorrower() { visitors_.fetch_and(~kBorrowed); }
 
   void CountContention() { times_contended_.fetch_add(1); }
   uint64_t times_contended() const { return times_contended_.load(); }
@@ -71,6 +76,9 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   void GiveAll(Depot& depot);
 
  private:
+  static constexpr uint32_t kBorrowed = 1;  // In visitors_.
+  static constexpr uint32_t kVisitor = 2;
+
   bool MakeCurrent(const Pool& pool, Depot::Offer offer);
 
   void PushBack(uint32_t number) { ring_[(front_ + size_++) % kMaxBlocksPerBucket] = number; }

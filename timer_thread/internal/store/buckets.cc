@@ -8,17 +8,24 @@ Bucket& Buckets::LockOne() {
   ThreadState& thread = ThisThread();
   Bucket& own = At(HashOf(thread));
   // A thread that left because of a visit would need blocks in its new bucket, and so visit others.
-  // On many cores that would feed on itself.
+  // On many cores that would feed on itself. So it only borrows a bucket, and the thread that it
+  // meets there must stay too: with no bucket to spare, each would push the next round the ring.
   const bool visited = own.HasVisitor();
-  if (own.TryLock()) return own;
+  if (own.TryLock()) {
+    if (visited) own.ForgetBorrower();
+    return own;
+  }
   const bool moves = !visited && !own.HasVisitor();
   own.CountContention();
   for (uint32_t attempt = 0;; ++attempt) {
     for (uint32_t step = 1; step <= count_; ++step) {
       const uint32_t number = (PlaceOf(thread.bucket_hash, count_) + step) % count_;
-      if (buckets_[number].IsLocked() || !buckets_[number].TryLock()) continue;
+      Bucket& other = buckets_[number];
+      if (other.IsLocked()) continue;
+      if (!moves) other.NoteBorrower();
+      if (!other.TryLock()) continue;
       if (moves) thread.bucket_hash = HashFor(number, count_);
-      return buckets_[number];
+      return other;
     }
     Backoff(attempt);
   }
