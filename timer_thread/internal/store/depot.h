@@ -11,7 +11,7 @@
 // Under random cancels, blocks that wait until they are half free are about 60% full on average. A
 // pool of kTightBlocks or more counts a block as roomy once a quarter is free, which makes that 80%
 // for twice the refills. Beside a large pool's cache misses these do not show; a smaller pool would
-// be a quarter slower. Rows: memory/churn:1M, real/1M, real/131k.
+// be about a quarter slower. Rows: memory/churn:1M, real/1M, real/131k.
 //
 // The lowest roomy block goes out first. So when the load falls, it gathers at the start of the
 // pool, and Trim finds the rest unused.
