@@ -3,9 +3,12 @@
 #include <fstream>
 #include <random>
 #include <set>
+#include <utility>
 
 #include "tests/support/support.h"
 #include "tests/support/virtual_thread.h"
+#include "timer_thread/internal/store/geometry.h"
+#include "timer_thread/internal/store/task_state.h"
 
 namespace timer_thread {
 namespace {
@@ -146,7 +149,6 @@ TEST(UpkeepTest, CancelledEntriesOnOneDeadlineAreSkippedOverManyPasses) {
   EXPECT_GE(passes, kPeak / 4096);
 }
 
-// The bound in scheduler.h.
 TEST(MemoryBoundTest, RandomCancelsAddAboutAQuarterToALargePool) {
   constexpr size_t kLive = 270'000;
   constexpr uint64_t kSeed = 1;
@@ -163,6 +165,28 @@ TEST(MemoryBoundTest, RandomCancelsAddAboutAQuarterToALargePool) {
   EXPECT_LE(BytesOf(*timers), packed * 13 / 10);
 }
 
+// A bucket does not reuse a crowded block, so filling its holes takes each refill to the depot.
+TEST(MemoryBoundTest, ShortTimersGetRoomyBlocksBesideALargePoolWithHoles) {
+  constexpr uint32_t kRequests = 50'000;
+  const auto timers = NewManual(SchedulerOptions());
+  const std::vector<TimerId> far = ScheduleMany(*timers, 270'000, 1h);
+  for (size_t i = 0; i < far.size(); i += 3) timers->Cancel(far[i]);
+  const auto count_refills = [&] {
+    uint32_t refills = 0;
+    uint32_t last_block = 0;
+    for (uint32_t i = 0; i < kRequests; ++i) {
+      const TimerId id = timers->ScheduleAfter(30s, kNothing);
+      EXPECT_EQ(timers->Cancel(id), CancelResult::kCancelled);
+      const uint32_t block = internal::IndexOf(id.value()) / internal::kTasksPerBlock;
+      if (std::exchange(last_block, block) != block) ++refills;
+    }
+    return refills;
+  };
+  count_refills();  // The bucket exchanges the blocks that it filled.
+  EXPECT_LE(count_refills(), kRequests / (internal::kTasksPerBlock / 2));
+}
+
+// The bound in scheduler.h.
 TEST(MemoryBoundTest, HoldsWithManyBusyBuckets) {
   constexpr int kThreads = kSlow ? 32 : 128;
   constexpr size_t kLive = 4001;

@@ -7,14 +7,18 @@ namespace timer_thread::internal {
 bool Bucket::Refill(Depot& depot, absl::FunctionRef<bool()> reclaim) {
   const Pool& pool = depot.pool();
   uint32_t crowded = kNoBlock;
+  Depot::Lifetime lifetime = Depot::Lifetime::kShort;
   if (size_ != 0) {
     const uint64_t free_tasks = pool.block(ring_[front_ % kMaxBlocksPerBucket]).FreeTasks();
     if (IsRoomy(free_tasks)) return MakeCurrent(pool, {PopFront(), free_tasks});
+    if (size_ == kMaxBlocksPerBucket && !IsQuarterFree(free_tasks)) {
+      lifetime = Depot::Lifetime::kLong;
+    }
     // Either the lap is too short or the block's timers live long. Alternate the two remedies.
     grow_next_ = !grow_next_;
     if (!grow_next_ || size_ == kMaxBlocksPerBucket) crowded = PopFront();
   }
-  depot.Probe();
+  depot.Probe(lifetime);
   if (crowded != kNoBlock) depot.PutCrowded(crowded);
   if (MakeCurrent(pool, depot.TakeRoomy())) return true;
   if (reclaim() && MakeCurrent(pool, depot.TakeRoomy())) return true;

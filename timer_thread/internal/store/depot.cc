@@ -14,17 +14,14 @@ uint32_t Depot::NextCrowded() {
   return number;
 }
 
-bool Depot::IsWorthRefilling(uint64_t free_tasks) const {
-  if (IsRoomy(free_tasks)) return true;
-  return CountBits(free_tasks) * 4 >= kTasksPerBlock && pool_.present_blocks() >= kTightBlocks;
-}
-
-void Depot::Probe() {
+void Depot::Probe(Lifetime lifetime) {
+  const bool tight = lifetime == Lifetime::kLong && pool_.present_blocks() >= kTightBlocks;
   for (uint32_t probes = 0; probes < kProbes; ++probes) {
     const uint32_t number = NextCrowded();
     if (number == kNoBlock) return;
     const uint64_t free_tasks = pool_.block(number).FreeTasks();
-    if (IsWorthRefilling(free_tasks) && crowded_.TakeOne(number)) PutRoomy(number);
+    const bool roomy = tight ? IsQuarterFree(free_tasks) : IsRoomy(free_tasks);
+    if (roomy && crowded_.TakeOne(number)) PutRoomy(number);
     // Crowded blocks mostly lie together, so the next call is likely to look at this one.
     if (number + kProbes < pool_.block_count()) pool_.block(number + kProbes).PrefetchStates();
   }

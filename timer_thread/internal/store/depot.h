@@ -8,10 +8,11 @@
 // the depot holds under three times the peak number of live timers, whatever the rate and the
 // timeouts, and even while the driver is stuck in a callback.
 //
-// Under random cancels, blocks that wait until they are half free are about 60% full on average. A
-// pool of kTightBlocks or more counts a block as roomy once a quarter is free, which makes that 80%
-// for twice the refills. Beside a large pool's cache misses these do not show; a smaller pool would
-// be about a quarter slower. Rows: memory/churn:1M, real/1M, real/131k.
+// Under random cancels, blocks that wait until they are half free are about 60% full on average.
+// For long-lived timers, a pool of kTightBlocks or more counts a block as roomy once a quarter is
+// free, which makes that 80% for twice the refills. Beside a large pool's cache misses these do not
+// show; a smaller pool would be about a quarter slower. Rows: memory/churn:1M, real/1M, real/131k.
+// Short-lived timers need blocks that their bucket will reuse, or each refill would come here.
 //
 // The lowest roomy block goes out first. So when the load falls, it gathers at the start of the
 // pool, and Trim finds the rest unused.
@@ -37,6 +38,9 @@ class Depot {
     uint64_t free_tasks = 0;
   };
 
+  // Of the timers that a block is wanted for. Long ones outlast a lap of the largest ring.
+  enum class Lifetime : uint8_t { kShort, kLong };
+
   struct Trimmed {
     uint32_t blocks_seen = 0;
     size_t tasks_taken = 0;
@@ -47,7 +51,7 @@ class Depot {
   Pool& pool() const { return pool_; }
 
   // Moves roomy blocks from the crowded shelf to their own.
-  void Probe();
+  void Probe(Lifetime lifetime);
 
   // In the order in which a bucket tries them.
   Offer TakeRoomy();
@@ -66,7 +70,6 @@ class Depot {
   static constexpr uint32_t kProbes = 3;
   static constexpr uint32_t kTightBlocks = 4096;  // 19 MB.
 
-  bool IsWorthRefilling(uint64_t free_tasks) const;
   uint32_t NextCrowded();
   Offer HandOut(uint32_t number, uint64_t free_tasks);
   uint64_t TakeIfEmpty(uint32_t slab, uint64_t blocks);
