@@ -149,6 +149,15 @@ TEST(UpkeepTest, CancelledEntriesOnOneDeadlineAreSkippedOverManyPasses) {
   EXPECT_GE(passes, kPeak / 4096);
 }
 
+// Replaces timers that are picked at random, twice as many as there are.
+void Churn(Scheduler& timers, std::vector<TimerId>& ids, std::mt19937_64& random) {
+  for (size_t i = 0; i < 2 * ids.size(); ++i) {
+    TimerId& id = ids[static_cast<size_t>(random() % ids.size())];
+    ASSERT_EQ(timers.Cancel(id), CancelResult::kCancelled);
+    id = timers.ScheduleAfter(1h, kNothing);
+  }
+}
+
 TEST(MemoryBoundTest, RandomCancelsAddAboutAQuarterToALargePool) {
   constexpr size_t kLive = 270'000;
   constexpr uint64_t kSeed = 1;
@@ -157,33 +166,71 @@ TEST(MemoryBoundTest, RandomCancelsAddAboutAQuarterToALargePool) {
   const auto timers = NewManual(SchedulerOptions());
   std::vector<TimerId> ids = ScheduleMany(*timers, kLive, 1h);
   const uint64_t packed = BytesOf(*timers);
-  for (size_t i = 0; i < 2 * kLive; ++i) {
-    TimerId& id = ids[static_cast<size_t>(random() % kLive)];
-    ASSERT_EQ(timers->Cancel(id), CancelResult::kCancelled);
-    id = timers->ScheduleAfter(1h, kNothing);
-  }
+  Churn(*timers, ids, random);
   EXPECT_LE(BytesOf(*timers), packed * 13 / 10);
+}
+
+TEST(MemoryBoundTest, RandomCancelsKeepAMiddlingPoolTightAfterAPeakToo) {
+  constexpr size_t kLive = 131'072;
+  constexpr uint64_t kSeed = 1;
+  SCOPED_TRACE(testing::Message() << "seed " << kSeed);
+  std::mt19937_64 random(kSeed);
+  const auto timers = NewManual(SchedulerOptions());
+  std::vector<TimerId> ids = ScheduleMany(*timers, kLive, 1h);
+  const uint64_t most = BytesOf(*timers) * 13 / 10;
+  Churn(*timers, ids, random);
+  EXPECT_LE(BytesOf(*timers), most);
+
+  for (const TimerId id : ScheduleMany(*timers, kLive, 1h)) timers->Cancel(id);
+  EXPECT_GT(BytesOf(*timers), most);
+  for (int trims = 0; trims < 3; ++trims) {
+    Churn(*timers, ids, random);
+    timers->Advance(10s);
+  }
+  EXPECT_LE(BytesOf(*timers), most);
+}
+
+// Each thread's probes take blocks that the other has filled, and race for the same ones.
+TEST(MemoryBoundTest, ThreadsThatShareATightPoolLoseNoTimer) {
+  constexpr size_t kLive = 100'000;
+  const auto timers = NewManual(SchedulerOptions());
+  RunThreads(2, [&](int seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    std::mt19937_64 random(static_cast<uint64_t>(seed));
+    std::vector<TimerId> ids = ScheduleMany(*timers, kLive, 1h);
+    Churn(*timers, ids, random);
+  });
+  timers->Advance(1h);
+  EXPECT_EQ(timers->GetStats().fired, 2 * kLive);
 }
 
 // A bucket does not reuse a crowded block, so filling its holes takes each refill to the depot.
 TEST(MemoryBoundTest, ShortTimersGetRoomyBlocksBesideALargePoolWithHoles) {
   constexpr uint32_t kRequests = 50'000;
-  const auto timers = NewManual(SchedulerOptions());
-  const std::vector<TimerId> far = ScheduleMany(*timers, 270'000, 1h);
-  for (size_t i = 0; i < far.size(); i += 3) timers->Cancel(far[i]);
-  const auto count_refills = [&] {
-    uint32_t refills = 0;
-    uint32_t last_block = 0;
-    for (uint32_t i = 0; i < kRequests; ++i) {
-      const TimerId id = timers->ScheduleAfter(30s, kNothing);
-      EXPECT_EQ(timers->Cancel(id), CancelResult::kCancelled);
-      const uint32_t block = internal::IndexOf(id.value()) / internal::kTasksPerBlock;
-      if (std::exchange(last_block, block) != block) ++refills;
-    }
-    return refills;
-  };
-  count_refills();  // The bucket exchanges the blocks that it filled.
-  EXPECT_LE(count_refills(), kRequests / (internal::kTasksPerBlock / 2));
+  for (const auto& [hole_every, in_flight] :
+       {std::pair<size_t, size_t>(3, 1), {3, 6000}, {5, 1}, {5, 6000}}) {
+    SCOPED_TRACE(testing::Message() << "1 hole in " << hole_every << ", in flight " << in_flight);
+    const auto timers = NewManual(SchedulerOptions());
+    const std::vector<TimerId> far = ScheduleMany(*timers, 270'000, 1h);
+    // The blocks in the bucket's ring stay full, so it takes the next timers to be long-lived too.
+    for (size_t i = 0; i < 240'000; i += hole_every) timers->Cancel(far[i]);
+    std::vector<TimerId> ids = ScheduleMany(*timers, in_flight, 30s);
+    size_t oldest = 0;
+    const auto count_refills = [&] {
+      uint32_t refills = 0;
+      uint32_t last_block = 0;
+      for (uint32_t i = 0; i < kRequests; ++i) {
+        TimerId& id = ids[oldest++ % ids.size()];
+        EXPECT_EQ(timers->Cancel(id), CancelResult::kCancelled);
+        id = timers->ScheduleAfter(30s, kNothing);
+        const uint32_t block = internal::IndexOf(id.value()) / internal::kTasksPerBlock;
+        if (std::exchange(last_block, block) != block) ++refills;
+      }
+      return refills;
+    };
+    count_refills();  // The bucket exchanges the blocks that it filled.
+    EXPECT_LE(count_refills(), kRequests / (internal::kTasksPerBlock / 2));
+  }
 }
 
 // The bound in scheduler.h.

@@ -24,9 +24,9 @@ inline uint32_t CountBits(uint64_t bits) { return static_cast<uint32_t>(absl::po
 
 // A block that is at least half free is worth refilling. The others are crowded; but see Depot.
 inline bool IsRoomy(uint64_t free_tasks) { return CountBits(free_tasks) * 2 >= kTasksPerBlock; }
-inline bool IsQuarterFree(uint64_t free_tasks) {
-  return CountBits(free_tasks) * 4 >= kTasksPerBlock;
-}
+
+// A crowded block that is not packed is tight.
+inline bool IsPacked(uint64_t free_tasks) { return CountBits(free_tasks) * 6 < kTasksPerBlock; }
 
 // A reference to a block, passed by value.
 struct Block {

@@ -1,5 +1,6 @@
 #include "timer_thread/internal/store/bucket.h"
 
+#include <algorithm>
 #include <bitset>
 
 namespace timer_thread::internal {
@@ -7,20 +8,26 @@ namespace timer_thread::internal {
 bool Bucket::Refill(Depot& depot, absl::FunctionRef<bool()> reclaim) {
   const Pool& pool = depot.pool();
   uint32_t crowded = kNoBlock;
-  Depot::Lifetime lifetime = Depot::Lifetime::kShort;
-  if (size_ != 0) {
+  if (size_ != 0 && offered_since_turn_ < kTasksPerBlock / 2) {
+    // Tight blocks would shorten the lap, and short-lived timers would then seem to live long.
+    crowded = PopBack();
+  } else if (size_ != 0) {
+    offered_since_turn_ = 0;
     const uint64_t free_tasks = pool.block(ring_[front_ % kMaxBlocksPerBucket]).FreeTasks();
-    if (IsRoomy(free_tasks)) return MakeCurrent(pool, {PopFront(), free_tasks});
-    if (size_ == kMaxBlocksPerBucket && !IsQuarterFree(free_tasks)) {
-      lifetime = Depot::Lifetime::kLong;
+    if (CountBits(free_tasks) >= freed_if_short_) {
+      lifetime_ = Depot::Lifetime::kShort;
+    } else if (size_ == kMaxBlocksPerBucket) {
+      lifetime_ = Depot::Lifetime::kLong;
     }
+    if (IsRoomy(free_tasks)) return MakeCurrent(pool, {PopFront(), free_tasks});
     // Either the lap is too short or the block's timers live long. Alternate the two remedies.
     grow_next_ = !grow_next_;
     if (!grow_next_ || size_ == kMaxBlocksPerBucket) crowded = PopFront();
   }
-  depot.Probe(lifetime);
+  const Depot::Offer tight = depot.Probe(lifetime_);
+  if (tight) freed_if_short_ = std::min(CountBits(tight.free_tasks), kQuarter);
   if (crowded != kNoBlock) depot.PutCrowded(crowded);
-  if (MakeCurrent(pool, depot.TakeRoomy())) return true;
+  if (MakeCurrent(pool, tight) || MakeCurrent(pool, depot.TakeRoomy())) return true;
   if (reclaim() && MakeCurrent(pool, depot.TakeRoomy())) return true;
   if (MakeCurrent(pool, depot.TakeNew())) return true;
 
@@ -34,6 +41,7 @@ bool Bucket::MakeCurrent(const Pool& pool, Depot::Offer offer) {
   PushBack(offer.number);
   current_ = pool.block(offer.number);
   free_tasks_ = offer.free_tasks;
+  offered_since_turn_ += CountBits(offer.free_tasks);
   return true;
 }
 

@@ -78,10 +78,12 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
  private:
   static constexpr uint32_t kBorrowed = 1;  // In visitors_.
   static constexpr uint32_t kVisitor = 2;
+  static constexpr uint32_t kQuarter = (kTasksPerBlock + 3) / 4;
 
   bool MakeCurrent(const Pool& pool, Depot::Offer offer);
 
   void PushBack(uint32_t number) { ring_[(front_ + size_++) % kMaxBlocksPerBucket] = number; }
+  uint32_t PopBack() { return ring_[(front_ + --size_) % kMaxBlocksPerBucket]; }
   uint32_t PopFront() {
     --size_;
     return ring_[front_++ % kMaxBlocksPerBucket];
@@ -89,10 +91,14 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
 
   Atomic<bool> locked_{false};
   bool grow_next_ = false;
-  uint64_t free_tasks_ = 0;  // Of current_.
-  Block current_;            // The back of the ring.
+  Depot::Lifetime lifetime_ = Depot::Lifetime::kShort;  // Outlasts a trim, which empties the ring.
+  uint64_t free_tasks_ = 0;                             // Of current_.
+  Block current_;                                       // The back of the ring.
   uint32_t front_ = 0;
   uint32_t size_ = 0;
+  uint32_t offered_since_turn_ = 0;  // The ring turns at most once for half a block of tasks.
+  // What short-lived timers free in a block within a lap: a quarter, or all that a tight one had.
+  uint32_t freed_if_short_ = kQuarter;
   Atomic<uint32_t> visitors_{0};
   Atomic<uint64_t> times_contended_{0};
   std::array<uint32_t, kMaxBlocksPerBucket> ring_ = {};

@@ -14,29 +14,27 @@ uint32_t Depot::NextCrowded() {
   return number;
 }
 
-void Depot::Probe(Lifetime lifetime) {
-  const bool tight = lifetime == Lifetime::kLong && pool_.present_blocks() >= kTightBlocks;
+Depot::Offer Depot::Probe(Lifetime lifetime) {
   for (uint32_t probes = 0; probes < kProbes; ++probes) {
     const uint32_t number = NextCrowded();
-    if (number == kNoBlock) return;
-    const uint64_t free_tasks = pool_.block(number).FreeTasks();
-    const bool roomy = tight ? IsQuarterFree(free_tasks) : IsRoomy(free_tasks);
-    if (roomy && crowded_.TakeOne(number)) PutRoomy(number);
-    // Crowded blocks mostly lie together, so the next call is likely to look at this one.
+    if (number == kNoBlock) break;
+    // Crowded blocks mostly lie together, so a later call is likely to look at this one.
     if (number + kProbes < pool_.block_count()) pool_.block(number + kProbes).PrefetchStates();
+    const uint64_t free_tasks = pool_.block(number).FreeTasks();
+    if (IsRoomy(free_tasks)) {
+      if (crowded_.TakeOne(number)) PutRoomy(number);
+    } else if (lifetime == Lifetime::kLong && !IsPacked(free_tasks) && crowded_.TakeOne(number)) {
+      if (const Offer offer = HandOutUnlessFull(number)) return offer;
+    }
   }
+  return {};
 }
 
 Depot::Offer Depot::TakeRoomy() {
   for (;;) {
     const uint32_t number = roomy_.TakeLowest();
     if (number == kNoBlock) return {};
-    const uint64_t free_tasks = pool_.block(number).FreeTasks();
-    if (free_tasks != 0) {
-      pool_.block(number).PrefetchBodies(free_tasks);
-      return HandOut(number, free_tasks);
-    }
-    PutCrowded(number);  // It was filled between a probe's look and its move.
+    if (const Offer offer = HandOutUnlessFull(number)) return offer;
   }
 }
 
@@ -62,6 +60,18 @@ Depot::Offer Depot::TakeAny() {
     if (const Offer offer = TakeRoomy()) return offer;
   }
   return TakeRoomy();
+}
+
+// The block may have been filled between a probe's look and its move.
+Depot::Offer Depot::HandOutUnlessFull(uint32_t number) {
+  const Block block = pool_.block(number);
+  const uint64_t free_tasks = block.FreeTasks();
+  if (free_tasks == 0) {
+    PutCrowded(number);
+    return {};
+  }
+  block.PrefetchBodies(free_tasks);
+  return HandOut(number, free_tasks);
 }
 
 Depot::Offer Depot::HandOut(uint32_t number, uint64_t free_tasks) {

@@ -2,16 +2,16 @@
 // stops in here keeps only the blocks that it has in hand.
 //
 // Cancel tells nobody that a task is free, so free tasks have to be found, as a garbage collector
-// finds them. For each block that is asked for, the depot looks at the next kProbes crowded ones,
-// and the pool grows only when no roomy block is known. One lap over n crowded blocks so adds about
-// n / kProbes at most, and a block that is still crowded at its turn is more than half live. Hence
-// the depot holds under three times the peak number of live timers, whatever the rate and the
-// timeouts, and even while the driver is stuck in a callback.
+// finds them. The pool grows by a block only when the depot has looked at the next kProbes crowded
+// ones, and no roomy block is known. One lap over n crowded blocks so adds about n / kProbes at
+// most, and a block that is still crowded at its turn is more than half live. Hence the depot holds
+// under three times the peak number of live timers, whatever the rate and the timeouts, and even
+// while the driver is stuck in a callback.
 //
-// Under random cancels, blocks that wait until they are half free are about 60% full on average.
-// For long-lived timers, a pool of kTightBlocks or more counts a block as roomy once a quarter is
-// free, which makes that 80% for twice the refills. Beside a large pool's cache misses these do not
-// show; a smaller pool would be about a quarter slower. Rows: memory/churn:1M, real/1M, real/131k.
+// Under random cancels, blocks that wait until they are half free are about 60% full on average. So
+// for long-lived timers a probe takes the first tight block, which makes that about 85%. It stops
+// there, which pays for the more frequent refills and leaves the next blocks time to empty. Rows:
+// memory/churn:131k, real/131k, and the same with 1M.
 // Short-lived timers need blocks that their bucket will reuse, or each refill would come here.
 //
 // The lowest roomy block goes out first. So when the load falls, it gathers at the start of the
@@ -50,10 +50,9 @@ class Depot {
 
   Pool& pool() const { return pool_; }
 
-  // Moves roomy blocks from the crowded shelf to their own.
-  void Probe(Lifetime lifetime);
-
-  // In the order in which a bucket tries them.
+  // In the order in which a bucket tries them. The first moves roomy blocks from the crowded shelf
+  // to their own, and has an offer only for long-lived timers.
+  Offer Probe(Lifetime lifetime);
   Offer TakeRoomy();
   Offer TakeNew();  // Fails if memory has run out.
   Offer TakeAny();
@@ -68,9 +67,9 @@ class Depot {
 
  private:
   static constexpr uint32_t kProbes = 3;
-  static constexpr uint32_t kTightBlocks = 4096;  // 19 MB.
 
   uint32_t NextCrowded();
+  Offer HandOutUnlessFull(uint32_t number);
   Offer HandOut(uint32_t number, uint64_t free_tasks);
   uint64_t TakeIfEmpty(uint32_t slab, uint64_t blocks);
   Atomic<uint64_t>& UsedIn(uint32_t slab) const {
