@@ -9,6 +9,7 @@
 #include <map>
 #include <random>
 #include <string>
+#include <vector>
 
 #include "tests/support/support.h"
 #include "tools/examples/grpc_loopback.h"
@@ -33,11 +34,12 @@ class HeldEngine final : public EventEngine {
     return held_.size();
   }
 
+  // Newest first, as gRPC's pool does.
   void RunAll() {
     std::unique_lock lock(mutex_);
     auto held = std::exchange(held_, {});
     lock.unlock();
-    for (auto& [key, closure] : held) closure();
+    for (auto job = held.rbegin(); job != held.rend(); ++job) job->second();
   }
 
   TaskHandle RunAfter(Duration when, Callback closure) override {
@@ -118,6 +120,18 @@ TEST_F(GrpcHeldTest, TheInnerEngineRunsTheCallbacks) {
   EXPECT_FALSE(engine_->Cancel(first));
   EXPECT_FALSE(engine_->Cancel(second));
   EXPECT_THAT(engine_->GetStats(), HasOutcomes({/*fired=*/2}));
+}
+
+TEST_F(GrpcHeldTest, ABacklogRunsOldestFirst) {
+  std::vector<size_t> order;
+  std::vector<TaskHandle> handles;
+  for (size_t i = 0; i < 4; ++i) {
+    handles.push_back(engine_->RunAfter(1ns, [&order, i] { order.push_back(i); }));
+    AwaitJobs(i + 1);
+  }
+  EXPECT_TRUE(engine_->Cancel(handles[1]));
+  inner_->RunAll();
+  EXPECT_EQ(order, (std::vector<size_t>{0, 2, 3}));
 }
 
 TEST_F(GrpcHeldTest, CancelWinsOnceAndDestroysTheClosureBeforeItReturns) {

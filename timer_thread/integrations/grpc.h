@@ -29,6 +29,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "timer_thread/internal/addons/job_line.h"
 #include "timer_thread/timer_thread.h"  // IWYU pragma: export
 
 namespace timer_thread {
@@ -45,7 +46,9 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
     }
     if (inner == nullptr) inner = grpc_event_engine::experimental::CreateEventEngine();
     // An owner, because the timer thread outlives this object when a callback destroys it.
-    options.executor = [inner](Callback job) { inner->Run(std::move(job)); };
+    options.executor = [inner, line = std::make_shared<internal::JobLine>()](Callback job) {
+      inner->Run(line->Add(std::move(job)));
+    };
     auto timers = TimerThread::Create(std::move(options), std::move(thread_options));
     if (!timers.ok()) return timers.status();
     return std::shared_ptr<GrpcEventEngine>(
