@@ -26,6 +26,7 @@ Segment::Segment(uint64_t first_generation) {
 }
 
 Pool::~Pool() {
+  for (const Atomic<Slab*>& slab : first_slabs_) Delete(slab.load());
   for (const Atomic<Segment*>& place : segments_) {
     const Segment* segment = place.load();
     if (segment == nullptr) break;
@@ -47,7 +48,7 @@ Pool::Growth Pool::Grow() {
   if (number == kMaxSlabs || !EnsureSegment(number / kSlabsPerSegment)) return {false, {}};
 
   Growth growth;
-  Atomic<Slab*>& place = SegmentOfSlab(number).slabs[number % kSlabsPerSegment];
+  Atomic<Slab*>& place = PointerTo(number);
   if (Slab* none = place.load(); none == nullptr) {
     Slab* slab = ranked_ ? new (std::nothrow) RankedSlab : new (std::nothrow) Slab;
     if (slab == nullptr) return {false, {}};

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/base/optimization.h"
 #include "timer_thread/internal/base/platform.h"
 #include "timer_thread/internal/store/block.h"
 #include "timer_thread/internal/store/geometry.h"
@@ -46,7 +47,7 @@ struct Segment {
   explicit Segment(uint64_t first_generation);
 
   // The pool's.
-  std::array<Atomic<Slab*>, kSlabsPerSegment> slabs = {};
+  std::array<Atomic<Slab*>, kSlabsPerSegment> slabs = {};  // Unused for the pool's first slabs.
   alignas(64) std::array<Ledger, kSlabsPerSegment> ledgers;
   std::array<Atomic<uint64_t>, kBlocksPerSegment> first_generations;  // Since or at its revival.
 
@@ -108,6 +109,14 @@ class Pool {
   Slab& SlabOf(uint32_t index) const { return SlabAt(index / kTasksPerSlab); }
   Task task(uint32_t index) const { return SlabOf(index).task(index); }
 
+  // For an index that may be anything: its slab, or null. It may return a slab before Has
+  // counts it; such a slab has no timers.
+  Slab* FindSlab(uint32_t index) const {
+    const uint32_t slab = index / kTasksPerSlab;
+    if (ABSL_PREDICT_TRUE(slab < kFirstSlabs)) return first_slabs_[slab].load();
+    return Has(index) ? &SlabOf(index) : nullptr;
+  }
+
   Block block(uint32_t number) const {
     Segment& segment = SegmentOfBlock(number);
     Slab& slab = SlabAt(number / kBlocksPerSlab);
@@ -141,9 +150,11 @@ class Pool {
   }
 
  private:
-  Slab& SlabAt(uint32_t slab) const {
-    return *SegmentOfSlab(slab).slabs[slab % kSlabsPerSegment].load();
+  Atomic<Slab*>& PointerTo(uint32_t slab) const {
+    if (ABSL_PREDICT_TRUE(slab < kFirstSlabs)) return first_slabs_[slab];
+    return SegmentOfSlab(slab).slabs[slab % kSlabsPerSegment];
   }
+  Slab& SlabAt(uint32_t slab) const { return *PointerTo(slab).load(); }
 
   bool EnsureSegment(uint32_t number);
   void Delete(Slab* slab) const;
@@ -153,6 +164,7 @@ class Pool {
   const bool ranked_;
 
   Atomic<uint32_t> slab_count_{0};  // Raised after the slab and its segment are in place.
+  mutable std::array<Atomic<Slab*>, kFirstSlabs> first_slabs_ = {};
   std::array<Atomic<Segment*>, kMaxSegments> segments_ = {};
 
   alignas(64) Atomic<uint32_t> present_blocks_{0};
