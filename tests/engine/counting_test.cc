@@ -82,5 +82,22 @@ TEST(CountingStagesTest, IsOffWhileThePoolIsSmallAndAgainAfterATrim) {
   }
 }
 
+TEST(CountingStagesTest, AStartThatRanOutOfPlacesEndsOnceThePoolIsSmall) {
+  constexpr size_t kLimit = size_t{4} * internal::kTasksPerBlock;
+  internal::Pool pool(/*first_generation=*/1, /*ranked=*/false);
+  internal::Quota quota(kLimit, /*shards=*/1);
+  internal::Counting counting(kLimit);
+  ASSERT_TRUE(pool.Grow().possible);
+  for (uint32_t block = 0; block < 3; ++block) pool.Revive(block);
+  pool.task(0).Arm(/*deadline=*/0, {}, internal::CallableWords::Of([] {}), /*counted=*/false);
+  for (size_t i = 0; i < kLimit; ++i) ASSERT_TRUE(quota.Take());
+  ASSERT_FALSE(counting.FollowPool(pool, quota));
+  EXPECT_FALSE(counting.off());
+
+  pool.Release(/*slab=*/0, /*empty=*/uint64_t{1} << 2, /*dormant=*/0);
+  EXPECT_TRUE(counting.FollowPool(pool, quota));
+  EXPECT_TRUE(counting.off());
+}
+
 }  // namespace
 }  // namespace timer_thread

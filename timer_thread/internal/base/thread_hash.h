@@ -10,13 +10,15 @@
 
 namespace timer_thread::internal {
 
-inline uint32_t HashOf(ThreadState& thread) {
+// ThisThread(), which has a bucket_hash from then on.
+inline ThreadState& HashedThread() {
+  ThreadState& thread = ThisThread();
   // 2^32 over the golden ratio: its multiples spread evenly over any number of places.
   constexpr uint32_t kGoldenStep = 0x9E3779B9;
   if (ABSL_PREDICT_FALSE(thread.bucket_hash == 0)) {
     thread.bucket_hash = NextThreadNumber() * kGoldenStep;
   }
-  return thread.bucket_hash;
+  return thread;
 }
 
 constexpr uint32_t PlaceOf(uint32_t hash, uint32_t count) {

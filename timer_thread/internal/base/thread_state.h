@@ -21,7 +21,7 @@ struct ClockAnchor {
 };
 
 struct ThreadState {
-  uint32_t bucket_hash = 0;   // 0 until the first call of HashOf.
+  uint32_t bucket_hash = 0;   // 0 until the first call of HashedThread.
   uint32_t quota_offset = 0;  // Added to that, it picks a shard of a quota.
   const Frame* innermost_frame = nullptr;
   ClockAnchor clock;

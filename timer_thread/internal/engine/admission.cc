@@ -112,9 +112,7 @@ bool Reschedule(Core& core, TimerId id, Nanos deadline) {
   if (!core.MayHold(id) || deadline == kNan) return false;
   const uint32_t index = IndexOf(BitsOf(id));
   const Block block = BlockOf(core, id);
-  ThreadState& thread = ThisThread();
-  HashOf(thread);
-  Bucket& keep_alive = core.buckets.Own(thread);
+  Bucket& keep_alive = core.buckets.Own(HashedThread());
   if (!keep_alive.TryLock()) return RescheduleAnyTimer(core, nullptr, id, deadline);
   if (!block.task(index % kTasksPerBlock).MoveIfUsual(id, deadline)) {
     return RescheduleAnyTimer(core, &keep_alive, id, deadline);

@@ -42,11 +42,21 @@ bool DropPending(Core& core) {
 
 }  // namespace
 
-CancelResult CancelUsualTimer(Core& core, TimerId id, Slab& slab) {
-  Task task = slab.task(IndexOf(BitsOf(id)));
-  // The place must be free before CancelAndWait can see that the timer is over.
-  if (task.CancelIfUsual(id, [&] { core.quota.Return(); })) return CancelResult::kCancelled;
-  return CancelAnyTimer(core, id);
+CancelResult GiveUpCallable(StateWord& state, Body& body, uint64_t next) {
+  Task::FreeFresh(state, &body, next);
+  return CancelResult::kCancelled;
+}
+
+// The place must be free before CancelAndWait can see that the timer is over.
+CancelResult GiveUpPlace(Core& core, StateWord& state, uint64_t next) {
+  core.quota.Return();
+  Task::FreeFresh(state, nullptr, next);
+  return CancelResult::kCancelled;
+}
+
+CancelResult GiveUpPlaceAndCallable(Core& core, StateWord& state, Body& body, uint64_t next) {
+  core.quota.Return();
+  return GiveUpCallable(state, body, next);
 }
 
 ABSL_ATTRIBUTE_NOINLINE CancelResult CancelAnyTimer(Core& core, TimerId id) {

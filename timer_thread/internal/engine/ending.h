@@ -18,18 +18,34 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline void Dispose(Core& core, Task task, bool dro
   task.Release();
 }
 
-// The rest of Cancel. `slab` has the id's task.
-CancelResult CancelUsualTimer(Core& core, TimerId id, Slab& slab);
+// The rest of Cancel, which jumps to one of these and so needs no stack frame. The first three come
+// after EndIfFresh. Rows: real/shared_ptr, real/near_max_pending.
+CancelResult GiveUpCallable(StateWord& state, Body& body, uint64_t next);
+CancelResult GiveUpPlace(Core& core, StateWord& state, uint64_t next);
+CancelResult GiveUpPlaceAndCallable(Core& core, StateWord& state, Body& body, uint64_t next);
 CancelResult CancelAnyTimer(Core& core, TimerId id);
 
 ABSL_ATTRIBUTE_ALWAYS_INLINE inline CancelResult Cancel(Core& core, TimerId id) {
   const uint32_t index = IndexOf(BitsOf(id));
-  if (ABSL_PREDICT_FALSE(!core.fast_path_open() || !core.pool.Has(index))) {
+  Slab* const slab = core.pool.FindSlab(index);
+  if (ABSL_PREDICT_FALSE(!core.fast_path_open() || slab == nullptr)) {
     return CancelAnyTimer(core, id);
   }
-  Slab& slab = core.pool.SlabOf(index);
-  if (ABSL_PREDICT_TRUE(slab.task(index).FreeIfPlain(id))) return CancelResult::kCancelled;
-  return CancelUsualTimer(core, id, slab);
+  Task task = slab->task(index);
+  uint64_t next = 0;
+  switch (task.EndIfFresh(id, next)) {
+    case Task::Left::kNothing:
+      return CancelResult::kCancelled;
+    case Task::Left::kCallable:
+      return GiveUpCallable(task.state(), task.body(), next);
+    case Task::Left::kPlace:
+      return GiveUpPlace(core, task.state(), next);
+    case Task::Left::kPlaceAndCallable:
+      return GiveUpPlaceAndCallable(core, task.state(), task.body(), next);
+    case Task::Left::kNotFresh:
+      break;
+  }
+  return CancelAnyTimer(core, id);
 }
 
 CancelResult CancelAndWait(Core& core, TimerId id);

@@ -14,8 +14,7 @@ Quota::Quota(size_t limit, uint32_t shards)
 }
 
 bool Quota::Take() {
-  ThreadState& thread = ThisThread();
-  HashOf(thread);
+  ThreadState& thread = HashedThread();
   const uint32_t own = ShardOf(thread);
   const std::optional<uint32_t> shard = TakeFrom(own);
   if (shard && shard != own) thread.quota_offset = HashFor(*shard, count_) - thread.bucket_hash;
@@ -40,12 +39,6 @@ std::optional<uint32_t> Quota::TakeFrom(uint32_t first) {
     if (sum == previous_sum) return std::nullopt;
     previous_sum = sum;
   }
-}
-
-void Quota::Return() {
-  ThreadState& thread = ThisThread();
-  HashOf(thread);
-  shards_[ShardOf(thread)].word.fetch_add(kOneReturn + 1);
 }
 
 }  // namespace timer_thread::internal

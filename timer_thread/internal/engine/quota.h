@@ -41,7 +41,7 @@ class Quota {
   // the threads whose shards it emptied would crowd into the next.
   bool TakeInTurn(uint32_t turn) { return TakeFrom(turn % count_).has_value(); }
 
-  void Return();
+  void Return() { shards_[ShardOf(HashedThread())].word.fetch_add(kOneReturn + 1); }
 
   size_t memory_bytes() const { return count_ * sizeof(Shard); }
 

@@ -22,7 +22,7 @@ Recorder::Loan::~Loan() {
 }
 
 Recorder::JobLane* Recorder::Borrow() {
-  auto& chain = chains_[PlaceOf(HashOf(ThisThread()), static_cast<uint32_t>(chains_.size()))];
+  auto& chain = chains_[PlaceOf(HashedThread().bucket_hash, static_cast<uint32_t>(chains_.size()))];
   for (JobLane* known = chain.load(); known != nullptr; known = known->next) {
     if (!known->lent.load() && !known->lent.exchange(true)) return known;
   }

@@ -5,8 +5,8 @@
 namespace timer_thread::internal {
 
 Bucket& Buckets::LockOne() {
-  ThreadState& thread = ThisThread();
-  Bucket& own = At(HashOf(thread));
+  ThreadState& thread = HashedThread();
+  Bucket& own = Own(thread);
   // A thread that left because of a visit would need blocks in its new bucket, and so visit others.
   // On many cores that would feed on itself. So it only borrows a bucket, and the thread that it
   // meets there must stay too: with no bucket to spare, each would push the next round the ring.

@@ -22,7 +22,7 @@ class Buckets {
   uint32_t count() const { return count_; }
 
   // A thread that has no hash yet uses the first bucket.
-  Bucket& Own(const ThreadState& thread) { return At(thread.bucket_hash); }
+  Bucket& Own(const ThreadState& thread) { return buckets_[PlaceOf(thread.bucket_hash, count_)]; }
 
   // Locks some bucket. A thread that finds another producer in its own moves to the next and stays
   // there, so threads spread out. It waits only while every bucket is locked.
@@ -43,8 +43,6 @@ class Buckets {
   size_t memory_bytes() const { return count_ * sizeof(Bucket); }
 
  private:
-  Bucket& At(uint32_t hash) { return buckets_[PlaceOf(hash, count_)]; }
-
   bool Reclaim();
   bool TakeAllowance();
 

@@ -16,7 +16,9 @@
 //   Armed    the same        MoveIfUsual  Reschedule, if the timer is not queued
 //   Armed    - queued        Unqueue      a driver that has lost its queue
 //   Armed    Running         Start        the holder of the current version: the driver, or a job
-//   Armed    Free            FreeIfPlain  Cancel, in the most usual case
+//   Armed    Free            EndIfFresh   Cancel, of a plain callable that is not counted
+//   Armed    Ending          EndIfFresh   Cancel, of another fresh timer
+//   Ending   Free            FreeFresh    the same thread
 //   Armed    Ending          End          Cancel or Stop
 //   Armed    Ending          Discard      a job that is destroyed; periodic: Armed - queued
 //   Running  + last          End          Cancel or Stop; a one-shot run is the last from its start
@@ -79,6 +81,9 @@ class Task {
   enum class Ender { kCancel, kStop };
   enum class Starter { kDriver, kJob };
   enum class MoveResult { kMoved, kTooLate, kBehindAnother };
+
+  // What is left to give up after EndIfFresh. With kNothing, the task is Free already.
+  enum class Left { kNotFresh, kNothing, kCallable, kPlace, kPlaceAndCallable };
 
   // A run that has started.
   struct Run {
@@ -166,32 +171,36 @@ class Task {
 
   // For those who end a timer.
 
-  // End and Release in one step, for a one-shot timer with a plain callable, which is not counted
-  // and has never been queued. Otherwise false.
-  ABSL_ATTRIBUTE_ALWAYS_INLINE bool FreeIfPlain(TimerId id) {
+  // End, for a fresh timer: a one-shot that has never been queued, and that nobody else touches.
+  // Its state is then one of four words that follow from the id, so the CAS need not wait for the
+  // load. Unless the result is kNotFresh or kNothing, the caller must FreeFresh with `next`.
+  ABSL_ATTRIBUTE_ALWAYS_INLINE Left EndIfFresh(TimerId id, uint64_t& next) {
+    using task_state::kArmed, task_state::kCounted, task_state::kPlain;
     const uint64_t generation = task_state::Generation(BitsOf(id));
-    uint64_t armed = generation + (task_state::kArmed | task_state::kPlain);
-    uint64_t next = 0;
-    return state_.load() == armed &&
-           !__builtin_add_overflow(generation, task_state::kOneGeneration, &next) &&
-           state_.compare_exchange_strong(armed, next);
+    if (__builtin_add_overflow(generation, task_state::kOneGeneration, &next)) {
+      return Left::kNotFresh;
+    }
+    const uint64_t state = state_.load();
+    const auto is = [&](uint64_t flags) { return state == generation + (kArmed | flags); };
+    const auto end = [&](uint64_t flags, Left left) {
+      uint64_t armed = generation + (kArmed | flags);
+      const uint64_t ended =
+          left == Left::kNothing ? next : generation + (task_state::kEnding | flags);
+      return ABSL_PREDICT_TRUE(state_.compare_exchange_strong(armed, ended)) ? left
+                                                                             : Left::kNotFresh;
+    };
+    if (ABSL_PREDICT_TRUE(is(kPlain))) return end(kPlain, Left::kNothing);
+    if (ABSL_PREDICT_TRUE(is(0))) return end(0, Left::kCallable);
+    if (is(kCounted | kPlain)) return end(kCounted | kPlain, Left::kPlace);
+    if (is(kCounted)) return end(kCounted, Left::kPlaceAndCallable);
+    return Left::kNotFresh;
   }
 
-  // End, `return_place` if counted, DestroyCallable and Release, for an Armed timer that nobody
-  // else touches. Otherwise false. It is quicker than those calls, since it reads the state only
-  // once.
-  template <class ReturnPlace>
-  ABSL_ATTRIBUTE_ALWAYS_INLINE bool CancelIfUsual(TimerId id, ReturnPlace return_place) {
-    uint64_t state = state_.load();
-    uint64_t next = 0;
-    const bool plain = task_state::Has(state, task_state::kPlain);
-    if (!IsUsual(id, state, next) || !state_.compare_exchange_strong(state, Ending(state))) {
-      return false;
-    }
-    if (ABSL_PREDICT_FALSE(task_state::Has(state, task_state::kCounted))) return_place();
-    if (!plain) Destroy();
-    state_.store(next, std::memory_order_release);  // As in Release.
-    return true;
+  // DestroyCallable and Release, without reading the state again. `body` is null if the callable is
+  // plain. It takes the parts of a task, which unlike a Task are passed in registers.
+  ABSL_ATTRIBUTE_ALWAYS_INLINE static void FreeFresh(StateWord& state, Body* body, uint64_t next) {
+    if (body != nullptr) Destroy(*body);
+    state.store(next, std::memory_order_release);  // As in Release.
   }
 
   // After kCancelled the task is Ending, and the caller must destroy the callable and Release it.
@@ -218,7 +227,8 @@ class Task {
   }
 
   void DestroyCallable() {
-    if (!task_state::Has(state_.load(std::memory_order_relaxed), task_state::kPlain)) Destroy();
+    const uint64_t state = state_.load(std::memory_order_relaxed);
+    if (!task_state::Has(state, task_state::kPlain)) Destroy(body_);
   }
 
   void Release() {
@@ -342,14 +352,6 @@ class Task {
     return (state & (~kIndexMask | kKept)) | task_state::kEnding;
   }
 
-  // Armed as `id`, not being moved, and with a generation to follow: that is `next`.
-  static bool IsUsual(TimerId id, uint64_t state, uint64_t& next) {
-    const uint64_t tested = ~kIndexMask | task_state::kPhaseMask | task_state::kMoving;
-    const uint64_t generation = task_state::Generation(BitsOf(id));
-    return (state & tested) == generation + task_state::kArmed &&
-           !__builtin_add_overflow(generation, task_state::kOneGeneration, &next);
-  }
-
   static bool Honours(uint64_t state, Claim claim, Starter starter) {
     return task_state::Names(claim.id, state) && task_state::IsQueued(state) &&
            task_state::Version(state) == claim.version &&
@@ -401,9 +403,9 @@ class Task {
     return flags;
   }
 
-  void Destroy() {
-    body_.tick.store(ThisEnder(), std::memory_order_relaxed);  // Only this thread can match it.
-    body_.type->destroy(body_.callable.data());
+  static void Destroy(Body& body) {
+    body.tick.store(ThisEnder(), std::memory_order_relaxed);  // Only this thread can match it.
+    body.type->destroy(body.callable.data());
   }
 
   void CompleteMove(Nanos deadline, bool keep_entry);
