@@ -43,6 +43,7 @@ timer_thread_add_exploration(random --random=5000)
 timer_thread_add_exploration(frozen --freeze --at_most=1)
 timer_thread_add_exploration(frozen_random --freeze --random=10000)
 timer_thread_add_exploration(frozen_timerfd --freeze --scenario=two_schedules_vs_poll)
+timer_thread_add_exploration(frozen_timerfd_deeper --freeze --scenario=two_moves_vs_poll --deeper=1)
 timer_thread_add_exploration(pruning --at_most=1 --check_pruning)
 
 # A canary's name, up to any hyphen, is the message that it must fail with.

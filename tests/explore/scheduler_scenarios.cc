@@ -11,6 +11,8 @@ namespace {
 
 constexpr Nanos kPeriod = 60 * kMillisecond;
 constexpr Nanos kEnd = kLatest + kMillisecond;
+// Not in kSoon's second, the only part of a timerfd's setting that the model sees written.
+constexpr Nanos kNextSecond = kLater + internal::kSecond;
 
 // Leaves the driver asleep, with the timer in its queue.
 Timer& Queued(Rig& rig, Nanos period = 0) {
@@ -50,6 +52,12 @@ RigOptions WithExecutor() {
   return options;
 }
 
+RigOptions Pollable() {
+  RigOptions options;
+  options.pollable = true;
+  return options;
+}
+
 // The rig has seen to it that the run was not early, and that the driver did not oversleep.
 void CheckFired(Timer& timer, Site site = Site::Here()) {
   Check(timer.runs() == 1, "a timer did not fire", site);
@@ -83,11 +91,18 @@ void TwoSchedulesAgainstSleep(RigOptions options, Nanos later) {
   CheckFired(second);
 }
 
-// The deadlines are in different seconds, the only part of a setting that the model sees written.
-void SchedulesAgainstPoll() {
-  RigOptions options;
-  options.pollable = true;
-  TwoSchedulesAgainstSleep(options, kLater + internal::kSecond);
+void SchedulesAgainstPoll() { TwoSchedulesAgainstSleep(Pollable(), kNextSecond); }
+
+// The same with a loop that is asleep and less to do, so that the search can go deeper.
+void MovesAgainstPoll() {
+  Rig rig(Pollable());
+  Timer& first = Undrained(rig, kNever);
+  Timer& second = Undrained(rig, kNever);
+  RunUntil(kStart);
+  Race({[&] { first.Move(kSoon); }, [&] { second.Move(kNextSecond); }});
+  RunUntil(kNextSecond + kMillisecond);
+  CheckFired(first);
+  CheckFired(second);
 }
 
 // The producer finds all three words low enough and writes none, while the driver resets them.
@@ -522,6 +537,7 @@ std::vector<Scenario> SchedulerScenarios() {
       {"schedule_vs_sleep", ScheduleAgainstSleep, 4},
       {"two_schedules_vs_sleep", [] { TwoSchedulesAgainstSleep({}, kLater); }, 2},
       {"two_schedules_vs_poll", SchedulesAgainstPoll, 2},
+      {"two_moves_vs_poll", MovesAgainstPoll, 2},
       {"schedule_vs_drain", ScheduleAgainstDrain, 4},
       {"schedule_vs_timeout", ScheduleAgainstTimeout, 4},
       {"growth_vs_drain", GrowthAgainstDrain, 3},
