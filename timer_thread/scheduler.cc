@@ -47,6 +47,12 @@ TimePoint Scheduler::DeadlineFrom(std::chrono::system_clock::time_point time) co
   return DeadlineFrom(absl::FromChrono(time));
 }
 
+std::chrono::nanoseconds Scheduler::TimeLeft(Deadline deadline) const {
+  if (deadline.nanos() == internal::kNever) return std::chrono::nanoseconds::max();
+  const Nanos now = core_.Now();
+  return std::chrono::nanoseconds(deadline.nanos() > now ? deadline.nanos() - now : 0);
+}
+
 TimerId Scheduler::ScheduleAt(Deadline deadline, Callback callback) {
   return SubmitOnce(deadline, RefTo(callback));
 }

@@ -77,6 +77,10 @@ class Scheduler {
   TimePoint DeadlineFrom(absl::Time time) const;
   TimePoint DeadlineFrom(std::chrono::system_clock::time_point time) const;
 
+  // What is left of a deadline, to pass on as a budget: 0 if it is past or NaN, and
+  // nanoseconds::max() if it is never. The plain difference would overflow for a distant past.
+  std::chrono::nanoseconds TimeLeft(Deadline deadline) const;
+
   // Runs `callback` once. An empty callback and a NaN time are refused.
   TimerId ScheduleAt(Deadline deadline, Callback callback);
   TimerId ScheduleAfter(Delay delay, Callback callback);

@@ -1,4 +1,4 @@
-// DeadlineAfter, DeadlineFrom and DeadlineOf.
+// DeadlineAfter, DeadlineFrom, DeadlineOf and TimeLeft.
 
 #include <cmath>
 
@@ -54,6 +54,19 @@ TEST(DeadlineAfterTest, AFarDeadlineNeverFiresAlsoAfterCrossingTheWire) {
     EXPECT_EQ(timers->Cancel(callee), CancelResult::kCancelled);
     EXPECT_EQ(far.runs, 0);
   }
+}
+
+TEST(TimeLeftTest, SaturatesAtBothEnds) {
+  const auto timers = NewManual();
+  timers->Advance(5s);
+  EXPECT_EQ(timers->TimeLeft(TimePoint(7s)), 2s);
+  EXPECT_EQ(timers->TimeLeft(TimePoint(5s)), 0s);
+  EXPECT_EQ(timers->TimeLeft(TimePoint(4s)), 0s);
+  EXPECT_EQ(timers->TimeLeft(timers->DeadlineFrom(absl::InfinitePast())), 0s);
+  EXPECT_EQ(timers->TimeLeft(TimePoint::min()), 0s);
+  EXPECT_EQ(timers->TimeLeft(TimePoint() + 1s * NAN), 0s);
+  EXPECT_EQ(timers->TimeLeft(TimePoint::max()), std::chrono::nanoseconds::max());
+  EXPECT_EQ(timers->DeadlineAfter(timers->TimeLeft(TimePoint::max())), TimePoint::max());
 }
 
 TEST(DeadlineFromTest, KeepsTheDistanceFromTheWallClock) {
