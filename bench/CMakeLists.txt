@@ -1,3 +1,10 @@
+# Programs that measure a whole framework. Each folder says what it needs.
+file(GLOB programs CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(program ${programs})
+  cmake_path(GET program PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
+
 find_package(benchmark QUIET)
 if(NOT benchmark_FOUND OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(STATUS "The benchmarks need Linux and Google Benchmark: not building them")
