@@ -17,84 +17,74 @@ inline constexpr Nanos kUs = 1'000, kMs = 1'000'000, kSec = 1'000'000'000;
 inline constexpr Nanos kLongTimeout = 30 * kSec;
 
 enum class Workload {
-  // Run by every contender.
-  kChurn,         // Threads keep `live` requests in flight each, and complete them in random order.
-  kHandOff,       // For each thread that schedules, another cancels.
-  kShortThreads,  // Threads that make a few requests and end.
-  kChurnMemory,   // kChurn for a fixed number of requests.
-  kBursts,        // Threads in turn each arm `live` timers and cancel them.
-  kIdleLateness,  // One timer at a time.
-  kStorm,         // `live` timers fire within `spread`.
-  kBusyLateness,  // Probes fire beside kChurn.
-  // Run by our timer and by brpc's.
-  kOutage,         // Resident memory while `requests` timers pile up, and after they are cancelled.
-  kScattered,      // Probes fire beside `live` far timers, with near ones among them.
-  kExecutorStorm,  // kStorm, with the callbacks on a second thread.
-  // Run by our timer alone.
-  kLowPriority,  // Probes fire on busy cores, beside `threads` starved threads that call
-                 // everything.
-  // Run by the contender "model": kChurn on `threads` modelled cores.
-  kModel,
-  // Run by the contender "grpc_calls": calls over loopback that succeed.
-  kGrpcCalls,
-  // Run by the contender "parts".
+  // CPU for each request. Threads keep `live` in flight each, and complete them in random order.
+  kServer,   // With other work between the requests.
+  kChurn,    // In a tight loop.
+  kHandOff,  // For each thread that schedules, another cancels.
+  // Timers that fire.
+  kLone,         // One at a time.
+  kStream,       // At random times, `rate` a second.
+  kBusyCores,    // kStream, beside `threads` threads that spin.
+  kStorm,        // `live` timers within `spread`.
+  kBesideChurn,  // One each millisecond, beside kChurn.
+  // Resident memory.
+  kLive,         // Of `live` timers, which are then cancelled in order.
+  kChurnMemory,  // Under kChurn, for a fixed number of requests.
+  kOutage,       // After `requests` timers have piled up and been cancelled.
+  kSurvivors,    // After all but one in 100 of `live` timers have been cancelled.
+  // Each of these has a worker of its own.
+  kModel,      // kChurn on `threads` modelled cores.
+  kGrpcCalls,  // Calls over loopback that succeed.
   kQueue,
   kIdleTracker,
-  kUpkeep,  // The steps of a PollableScheduler whose `live` timers are cancelled, or `reset`.
 };
 
-enum class Deadlines { kFixed, kDescending, kRandom };
-
-// What our timer is given to run. Rivals always get a function and its argument.
-enum class Callable {
-  kPlain,           // A lambda of two pointers.
-  kTypeErased,      // The same in a Callback.
-  kShared,          // A lambda with a shared_ptr.
-  kSharedAndWords,  // A lambda with a shared_ptr and two pointers.
-};
-
-// Under a framework, what keeps the timeouts.
-enum class Through {
-  kFramework,  // Its own timer.
-  kAdapter,    // Ours, behind the framework's interface.
-  kScheduler,  // Ours, called directly.
+// How a request uses our timer. Rivals always get a function and its argument.
+enum class Use {
+  kLambda,      // Cancel, and ScheduleAfter with a lambda of two pointers.
+  kSharedPtr,   // The same with a lambda that holds a shared_ptr.
+  kReschedule,  // RescheduleAfter in place of both.
+  kCApi,
 };
 
 struct Case {
   std::string name;
   Workload workload = Workload::kChurn;
-  std::vector<std::string> only;  // The contenders; empty for all that run the workload.
-  int repetitions = 3;            // In a full run.
+  std::vector<std::string> contenders;
+  // In a full run: for ours and brpc, whose ratio is published, and for the other rivals.
+  int repetitions = 3;
+  int other_repetitions = 3;
 
   size_t threads = 1;
   size_t live = 1024;
-  Nanos timeout = 100 * kMs;
+  Nanos timeout = kLongTimeout;
   Nanos duration = 200 * kMs;
   uint64_t requests = 0;
-  Deadlines deadlines = Deadlines::kFixed;
   Nanos spread = 0;
-  Nanos tick = 0;           // If set, a timer runs with this period.
-  bool read_clock = false;  // For each request. Otherwise once in 100, as if given the deadline.
-  bool paced = false;       // A thousand requests each millisecond.
-  bool reset = false;       // Push a timer back instead of replacing it.
-  bool expiring = false;    // One request in 100 is never cancelled.
-  size_t far_timers = 0;    // So many timers, 20 s ahead, are armed first.
+  double rate = 0;
+  bool paced = false;  // A thousand requests each millisecond.
 
-  bool foreign = false;  // In the model, the next core cancels.
-  Through through = Through::kFramework;
+  // In the model.
+  bool foreign = false;   // The next core cancels.
+  bool expiring = false;  // A few timers fire,
+  bool executor = false;  // on an executor.
+
+  bool our_engine = false;  // Under gRPC.
 
   // Options of our scheduler.
-  Callable callable = Callable::kPlain;
+  Use use = Use::kLambda;
   size_t buckets = 0;
   size_t max_pending = 0;
-  bool executor = false;
-  Nanos spin = 0;
   int queue = 0;
+  Nanos spin = 0;
+  bool short_slice = true;
+  bool spaced_wakeups = true;
 
-  // Options of brpc's, which reclaims cancelled timers only when its thread wakes.
-  Nanos brpc_tick = 0;     // Takes the place of `tick`.
-  int brpc_wakeup_ms = 0;  // Its flag brpc_timer_max_wakeup_interval_ms.
+  // brpc's flag brpc_timer_max_wakeup_interval_ms. It reclaims cancelled timers only when its
+  // thread wakes.
+  int brpc_wakeup_ms = 0;
 
+  bool fires() const { return workload >= Workload::kLone && workload <= Workload::kBesideChurn; }
   // The threads that are busy at once.
   size_t busy_threads() const { return workload == Workload::kHandOff ? 2 * threads : threads; }
 };

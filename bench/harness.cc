@@ -3,7 +3,6 @@
 
 #include <benchmark/benchmark.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <filesystem>
@@ -11,7 +10,6 @@
 #include <map>
 #include <set>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -28,12 +26,6 @@ int measured = 0;
 int failed = 0;
 
 enum class Mode { kPlain, kSmoke, kFull };
-
-bool Takes(const Case& c, const std::string& contender) {
-  const std::set<std::string> specialists = {"parts", "model", "asio_loop", "grpc_calls"};
-  if (c.only.empty()) return specialists.count(contender) == 0;
-  return std::count(c.only.begin(), c.only.end(), contender) != 0;
-}
 
 // Copies the worker's output, lines of a name and a number, into the counters.
 bool RunWorker(const std::string& command, benchmark::UserCounters& counters) {
@@ -54,13 +46,11 @@ void Register(const Case& c, const std::string& contender, Mode mode) {
       absl::StrCat("exec '", absl::StrReplaceAll(worker.string(), {{"'", "'\\''"}}), "' ", c.name,
                    smoke ? " --smoke" : "");
   const std::string name = c.name + "/" + contender;
-  const bool oversubscribed =
-      c.workload != Workload::kBursts && c.busy_threads() > std::thread::hardware_concurrency();
   const auto measure = [=](benchmark::State& state) {
     if (!smoke) std::fprintf(stderr, "[%d] %s\n", ++measured, name.c_str());
     bool ok = true;
     while (state.KeepRunning()) ok = RunWorker(command, state.counters);
-    state.SetLabel(state.counters.empty() ? "declined" : oversubscribed ? "oversubscribed" : "");
+    state.SetLabel(state.counters.empty() ? "declined" : "");
     if (ok) return;
     // Not SkipWithError: Google Benchmark can crash when only some repetitions have an error.
     ++failed;
@@ -71,9 +61,8 @@ void Register(const Case& c, const std::string& contender, Mode mode) {
   auto* registered = benchmark::RegisterBenchmark(name.c_str(), measure);
   registered->Iterations(1)->Unit(benchmark::kSecond);
   if (mode != Mode::kFull) return;
-  const bool in_a_ratio = contender == "ours" || contender == "brpc" ||
-                          absl::EndsWith(contender, "_wheel") || c.only.size() == 1;
-  registered->Repetitions(in_a_ratio ? c.repetitions : std::min(c.repetitions, 3));
+  const bool major = contender == "ours" || contender == "brpc" || c.contenders.size() == 1;
+  registered->Repetitions(major ? c.repetitions : c.other_repetitions);
 }
 
 // Names the processor, the compiler and the rivals' versions in the output, for the report.
@@ -112,10 +101,10 @@ int main(int argc, char** argv) {
   if (mode == Mode::kPlain && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
   bench::AddContext();
 
-  const std::vector<std::string> contenders = absl::StrSplit(BENCH_CONTENDERS, ' ');
+  const std::set<std::string> built = absl::StrSplit(BENCH_CONTENDERS, ' ');
   for (const bench::Case& c : bench::AllCases(mode == Mode::kSmoke)) {
-    for (const std::string& contender : contenders) {
-      if (bench::Takes(c, contender)) bench::Register(c, contender, mode);
+    for (const std::string& contender : c.contenders) {
+      if (built.count(contender) != 0) bench::Register(c, contender, mode);
     }
   }
   const size_t matched = benchmark::RunSpecifiedBenchmarks();

@@ -1,6 +1,7 @@
 #include "bench/process.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
@@ -14,7 +15,6 @@
 namespace bench {
 namespace {
 
-std::atomic<Nanos> cpu_of_pauses{0};
 std::atomic<uint64_t> fired{0};
 std::atomic<uint64_t> lost_cancels{0};
 
@@ -43,6 +43,15 @@ Nanos Read(clockid_t clock) {
   return time.tv_sec * kSec + time.tv_nsec;
 }
 
+Nanos CpuOfOthers() { return Read(CLOCK_PROCESS_CPUTIME_ID) - Read(CLOCK_THREAD_CPUTIME_ID); }
+
+int64_t WakeupsOfOthers() {
+  rusage all = {}, own = {};
+  getrusage(RUSAGE_SELF, &all);
+  getrusage(RUSAGE_THREAD, &own);
+  return all.ru_nvcsw - own.ru_nvcsw;
+}
+
 // Not getrusage, whose peak is inherited from the parent.
 double StatusBytes(const std::string& field) {
   std::ifstream status("/proc/self/status");
@@ -62,15 +71,15 @@ void SleepUntil(Nanos monotonic_time) {
   clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, nullptr);
 }
 
-void PauseUntil(Nanos monotonic_time) {
-  const Nanos cpu_before = ThreadCpu();
-  SleepUntil(monotonic_time);
-  cpu_of_pauses += ThreadCpu() - cpu_before;
-}
-
-Nanos ProcessCpu() { return Read(CLOCK_PROCESS_CPUTIME_ID) - cpu_of_pauses; }
+Nanos ProcessCpu() { return Read(CLOCK_PROCESS_CPUTIME_ID); }
 
 Nanos ThreadCpu() { return Read(CLOCK_THREAD_CPUTIME_ID); }
+
+OtherThreads::OtherThreads() : cpu_before_(CpuOfOthers()), wakeups_before_(WakeupsOfOthers()) {}
+
+Nanos OtherThreads::Cpu() const { return CpuOfOthers() - cpu_before_; }
+
+int64_t OtherThreads::Wakeups() const { return WakeupsOfOthers() - wakeups_before_; }
 
 void Fail(const char* what) {
   std::fprintf(stderr, "the benchmark failed: %s\n", what);
@@ -91,9 +100,7 @@ void CheckCancels() {
 }
 
 void Settle(const Case& c) {
-  // No wait would see a long timeout pass, but this one sees brpc's tick.
-  const Nanos wait =
-      std::min({c.timeout, c.duration, c.timeout < kLongTimeout ? 100 * kMs : 60 * kMs});
+  const Nanos wait = std::min(c.duration, 60 * kMs);  // Long enough for brpc to wake.
   const Nanos step = wait / 10;
   SleepUntil(MonotonicNow() + wait);
   for (Nanos before = -step; ProcessCpu() - before > step / 4;) {
@@ -153,46 +160,23 @@ uint64_t MeasureRequests(const Case& c, const RequestLoad& load) {
     barrier.Wait();
     if (rounds == 2) run_round(c.duration / 2);
     const uint64_t requests_before = requests;
-    const uint64_t fired_before = fired;
     const Nanos cpu_before = ProcessCpu();
     const Nanos wall = run_round(c.duration);
     const auto count = static_cast<double>(std::max<uint64_t>(requests - requests_before, 1));
     Report("cpu_ns", static_cast<double>(ProcessCpu() - cpu_before) / count);
     Report("wall_ns", static_cast<double>(wall) / count);
-    Report("fired_per_M", static_cast<double>(fired - fired_before) * 1e6 / count);
     barrier.Wait();
   };
   RunThreads(busy + 1, [&](size_t thread) { thread < busy ? work(thread) : direct(); });
   return requests;
 }
 
-void TraceMemory(const MemoryMeter& memory, const std::function<void()>& work) {
-  constexpr Nanos kInterval = 500 * kMs;
-  std::atomic<bool> done{false};
-  std::thread worker([&] {
-    work();
-    done = true;
-  });
-  const Nanos start = MonotonicNow();
-  for (Nanos elapsed = 0; !done; elapsed += kInterval / 10) {
-    if (elapsed % kInterval == 0) {
-      Report(("at_" + std::to_string(elapsed / kMs) + "ms_mb").c_str(), memory.Bytes() / 1e6);
-    }
-    SleepUntil(start + elapsed + kInterval / 10);
-  }
-  worker.join();
-  Report("peak_mb", memory.PeakBytes() / 1e6);
-  Report("last_mb", memory.Bytes() / 1e6);
+double Median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values[values.size() / 2];
 }
 
 void Report(const char* counter, double value) { std::printf("%s %.9g\n", counter, value); }
-
-void ReportPercentiles(std::vector<Nanos> samples) {
-  std::sort(samples.begin(), samples.end());
-  Report("p50_us", static_cast<double>(samples[samples.size() / 2]) / kUs);
-  Report("p99_us", static_cast<double>(samples[samples.size() * 99 / 100]) / kUs);
-  Report("max_us", static_cast<double>(samples.back()) / kUs);
-}
 
 void ReserveSamples(size_t most) { probe_samples.resize(most); }
 
@@ -201,10 +185,19 @@ void RecordSample(Nanos lateness) {
   ++samples_recorded;
 }
 
-void AwaitAndReportSamples(size_t count) {
+void AwaitSamples(size_t count) {
   while (samples_recorded < count) SleepUntil(MonotonicNow() + 20 * kMs);
+}
+
+void AwaitAndReportSamples(size_t count) {
+  AwaitSamples(count);
   probe_samples.resize(count);
-  ReportPercentiles(probe_samples);
+  std::sort(probe_samples.begin(), probe_samples.end());
+  for (const size_t percent : {50U, 90U, 99U}) {
+    Report(("p" + std::to_string(percent) + "_us").c_str(),
+           static_cast<double>(probe_samples[count * percent / 100]) / kUs);
+  }
+  Report("max_us", static_cast<double>(probe_samples.back()) / kUs);
 }
 
 int WorkerMain(int argc, char** argv, void (*run)(const Case&)) {

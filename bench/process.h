@@ -14,13 +14,23 @@ namespace bench {
 Nanos MonotonicNow();
 void SleepUntil(Nanos monotonic_time);
 
-// A sleep whose CPU does not count: pacing the load is no cost of the timer's.
-void PauseUntil(Nanos monotonic_time);
-
 // Of all threads, in user and system mode.
 Nanos ProcessCpu();
 
 Nanos ThreadCpu();
+
+// What all threads but the calling one have used since construction.
+class OtherThreads {
+ public:
+  OtherThreads();
+  Nanos Cpu() const;
+  // Voluntary context switches: each is a sleep, and so a wake-up.
+  int64_t Wakeups() const;
+
+ private:
+  Nanos cpu_before_;
+  int64_t wakeups_before_;
+};
 
 // Ends the worker with a message. A figure from a workload that went wrong would mislead.
 [[noreturn]] void Fail(const char* what);
@@ -37,8 +47,7 @@ void CountFired(void* /*argument*/);
 void CountLostCancels(uint64_t count);
 void CheckCancels();
 
-// Waits for cancelled timers to pass their deadlines, and then for the process to fall idle, so
-// that a timer thread's clean-up is paid for.
+// Waits for the process to fall idle, so that a timer thread's clean-up is paid for.
 void Settle(const Case& c);
 
 // How far the resident size is, or has been, above its value at construction.
@@ -67,16 +76,15 @@ struct RequestLoad {
 // lets pools grow and pages be touched. The timed one pays for its own clean-up, and for no other.
 uint64_t MeasureRequests(const Case& c, const RequestLoad& load);
 
-// Reports the resident size twice a second while `work` runs, and at its end.
-void TraceMemory(const MemoryMeter& memory, const std::function<void()>& work);
+double Median(std::vector<double> values);
 
 void Report(const char* counter, double value);
-void ReportPercentiles(std::vector<Nanos> samples);
 
 // The lateness of probes. A process has one set, so that a callback's one argument can be its
 // deadline, and it touches no memory but the next sample.
 void ReserveSamples(size_t most);
 void RecordSample(Nanos lateness);
+void AwaitSamples(size_t count);
 void AwaitAndReportSamples(size_t count);
 
 // The main function of a worker. Its arguments are the name of a case, and optionally --smoke.

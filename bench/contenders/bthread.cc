@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string>
 
-#include "bench/workloads/against_brpc.h"
+#include "bench/workloads/run_case.h"
 #include "bthread/timer_thread.h"
 
 #ifdef BENCH_REAL_BRPC
@@ -39,16 +39,14 @@ class Bthread : public Contender {
 };
 
 #ifdef BENCH_REAL_BRPC
-void Run(const Case& given) {
-  Case c = given;
-  if (c.brpc_tick != 0) c.tick = c.brpc_tick;
+void Run(const Case& c) {
   const std::string interval = std::to_string(c.brpc_wakeup_ms);
   const bool has_flag =  // Release 1.17 has not.
       !gflags::SetCommandLineOption("brpc_timer_max_wakeup_interval_ms", interval.c_str()).empty();
-  if (has_flag || c.brpc_wakeup_ms == 0) RunAnyCase<Bthread>(c);
+  if (has_flag || c.brpc_wakeup_ms == 0) RunCase<Bthread>(c);
 }
 #else
-void Run(const Case& c) { RunCase<Bthread>(c); }
+void Run(const Case& c) { RunRequestCase<Bthread>(c); }
 #endif
 
 }  // namespace

@@ -1,12 +1,21 @@
-// Not a timer, but a yardstick. A request is three locked instructions: an uncontended lock, its
-// unlock, and one CAS. For lateness it is a plain thread that sleeps.
+// Not a timer, but a yardstick. A request is a reading of the clock and three locked instructions:
+// an uncontended lock, its unlock, and one CAS. Timers that fire are a thread that is told every
+// deadline beforehand, and asks of the kernel what ours does.
 
+#include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
+#include <thread>
 #include <vector>
 
+#include "bench/workloads/arrivals.h"
 #include "bench/workloads/requests.h"
+#include "bench/workloads/spinners.h"
 
 namespace bench {
 namespace {
@@ -31,33 +40,58 @@ class Floor : public Contender {
   }
 };
 
-// Beside threads that only burn CPU, if the case has producers.
-void SleepLateness(const Case& c) {
-  const size_t burners = c.workload == Workload::kBusyLateness ? c.threads : 0;
-  const Nanos end = MonotonicNow() + c.duration;
-  std::vector<Nanos> samples;
-  RunThreads(burners + 1, [&](size_t thread) {
-    if (thread < burners) {
-      while (MonotonicNow() < end) {
-      }
-      return;
-    }
+void AskForShortSlice() {
+  struct {  // The kernel's sched_attr, which older C libraries do not declare.
+    uint32_t size = 48, policy = SCHED_OTHER;
+    uint64_t flags = 0;
+    int32_t nice = getpriority(PRIO_PROCESS, 0);
+    uint32_t priority = 0;
+    uint64_t runtime = 100 * kUs, deadline = 0, period = 0;
+  } attributes;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);  // If it is refused, so is ours.
+}
+
+// Sleeps until each of `times`, which count from `start`, and keeps its wake-ups 100 µs apart.
+void SleepThrough(Nanos start, const std::vector<Nanos>& times) {
+  ReserveSamples(times.size());
+  std::thread([&] {
     prctl(PR_SET_TIMERSLACK, 1UL);
-    for (Nanos deadline = MonotonicNow() + kMs; samples.empty() || deadline < end;
-         deadline += kMs) {
-      SleepUntil(deadline);
-      samples.push_back(MonotonicNow() - deadline);
+    AskForShortSlice();
+    Nanos woke_at = 0;
+    for (const Nanos time : times) {
+      Nanos now = MonotonicNow();
+      if (now < start + time) {
+        SleepUntil(std::max(start + time, woke_at + 100 * kUs));
+        now = woke_at = MonotonicNow();
+      }
+      RecordSample(now - start - time);
     }
-  });
-  ReportPercentiles(samples);
+  }).join();
+  AwaitAndReportSamples(times.size());
+}
+
+// The same with no other thread at work, so that the sleeper's own cost can be read.
+void SleepAlone(Nanos delay, const std::vector<Nanos>& times) {
+  const OtherThreads sleeper;
+  SleepThrough(MonotonicNow() + delay, times);
+  const auto count = static_cast<double>(times.size());
+  Report("cpu_ns", static_cast<double>(sleeper.Cpu()) / count);
+  Report("wakeups_per_timer", static_cast<double>(sleeper.Wakeups()) / count);
 }
 
 void Run(const Case& c) {
-  if (c.workload == Workload::kIdleLateness || c.workload == Workload::kBusyLateness) {
-    SleepLateness(c);
+  if (c.workload == Workload::kLone) {
+    std::vector<Nanos> times;
+    for (Nanos time = 0; time < c.duration; time += kMs) times.push_back(time);
+    SleepAlone(kMs, times);
+  } else if (c.workload == Workload::kStream) {
+    SleepAlone(c.timeout, RandomArrivals(c));
+  } else if (c.workload == Workload::kBusyCores) {
+    Spinners spinners(c);
+    SleepThrough(spinners.start(), spinners.InEveryOtherPhase(RandomArrivals(c)));
+    spinners.JoinAndReport();
   } else {
-    Floor floor(c);
-    RunRequests(floor, c);
+    RunRequestCase<Floor>(c);
   }
 }
 

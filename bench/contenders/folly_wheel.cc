@@ -43,5 +43,5 @@ class FollyWheel : public Contender {
 }  // namespace bench
 
 int main(int argc, char** argv) {
-  return WorkerMain(argc, argv, bench::RunUnlockedCase<bench::FollyWheel>);
+  return WorkerMain(argc, argv, bench::RunRequestCase<bench::FollyWheel>);
 }

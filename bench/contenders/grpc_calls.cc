@@ -89,14 +89,14 @@ void Storm(example::Loopback& loopback, const Case& c) {
 
 void Run(const Case& c) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  if (c.through == Through::kAdapter) {
+  if (c.our_engine) {
     SetDefaultEventEngine(timer_thread::GrpcEventEngine::Create().value());
   }
   // Never destroyed: the worker ends with gRPC's threads still running.
   auto& loopback = *new example::Loopback;
   if (!loopback.Connect()) Fail("cannot connect over loopback");
   if (c.workload == Workload::kGrpcCalls) Calls(loopback, c);
-  if (c.workload == Workload::kIdleLateness) Deadlines(loopback, c);
+  if (c.workload == Workload::kLone) Deadlines(loopback, c);
   if (c.workload == Workload::kStorm) Storm(loopback, c);
   if (c.workload == Workload::kChurn) {
     const auto engine = grpc_event_engine::experimental::GetDefaultEventEngine();

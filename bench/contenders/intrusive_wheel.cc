@@ -75,5 +75,5 @@ class IntrusiveWheel : public Contender {
 }  // namespace bench
 
 int main(int argc, char** argv) {
-  return WorkerMain(argc, argv, bench::RunUnlockedCase<bench::IntrusiveWheel>);
+  return WorkerMain(argc, argv, bench::RunRequestCase<bench::IntrusiveWheel>);
 }

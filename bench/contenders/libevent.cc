@@ -21,7 +21,6 @@ timeval ToTimeval(Nanos delay) {
 class Libevent : public Contender {
  public:
   static constexpr bool kTakesDelays = true;
-  static constexpr bool kCanReset = true;
 
   struct Slot {
     ~Slot() {
@@ -49,15 +48,11 @@ class Libevent : public Contender {
     if (slot.function == nullptr) event_assign(&slot.timer, base_, -1, 0, Fire, &slot);
     slot.function = function;
     slot.argument = argument;
-    Reset(slot, when);
+    const timeval delay = when.delay == common_delay_ ? common_timeout_ : ToTimeval(when.delay);
+    RequireAccepted(event_add(&slot.timer, &delay) == 0);
   }
   static bool Cancel(Slot& slot) {
     return slot.function != nullptr && event_del_noblock(&slot.timer) == 0;
-  }
-  bool Reset(Slot& slot, When when) {
-    const timeval delay = when.delay == common_delay_ ? common_timeout_ : ToTimeval(when.delay);
-    RequireAccepted(event_add(&slot.timer, &delay) == 0);
-    return true;
   }
 
  private:

@@ -10,7 +10,6 @@
 #ifndef BENCH_WORKLOADS_CONTENDER_H_
 #define BENCH_WORKLOADS_CONTENDER_H_
 
-#include <cstddef>
 #include <cstdint>
 
 #include "bench/cases.h"
@@ -41,17 +40,20 @@ struct When {
 struct Contender {
   // A timer that takes delays reads the clock itself, so the workload does not read it as well.
   static constexpr bool kTakesDelays = false;
-  // If true, it has Reset(Slot&, When), which moves a timer, and returns what Cancel would.
-  static constexpr bool kCanReset = false;
-  // If true, it honours Case::executor itself.
-  static constexpr bool kHasExecutor = false;
-  static constexpr size_t kMostLive = SIZE_MAX;
+  // If true, a request calls Move(Slot&, When) in place of Cancel and Arm.
+  static constexpr bool kMoves = false;
 
   static Nanos Now() { return MonotonicNow(); }
   // For a timer with no thread: called between batches of requests, as an event loop would.
   void Poll(Nanos /*now*/) {}
   void ReportCounters(uint64_t /*requests*/) {}
 };
+
+// Every contender reads the clock once for a timeout, by itself or here.
+template <class Timers>
+When After(Nanos delay) {
+  return {Timers::kTakesDelays ? 0 : Timers::Now(), delay};
+}
 
 // A few cycles per number.
 class Random {

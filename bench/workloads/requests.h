@@ -3,53 +3,75 @@
 #ifndef BENCH_WORKLOADS_REQUESTS_H_
 #define BENCH_WORKLOADS_REQUESTS_H_
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
+#include <numeric>
 #include <thread>
 #include <vector>
 
 #include "bench/workloads/producer.h"
+#include "bench/workloads/work.h"
 
 namespace bench {
+
+// The timeout is 2% of such a request, and the machine's speed drifts by more. So short chunks of
+// requests with it and without it take turns, and each is compared with its two neighbours.
+template <class Timers>
+void Server(Timers& timers, const Case& c) {
+  constexpr size_t kChunk = 50;
+  Work work(/*bytes=*/4 << 20, /*writes=*/5000);
+  Producer<Timers> producer(timers, c, 0);
+  const auto cpu_per_request = [](auto chunk) {
+    const Nanos before = ThreadCpu();
+    chunk();
+    return static_cast<double>(ThreadCpu() - before) / kChunk;
+  };
+  const auto with_timeouts = [&] {
+    timers.Poll(MonotonicNow());
+    producer.Make(kChunk, [&] { work.Do(); });
+  };
+  const auto without = [&] {
+    for (size_t i = 0; i < kChunk; ++i) work.Do();
+  };
+
+  producer.Fill();
+  producer.Run(INT64_MAX, 2 * c.live);  // Filling leaves the timers in order in memory.
+  const size_t chunks = c.requests / kChunk;
+  for (size_t i = 0; i < std::min<size_t>(chunks, 150); ++i) with_timeouts();  // Pools grow.
+  Settle(c);
+
+  std::vector<double> added(chunks), bare(chunks + 1);
+  const OtherThreads timer_thread;
+  bare[0] = cpu_per_request(without);
+  for (size_t i = 0; i < chunks; ++i) {
+    const double with = cpu_per_request(with_timeouts);
+    bare[i + 1] = cpu_per_request(without);
+    added[i] = with - (bare[i] + bare[i + 1]) / 2;
+  }
+  Settle(c);
+  const double background =
+      static_cast<double>(timer_thread.Cpu()) / static_cast<double>(chunks * kChunk);
+  Report("cpu_ns", Median(added) + background);
+  Report("caller_ns", Median(added));
+  // Noisier, but it would show a rare and large cost that the median hides.
+  Report("caller_mean_ns",
+         std::accumulate(added.begin(), added.end(), 0.0) / static_cast<double>(chunks));
+  Report("timer_thread_ns", background);
+  Report("work_ns", Median(bare));
+  producer.CancelAll();
+}
 
 template <class Timers>
 void Churn(Timers& timers, const Case& c) {
   std::deque<Producer<Timers>> producers;
   for (size_t i = 0; i < c.threads; ++i) producers.emplace_back(timers, c, i);
   RequestLoad load;
-  if (c.timeout == kLongTimeout) {
-    // Filling and emptying go through memory in order, which would flatter a large case.
-    load.before = [&](size_t thread) { producers[thread].Fill(); };
-    load.round = [&](size_t thread, Nanos end) { return producers[thread].Run(end); };
-    load.after = [&](size_t thread) { producers[thread].CancelAll(); };
-  } else {
-    // Short timers would fire between the rounds.
-    load.round = [&](size_t thread, Nanos end) {
-      Producer<Timers>& producer = producers[thread];
-      producer.Fill();
-      const uint64_t made = producer.Run(end);
-      producer.CancelAll();
-      return made + c.live;
-    };
-  }
+  // Filling and emptying go through memory in order, which would flatter a large case.
+  load.before = [&](size_t thread) { producers[thread].Fill(); };
+  load.round = [&](size_t thread, Nanos end) { return producers[thread].Run(end); };
+  load.after = [&](size_t thread) { producers[thread].CancelAll(); };
   timers.ReportCounters(MeasureRequests(c, load));
-}
-
-template <class Timers>
-void ShortThreads(Timers& timers, const Case& c) {
-  Producer<Timers> producer(timers, c, 0);
-  const auto round = [&](size_t /*thread*/, Nanos end) {
-    uint64_t made = 0;
-    while (MonotonicNow() < end) {
-      std::thread([&] {
-        producer.Fill();
-        made += c.live + producer.Run(end, c.requests);
-        producer.CancelAll();
-      }).join();
-    }
-    return made;
-  };
-  timers.ReportCounters(MeasureRequests(c, {round}));
 }
 
 // A ring of requests from a thread that arms them to one that cancels them.
@@ -59,16 +81,13 @@ class HandOffRing {
   HandOffRing(Timers& timers, const Case& c) : timers_(timers), case_(c), slots_(c.live) {}
 
   uint64_t Arm(Nanos end) {
-    const bool read_clock = case_.read_clock && !Timers::kTakesDelays;
     const uint64_t first = armed_;
     uint64_t next = first;
     while (MonotonicNow() < end) {
       while (next + batch_ > cancelled_.load() + slots_.size()) std::this_thread::yield();
-      When when = {Timers::Now(), case_.timeout};
       Slot* const batch = &slots_[next % slots_.size()];
       for (size_t i = 0; i < batch_; ++i) {
-        if (read_clock) when.now = Timers::Now();
-        timers_.Arm(batch[i], when, CountFired, &batch[i]);
+        timers_.Arm(batch[i], After<Timers>(case_.timeout), CountFired, &batch[i]);
       }
       armed_ = next += batch_;
     }
@@ -119,17 +138,15 @@ void HandOff(Timers& timers, const Case& c) {
 // Declines a case of any other workload.
 template <class Timers>
 void RunRequests(Timers& timers, const Case& c) {
+  if (c.workload == Workload::kServer) Server(timers, c);
   if (c.workload == Workload::kChurn) Churn(timers, c);
   if (c.workload == Workload::kHandOff) HandOff(timers, c);
-  if (c.workload == Workload::kShortThreads) ShortThreads(timers, c);
 }
 
-// For a timer that only one thread may use: it takes the cases with one thread and no firing.
 template <class Timers>
-void RunUnlockedCase(const Case& c) {
-  if (c.workload != Workload::kChurn || c.threads != 1 || c.timeout != kLongTimeout) return;
+void RunRequestCase(const Case& c) {
   Timers timers(c);
-  Churn(timers, c);
+  RunRequests(timers, c);
 }
 
 }  // namespace bench
