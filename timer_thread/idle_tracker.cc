@@ -1,6 +1,7 @@
 #include "timer_thread/idle_tracker.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -13,8 +14,22 @@
 #include "timer_thread/internal/engine/runner.h"
 
 namespace timer_thread {
+namespace internal {
+
+struct IdleRules {
+  int64_t TicksPerLimit() const { return (limit - 1) / tick + 1; }
+
+  Nanos limit;
+  Nanos tick;
+  bool repeat = false;
+  Nanos spread = 0;
+};
+
+}  // namespace internal
+
 namespace {
 
+using internal::IdleRules;
 using internal::IdleWheel;
 using internal::kNever;
 using internal::kNoIndex;
@@ -23,11 +38,12 @@ using internal::Nanos;
 
 constexpr uint32_t kLeastTicksPerLap = 4;
 
+// A stall is longer than the limit divided by this, and the wheel's time gains as much for each.
+constexpr uint32_t kStallsPerLimit = 4;
+
 // A page goes back after one to two of these periods, so a load that swings faster keeps its pages.
 constexpr Nanos kTrimPeriod = 10 * internal::kSecond;
 constexpr int kTrimStepCost = 256;  // In the units of a run's budget.
-
-int64_t TicksPerLimit(Nanos limit, Nanos tick) { return (limit - 1) / tick + 1; }
 
 // Random, so that trackers do not share handles. Leaves each page at least half of its generations.
 uint32_t FirstGeneration() {
@@ -35,17 +51,20 @@ uint32_t FirstGeneration() {
          static_cast<uint32_t>(internal::RandomSeed() % (internal::IdleSlots::kLastGeneration / 2));
 }
 
-absl::Status Validate(Nanos limit, Nanos tick) {
-  if (limit <= 0 || limit == kNever) {
+absl::Status Validate(const IdleRules& rules) {
+  if (rules.limit <= 0 || rules.limit == kNever) {
     return absl::InvalidArgumentError("limit must be positive and finite");
   }
-  if (tick <= 0 || tick > limit) {
+  if (rules.tick <= 0 || rules.tick > rules.limit) {
     return absl::InvalidArgumentError("tick must be positive, and no longer than the limit");
   }
-  if (TicksPerLimit(limit, tick) > IdleTracker::kMaxTicksPerLimit) {
+  if (rules.TicksPerLimit() > IdleTracker::kMaxTicksPerLimit) {
     return absl::InvalidArgumentError(
-        absl::StrCat("tick is too short: the limit is ", TicksPerLimit(limit, tick),
+        absl::StrCat("tick is too short: the limit is ", rules.TicksPerLimit(),
                      " ticks, and may be at most ", IdleTracker::kMaxTicksPerLimit));
+  }
+  if (rules.spread != 0 && (rules.spread < rules.tick || rules.spread > rules.limit)) {
+    return absl::InvalidArgumentError("spread must be zero, or from the tick to the limit");
   }
   return absl::OkStatus();
 }
@@ -53,25 +72,24 @@ absl::Status Validate(Nanos limit, Nanos tick) {
 }  // namespace
 
 // Puts an IdleWheel on the scheduler's clock: a tick ends an epoch. The wheel's due times leave out
-// the stalls, so they are behind that clock by stalled_for_.
+// the stalls that were discounted, so they are behind that clock by stalled_for_.
 class IdleTracker::State final : public internal::SharedTimer {
  public:
-  State(Scheduler& scheduler, Nanos limit, Nanos tick, OnIdle on_idle, bool repeat)
+  State(Scheduler& scheduler, const IdleRules& rules, OnIdle on_idle)
       : SharedTimer(scheduler),
-        limit_(limit),
-        tick_(tick),
-        ticks_per_limit_(static_cast<uint32_t>(TicksPerLimit(limit, tick))),
+        rules_(rules),
+        ticks_per_limit_(static_cast<uint32_t>(rules.TicksPerLimit())),
         on_idle_(std::move(on_idle)),
-        // Epochs end at least a tick apart, so only a backlog or a stall can fill the wheel.
-        wheel_(ticks_per_limit_ + 1, FirstGeneration(), repeat) {}
+        // But for stalls, epochs end at least a tick apart. So only a backlog can fill the wheel.
+        wheel_(ticks_per_limit_ + 1 + kStallsPerLimit, FirstGeneration(), rules.repeat) {}
 
-  static absl::StatusOr<std::unique_ptr<IdleTracker>> NewTracker(Scheduler& scheduler, Nanos limit,
-                                                                 Nanos tick, OnIdle on_idle,
-                                                                 bool repeat) {
+  static absl::StatusOr<std::unique_ptr<IdleTracker>> NewTracker(Scheduler& scheduler,
+                                                                 const IdleRules& rules,
+                                                                 OnIdle on_idle) {
     return internal::CreateOrReport([&]() -> absl::StatusOr<std::unique_ptr<IdleTracker>> {
-      if (absl::Status status = Validate(limit, tick); !status.ok()) return status;
+      if (absl::Status status = Validate(rules); !status.ok()) return status;
       if (internal::IsEmpty(on_idle)) return absl::InvalidArgumentError("on_idle is empty");
-      auto state = std::make_unique<State>(scheduler, limit, tick, std::move(on_idle), repeat);
+      auto state = std::make_unique<State>(scheduler, rules, std::move(on_idle));
       auto tracker = absl::WrapUnique(new IdleTracker(*state));
       static_cast<void>(state.release());
       return tracker;
@@ -83,8 +101,8 @@ class IdleTracker::State final : public internal::SharedTimer {
     const MutexLock lock(mutex_);
     CollectAFew();
     if (wheel_.size() == 0) {
-      next_tick_ = internal::Add(Now(), tick_);
-      last_tick_was_late_ = false;
+      next_tick_ = internal::Add(Now(), rules_.tick);
+      least_after_stall_ = internal::kLongAgo;
     }
     if (absl::Status status = WakeBy(next_tick_); !status.ok()) return status;
     const uint64_t handle = wheel_.Add(key);
@@ -129,19 +147,19 @@ class IdleTracker::State final : public internal::SharedTimer {
       if (wheel_.CollectOne()) continue;
       if (NextDue() <= now) {
         report_ = wheel_.ExpireOne();
-        if (!report_) continue;
-        --budget;
-        return std::nullopt;
-      }
-      if (now >= next_trim_) {
+      } else if (now >= next_trim_) {
         budget -= kTrimStepCost;
         trim_from_ = wheel_.Trim(trim_from_);
         if (trim_from_ == kNoIndex) PlanTrim();
       } else if (left_to_sweep_ > 0) {
         --left_to_sweep_;
-        wheel_.SweepOne();
+        report_ = wheel_.SweepOne(internal::Add(now - stalled_for_, rules_.spread));
       } else {
         break;
+      }
+      if (report_) {
+        --budget;
+        return std::nullopt;
       }
     }
     if (wheel_.HasUncollected()) return now;
@@ -155,6 +173,7 @@ class IdleTracker::State final : public internal::SharedTimer {
     const internal::RunLabel label(internal::InvokerOf(on_idle_));
     on_idle_(report_->key);
     wheel_.EndReport(*report_);
+    report_.reset();
   }
 
   Nanos NextDue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -164,20 +183,34 @@ class IdleTracker::State final : public internal::SharedTimer {
   void Tick() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const bool epoch_ended = wheel_.EndEpoch();
     const Nanos now = Now();
-    DiscountStall(now - next_tick_);
-    if (epoch_ended) wheel_.SetDue(internal::Add(now - stalled_for_, limit_));
-    next_tick_ = internal::Add(now, tick_);
-    // With two laps to a limit, a connection that is touched as often is never in a due list.
-    left_to_sweep_ = wheel_.size() / std::max(ticks_per_limit_ / 2, kLeastTicksPerLap) + 1;
+    const Nanos last_tick = next_tick_ - rules_.tick;
+    if (!rules_.repeat) DiscountStall(now, last_tick);
+    if (epoch_ended) wheel_.SetDue(internal::Add(now - stalled_for_, rules_.limit));
+    next_tick_ = internal::Add(now, rules_.tick);
+    left_to_sweep_ = ShareToSweep(now - last_tick);
   }
 
-  // A stall may have begun right after the last tick, so none of the time since then counts. But
-  // each further late tick in a row counts as one tick, or a scheduler that is always late would
-  // never report.
-  void DiscountStall(Nanos lateness) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const bool late = lateness > tick_;
-    if (late) stalled_for_ += last_tick_was_late_ ? lateness : lateness + tick_;
-    last_tick_was_late_ = late;
+  // A stall may have begun right after the last tick, so the wheel's time goes back to that tick.
+  // But it must gain something between two stalls, or a scheduler that keeps stalling would take
+  // ages to report.
+  void DiscountStall(Nanos now, Nanos last_tick) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const Nanos quarter = (rules_.limit - 1) / kStallsPerLimit + 1;
+    if (now - next_tick_ <= std::max(quarter, rules_.tick)) return;
+    const Nanos wheel_time = std::max(last_tick - stalled_for_, least_after_stall_);
+    stalled_for_ = now - wheel_time;
+    least_after_stall_ = internal::Add(wheel_time, quarter);
+  }
+
+  size_t ShareToSweep(Nanos since_last_tick) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    // With two laps to a limit, a connection that is touched as often is never in a due list.
+    if (rules_.spread == 0) {
+      return wheel_.size() / std::max(ticks_per_limit_ / 2, kLeastTicksPerLap) + 1;
+    }
+    // With one lap to a spread, the sweep meets each connection while it may be reported early. It
+    // goes by the clock, or late ticks would leave part of a wave to come due together.
+    const double laps = static_cast<double>(std::min(since_last_tick, rules_.spread)) /
+                        static_cast<double>(rules_.spread);
+    return static_cast<size_t>(std::ceil(static_cast<double>(wheel_.size()) * laps));
   }
 
   // Two, so that the calls alone work off what a contended Remove has left behind.
@@ -196,15 +229,14 @@ class IdleTracker::State final : public internal::SharedTimer {
 
   void DestroyCallables() override { on_idle_ = nullptr; }
 
-  const Nanos limit_;
-  const Nanos tick_;
+  const IdleRules rules_;
   const uint32_t ticks_per_limit_;
   OnIdle on_idle_;
   std::optional<IdleWheel::Report> report_;  // From Work to Call.
 
   Nanos next_tick_ ABSL_GUARDED_BY(mutex_) = kNever;
   Nanos stalled_for_ ABSL_GUARDED_BY(mutex_) = 0;
-  bool last_tick_was_late_ ABSL_GUARDED_BY(mutex_) = false;
+  Nanos least_after_stall_ ABSL_GUARDED_BY(mutex_) = internal::kLongAgo;  // The wheel's time.
   size_t left_to_sweep_ ABSL_GUARDED_BY(mutex_) = 0;
   Nanos next_trim_ ABSL_GUARDED_BY(mutex_) = kNever;
   uint32_t trim_from_ ABSL_GUARDED_BY(mutex_) = 0;
@@ -213,15 +245,21 @@ class IdleTracker::State final : public internal::SharedTimer {
 
 absl::StatusOr<std::unique_ptr<IdleTracker>> IdleTracker::Create(Scheduler& scheduler, Delay limit,
                                                                  Delay tick, OnIdle on_idle) {
-  return State::NewTracker(scheduler, limit.nanos(), tick.nanos(), std::move(on_idle),
-                           /*repeat=*/false);
+  return State::NewTracker(scheduler, {limit.nanos(), tick.nanos()}, std::move(on_idle));
 }
 
 absl::StatusOr<std::unique_ptr<IdleTracker>> IdleTracker::CreateRepeating(Scheduler& scheduler,
                                                                           Delay limit, Delay tick,
                                                                           OnIdle on_idle) {
-  return State::NewTracker(scheduler, limit.nanos(), tick.nanos(), std::move(on_idle),
-                           /*repeat=*/true);
+  return CreateRepeatingWithSpread(scheduler, limit, tick, absl::ZeroDuration(),
+                                   std::move(on_idle));
+}
+
+absl::StatusOr<std::unique_ptr<IdleTracker>> IdleTracker::CreateRepeatingWithSpread(
+    Scheduler& scheduler, Delay limit, Delay tick, Delay spread, OnIdle on_idle) {
+  return State::NewTracker(scheduler,
+                           {limit.nanos(), tick.nanos(), /*repeat=*/true, spread.nanos()},
+                           std::move(on_idle));
 }
 
 IdleTracker::~IdleTracker() { state_.Close(); }

@@ -8,11 +8,17 @@
 // Every method is thread-safe, and may be called from the callback.
 //
 // Time. A connection is reported never before `limit` has passed since Add or Touch was last called
-// for it, and at most one `tick` later, plus the scheduler's own lateness and any stall.
+// for it, and at most one `tick` later. The scheduler's lateness adds to that twice: a call reads
+// no clock, so the silence counts from when the next tick has run; and the report is a timer too.
 //
-// Stalls. Our own stall is not the peer's silence: when a tick runs more than a tick late, the time
-// since the tick before does not count. Each further late tick in a row counts as one tick, so a
-// silent peer still goes. The lateness that the scheduler's options ask for is no stall.
+// Stalls. A tick that runs late by more than a quarter of the limit, and by more than a tick, ends
+// a stall. Our own stall is not the peer's silence, so a tracker from Create does not count the
+// time since the tick before. But at least a quarter of the limit counts from the end of one stall
+// to the end of the next, so a silent peer goes by the end of the fifth. A repeating tracker counts
+// all time, as the peer that waits for its ping does, and reports a connection once for a stall.
+//
+// The tracker sees how late a tick is, and not why. So ThreadOptions::slack, the tick of a wheel
+// and a CPU quota make no stall as long as their sum is within that threshold, and do beyond it.
 //
 // Threads. A thread that is suspended inside a method delays this tracker's reports, and nothing
 // else of the scheduler's. Add, RemoveAndWait and the destructor may wait for it, in a callback
@@ -22,7 +28,8 @@
 // 4 MB, it gives back each page of 128 connections that has been empty for 10 to 20 s. The timer
 // exists only while there is a connection or such memory. A tick looks at a share of the present
 // connections (about 2 * tick / limit, and a quarter at most), and at those that were silent for
-// half the limit and are now due. It lets other timers run after at most 1,024.
+// half the limit and are now due. With a spread, the share is tick / spread. It lets other timers
+// run after at most 1,024.
 //
 // Once the scheduler has stopped, Add is refused and no report starts. A forked child's copy
 // refuses Add, and Remove finds nothing. A callback that forks must not return in the child.
@@ -64,6 +71,15 @@ class IdleTracker {
   static absl::StatusOr<std::unique_ptr<IdleTracker>> CreateRepeating(Scheduler& scheduler,
                                                                       Delay limit, Delay tick,
                                                                       OnIdle on_idle);
+
+  // As CreateRepeating, but connections that fall silent together are not reported together: each
+  // report may come up to `spread` before the limit, and comes no later than it would without. The
+  // tracker takes its connections in turn, once in each `spread`, and so reports about
+  // size() * tick / spread in a tick at most, except after a stall.
+  //
+  // `spread` is zero, or from `tick` to `limit`. Half the limit costs no more than none.
+  static absl::StatusOr<std::unique_ptr<IdleTracker>> CreateRepeatingWithSpread(
+      Scheduler& scheduler, Delay limit, Delay tick, Delay spread, OnIdle on_idle);
 
   IdleTracker(const IdleTracker&) = delete;
   IdleTracker& operator=(const IdleTracker&) = delete;

@@ -138,7 +138,7 @@ TEST_F(IdleTrackerTest, AStallIsNotSilenceWhereverItBegins) {
     timers_->Advance(999ms);
     tracker_->Touch(handle);  // The very end of a tick, which leaves no time to spare.
     timers_->Advance(before);
-    timers_->Jump(2001ms);
+    timers_->Jump(3501ms);
     timers_->Advance(10s - before - 1ns);
     ASSERT_THAT(idle_, IsEmpty());
     timers_->Advance(1s + 1ms);
@@ -148,13 +148,12 @@ TEST_F(IdleTrackerTest, AStallIsNotSilenceWhereverItBegins) {
 
 TEST_F(IdleTrackerTest, ASilentPeerGoesAlthoughEveryTickIsLate) {
   Add(1);
-  for (int tick = 0; tick < 10; ++tick) timers_->Jump(1min);
+  for (int tick = 0; tick < 4; ++tick) timers_->Jump(1min);
   EXPECT_THAT(idle_, IsEmpty());
   timers_->Jump(1min);
   EXPECT_THAT(idle_, ElementsAre(1));
 }
 
-// Each stall ends an epoch and takes no time, so these need more lists than the wheel has.
 TEST_F(IdleTrackerTest, FrequentStallsMakeNothingEarlyAndLoseNothing) {
   std::vector<uint64_t> expected;
   for (uint64_t second = 0; second < 40; ++second) {
@@ -164,7 +163,9 @@ TEST_F(IdleTrackerTest, FrequentStallsMakeNothingEarlyAndLoseNothing) {
     Add(second);
     expected.push_back(second);
     timers_->Advance(1s);
-    for (const uint64_t added : idle_) ASSERT_GE(second + 1 - added, 10U);
+    // Each round counts as a quarter of the limit.
+    for (const uint64_t added : idle_) ASSERT_GE(second - added, 4U);
+    ASSERT_EQ(idle_.size(), second < 4 ? 0 : 2 * (second - 3));
   }
   timers_->Advance(20s);
   EXPECT_THAT(idle_, testing::UnorderedElementsAreArray(expected));

@@ -27,15 +27,12 @@ RigOptions ForAddOn() {
   return options;
 }
 
-// A tracker, and a ledger of its connections. Connection 0 is added at kStart.
+// A tracker, and a ledger of its connections. Connection 0 is added at kStart. A spread is added
+// to the limit, so kLimit is still the least silence; it is then the sweep that reports.
 class IdleRig {
  public:
-  explicit IdleRig(bool repeat = false)
-      : repeat_(repeat),
-        tracker_((repeat ? IdleTracker::CreateRepeating : IdleTracker::Create)(
-                     rig_.scheduler(), std::chrono::nanoseconds(kLimit),
-                     std::chrono::nanoseconds(kTick), [this](uint64_t key) { Report(key); })
-                     .value()) {
+  explicit IdleRig(bool repeat = false, Nanos spread = 0)
+      : repeat_(repeat), spread_(spread), tracker_(NewTracker().value()) {
     Add(0);
   }
 
@@ -110,6 +107,14 @@ class IdleRig {
     bool freed = false;
   };
 
+  absl::StatusOr<std::unique_ptr<IdleTracker>> NewTracker() {
+    const std::chrono::nanoseconds limit(kLimit + spread_), tick(kTick), spread(spread_);
+    const auto report = [this](uint64_t key) { Report(key); };
+    return repeat_ ? IdleTracker::CreateRepeatingWithSpread(rig_.scheduler(), limit, tick, spread,
+                                                            report)
+                   : IdleTracker::Create(rig_.scheduler(), limit, tick, report);
+  }
+
   Connection& Observed(size_t key) {
     CurrentView().Observe(connections_.at(key).ghost);
     return connections_[key];
@@ -137,6 +142,7 @@ class IdleRig {
   }
 
   const bool repeat_;
+  const Nanos spread_;
   std::array<Connection, 2> connections_;
   Rig rig_{ForAddOn()};
   std::unique_ptr<IdleTracker> tracker_;
@@ -216,6 +222,16 @@ void RemoveAgainstRepeatingReport() {
   rig.AwaitReports();
 }
 
+void RemoveAgainstEarlyReport() {
+  IdleRig rig(/*repeat=*/true, /*spread=*/kTick);
+  rig.Add(1);
+  rig.Approach(kExpiry);
+  Race({[&] { rig.RemoveAndWait(1); }});
+  RunUntil(kExpiry + kMillisecond);
+  Check(rig.reported(0), "the sweep passed a silent connection");
+  rig.AwaitReports();
+}
+
 void DestructionAgainstExpiry() {
   IdleRig rig;
   rig.Approach(kExpiry);
@@ -234,6 +250,7 @@ std::vector<Scenario> IdleScenarios() {
       {"idle_two_removals_vs_expiry", TwoRemovalsAgainstExpiry, 2},
       {"idle_add_vs_expiry", AddAgainstExpiry, 3},
       {"idle_remove_vs_repeating_report", RemoveAgainstRepeatingReport, 3},
+      {"idle_remove_vs_early_report", RemoveAgainstEarlyReport, 3},
       {"idle_destruction_vs_expiry", DestructionAgainstExpiry, 4},
   };
 }

@@ -75,36 +75,37 @@ Nanos IdleWheel::NextDue() {
 }
 
 std::optional<IdleWheel::Report> IdleWheel::ExpireOne() {
-  const uint32_t index = ListOf(oldest_).head;
-  IdleSlot& slot = slots_[index];
-  Unlink(slot);
-  uint64_t state = slot.state.load();
-  // A report that repeats counts as a touch.
-  const uint64_t expired =
-      kReporting | (repeat_ ? Pack(High(state), epoch_.load()) : state & ~kTracked);
-  const bool silent = (state & kTracked) != 0 && Low(state) == oldest_;
-  if (!silent || !slot.state.compare_exchange_strong(state, expired)) {
-    if ((state & kTracked) != 0) Link(index, Low(state));
-    return std::nullopt;
-  }
-  if (repeat_) {
-    Link(index, Low(expired));
-  } else {
-    size_.fetch_sub(1);
-  }
-  return Report{index, slot.key};
+  return Visit(ListOf(oldest_).head, ListOf(oldest_).due);
 }
 
-void IdleWheel::SweepOne() {
+std::optional<IdleWheel::Report> IdleWheel::SweepOne(Nanos horizon) {
   uint32_t index = slots_.NextTaken(sweep_from_);
   if (index == kNoIndex) index = slots_.NextTaken(0);
-  if (index == kNoIndex) return;
+  if (index == kNoIndex) return std::nullopt;
   sweep_from_ = index + 1;
+  return Visit(index, horizon);
+}
+
+std::optional<IdleWheel::Report> IdleWheel::Visit(uint32_t index, Nanos horizon) {
   IdleSlot& slot = slots_[index];
-  const uint64_t state = slot.state.load();
-  if ((state & kTracked) == 0 || Low(state) == slot.filed_under) return;
-  Unlink(slot);
-  Link(index, Low(state));
+  const uint32_t epoch = epoch_.load();
+  uint64_t state = slot.state.load();
+  // A report that repeats counts as a touch.
+  const uint64_t expired = kReporting | (repeat_ ? Pack(High(state), epoch) : state & ~kTracked);
+  const bool silent =
+      (state & kTracked) != 0 && Low(state) != epoch && ListOf(Low(state)).due <= horizon;
+  const bool expires = silent && slot.state.compare_exchange_strong(state, expired);
+  if (expires) state = expired;
+
+  if ((state & kTracked) == 0) {
+    Unlink(slot);
+  } else if (Low(state) != slot.filed_under) {
+    Unlink(slot);
+    Link(index, Low(state));
+  }
+  if (!expires) return std::nullopt;
+  if (!repeat_) size_.fetch_sub(1);
+  return Report{index, slot.key};
 }
 
 void IdleWheel::Link(uint32_t index, uint32_t epoch) {

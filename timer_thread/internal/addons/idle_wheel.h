@@ -24,8 +24,8 @@
 //
 // Whatever stamps e has begun before E1, and so before the time of E2, however late the tick is.
 //
-// Who wins. Expiry is a CAS from the stamp that is due. Either it or T3 fails. A touch that skips
-// T3, as the stamp is e already, has seen at T2 that e is not yet due.
+// Who wins. Expiry is a CAS from the stamp of an epoch that has ended. Either it or T3 fails. A
+// touch that skips T3, as the stamp is e already, has seen at T2 that e has not ended.
 //
 // Lists. Each connection is in the list of one epoch, and a touch leaves it there. T2 follows T1,
 // so stamps only rise: oldest_ <= filed_under <= stamp <= epoch_. When a list comes due, each
@@ -96,8 +96,9 @@ class IdleWheel {
   std::optional<Report> ExpireOne();
 
   // Files the next connection of an endless lap under its stamp. Without this, connections that
-  // came in one burst would stay in one list, and all be looked at in one tick.
-  void SweepOne();
+  // came in one burst would stay in one list, and all be looked at in one tick. If that stamp is
+  // due by `horizon`, the connection expires instead, as in ExpireOne.
+  std::optional<Report> SweepOne(Nanos horizon);
 
   // See IdleSlots.
   bool WorthTrimming() const { return slots_.WorthTrimming(); }
@@ -130,6 +131,9 @@ class IdleWheel {
 
   // The size is a power of two, so epochs may wrap around.
   List& ListOf(uint32_t epoch) { return lists_[epoch & (lists_.size() - 1)]; }
+
+  // Expires the connection if its stamp is due by `horizon`, and else files it under that stamp.
+  std::optional<Report> Visit(uint32_t index, Nanos horizon);
 
   void Link(uint32_t index, uint32_t epoch);
   void Unlink(IdleSlot& slot);
