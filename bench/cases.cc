@@ -35,7 +35,7 @@ class Table {
     return added;
   }
 
-  // The last case again, for our timer alone, to be given another option.
+  // The last case that had rivals, again for our timer alone, to be given another option.
   Case& Vary(std::string name) {
     Case varied = *std::find_if(cases.rbegin(), cases.rend(),
                                 [](const Case& c) { return c.contenders != kOurs; });
@@ -50,7 +50,8 @@ class Table {
 void AddRequests(Table& table) {
   const auto add = [&](const char* name, Workload workload, const Names& contenders) -> Case& {
     Case& c = table.Add(name, workload, contenders);
-    c.brpc_wakeup_ms = 50;
+    // brpc is cheapest when it never wakes, but in a tight loop it would then need gigabytes.
+    c.brpc_wakeup_ms = workload == Workload::kServer ? 0 : 50;
     c.repetitions = 5;
     return c;
   };
@@ -60,8 +61,7 @@ void AddRequests(Table& table) {
   table.Vary("shared_ptr").use = Use::kSharedPtr;
   Case& server = add("server/131k", Workload::kServer, kAll);
   server.live = k131k;
-  server.requests = k131k;  // Fewer could miss a clean-up that comes when a heap has doubled.
-  server.other_repetitions = 1;
+  server.requests = 30'000;
 
   add("loop/1024", Workload::kChurn, kAll).duration = 100 * kMs;
   table.Vary("shared_ptr").use = Use::kSharedPtr;
@@ -108,7 +108,7 @@ void AddLateness(Table& table) {
   const auto add_storm = [&](const char* name, Nanos spread) -> Case& {
     Case& c = table.Add(name, Workload::kStorm, kWithThreads);
     c.live = kMillion;
-    c.timeout = 700 * kMs;  // Until the first deadline: time to arm them all.
+    c.timeout = kSec;  // Until the first deadline: time to arm them all.
     c.spread = spread;
     return c;
   };

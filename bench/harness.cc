@@ -2,9 +2,11 @@
 // and memory are its own, and so that contenders need not link together.
 
 #include <benchmark/benchmark.h>
+#include <sys/utsname.h>
 
 #include <array>
 #include <cstdio>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -65,13 +67,17 @@ void Register(const Case& c, const std::string& contender, Mode mode) {
   registered->Repetitions(major ? c.repetitions : c.other_repetitions);
 }
 
-// Names the processor, the compiler and the rivals' versions in the output, for the report.
+// Names the processor, the kernel, the compiler and the rivals' versions in the output, for the
+// report.
 void AddContext() {
   std::ifstream cpuinfo("/proc/cpuinfo");
   std::map<std::string, std::string> context;
   for (std::string line; std::getline(cpuinfo, line);) {
     if (absl::StartsWith(line, "model name")) context["cpu"] = line.substr(line.find(':') + 2);
   }
+  utsname system = {};
+  uname(&system);
+  context["linux"] = std::string(system.release, std::strcspn(system.release, "-"));
   for (const absl::string_view pair : absl::StrSplit(BENCH_VERSIONS, '|')) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(pair, '=');
     context[parts.first] = parts.second;  // A later one wins.
