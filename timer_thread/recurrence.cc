@@ -11,6 +11,10 @@
 namespace timer_thread {
 namespace {
 
+// The calendar repeats after this many years, and so does a zone once its table has ended.
+constexpr absl::civil_year_t kYearsPerCycle = 400;
+constexpr absl::CivilYear kAfterZoneTables(2200);
+
 absl::Status CheckRange(const char* field, int value, int least, int most) {
   if (value >= least && value <= most) return absl::OkStatus();
   return absl::InvalidArgumentError(
@@ -59,10 +63,18 @@ absl::StatusOr<Recurrence> Recurrence::Monthly(int day, TimeOfDay time, absl::Ti
 }
 
 absl::StatusOr<Recurrence> Recurrence::Cron(std::string_view expression, absl::TimeZone zone) {
-  const absl::StatusOr<internal::CalendarRule> rule = internal::CreateOrReport(
-      [&] { return internal::ParseCron(absl::string_view(expression.data(), expression.size())); });
-  if (!rule.ok()) return rule.status();
-  return Recurrence(*rule, zone);
+  return internal::CreateOrReport([&]() -> absl::StatusOr<Recurrence> {
+    const absl::StatusOr<internal::CalendarRule> rule =
+        internal::ParseCron(absl::string_view(expression.data(), expression.size()), zone);
+    if (!rule.ok()) return rule.status();
+    const Recurrence recurrence(*rule, zone);
+    if (recurrence.NextAfter(absl::FromCivil(kAfterZoneTables, zone)) == absl::InfiniteFuture()) {
+      return absl::InvalidArgumentError(
+          "the rule never occurs in its zone, as daylight saving skips all of its times; with no "
+          "wildcard in the minute and the hour it would occur when the gap ends");
+    }
+    return recurrence;
+  });
 }
 
 absl::Time Recurrence::NextAfter(absl::Time after) const {
@@ -86,7 +98,9 @@ absl::Time Recurrence::NextClockReading(absl::Time after) const {
   using Reading = absl::TimeZone::TimeInfo;
   // The first time later than `after` at which the clock shows a match of `from` or later.
   const auto search = [&](absl::CivilMinute from) {
-    for (;;) {
+    const absl::civil_year_t last_year =
+        std::max(from.year(), kAfterZoneTables.year()) + kYearsPerCycle;
+    while (from.year() <= last_year) {
       const absl::CivilSecond match = rule_.FirstFrom(from);
       const Reading reading = zone_.At(match);
       from = absl::CivilMinute(match) + 1;
@@ -98,6 +112,7 @@ absl::Time Recurrence::NextClockReading(absl::Time after) const {
         return reading.post;
       }
     }
+    return absl::InfiniteFuture();  // Every match is skipped.
   };
 
   const absl::CivilSecond now = absl::ToCivilSecond(after, zone_);

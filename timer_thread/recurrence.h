@@ -6,7 +6,7 @@
 //   const absl::StatusOr<Recurrence> office = Recurrence::Cron("*/15 9-17 * * mon-fri", zone);
 //
 // A time that daylight saving skips occurs when the gap ends. One that it repeats occurs only the
-// first time. Only a cron expression with a wildcard hour differs.
+// first time. Only a cron expression with a wildcard minute or hour differs.
 
 #ifndef TIMER_THREAD_RECURRENCE_H_
 #define TIMER_THREAD_RECURRENCE_H_
@@ -47,19 +47,29 @@ class Recurrence {
   // The five fields of crontab(5): minute, hour, day of month, month and day of week. Each is a
   // list, with commas, of:
   //
-  //   5  1-5  *       a value, a range, or all. 0 and 7 are Sunday; jan and mon are values too
-  //   0-30/10  */15   every nth of a range
-  //   L               as a day of month: the last
-  //   fri#2  friL     as a day of week: the second, or the last, in the month
+  //   5  1-5  *      a value, a range, or all. 0 and 7 are Sunday; jan and Monday are values too
+  //   0-30/10  */15  every nth of a range
+  //   5/15           every nth from a value to the end of the field; a week ends on Saturday
+  //   ?              in a day field: the same as *
+  //   L              as a day of month: the last
+  //   fri#2  friL    as a day of week: the second, or the last, in the month
   //
-  // Or one of @yearly, @annually, @monthly, @weekly, @daily, @midnight and @hourly. Case, extra
-  // spaces and tabs, and a line ending change nothing.
+  // Or one of @yearly, @annually, @monthly, @weekly, @daily, @midnight and @hourly. Case, white
+  // space and a pair of quotes around it change nothing, nor do a byte order mark and the usual
+  // typographic dashes, spaces and quotes of UTF-8.
   //
-  // A field that starts with * is a wildcard. If neither day field is one, a day need match only
-  // one of them. If the hour is one, the rule occurs whenever the zone's clock shows a match, so
-  // "*/15 * * * *" keeps its spacing in real time through daylight saving.
+  // CRON_TZ=Asia/Tokyo or TZ=Asia/Tokyo in front takes the place of `zone`. It must be a name in
+  // the time zone database, in that case: no other file is opened. Abseil remembers each name that
+  // it is asked for until the process ends, an unknown one too.
   //
-  // InvalidArgument names the field that is bad or can never match. The limit is 1,024 bytes.
+  // A field that starts with * or ? is a wildcard. If neither day field is one, a day need match
+  // only one of them. If the minute or the hour is one, or starts with 0/, and has several values,
+  // the rule occurs whenever the zone's clock shows a match. So "*/15 0-23 * * *" keeps its spacing
+  // in real time through daylight saving, and "*/15 2 * * *" does not occur on a night with no
+  // 02:00.
+  //
+  // InvalidArgument names the cause, and if it finds a spelling that works ends with: try "...".
+  // The limit is 1,024 bytes. There are no seconds, years, W, L-3, H, ~, @every or @reboot.
   static absl::StatusOr<Recurrence> Cron(std::string_view expression, absl::TimeZone zone);
 
   // The first occurrence strictly later than `after`, or InfiniteFuture at the end of absl::Time.
