@@ -1,12 +1,13 @@
 cmake_minimum_required(VERSION 3.21)
-project(timer_thread VERSION 1.1.0 LANGUAGES C CXX
+project(timer_thread VERSION 1.2.0 LANGUAGES C CXX
   DESCRIPTION "Fast, bounded and monotonic timers for RPC frameworks and servers")
 
 option(TIMER_THREAD_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TIMER_THREAD_BUILD_TOOLS "Build the demo, examples and stress tool" ${PROJECT_IS_TOP_LEVEL})
 option(TIMER_THREAD_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TIMER_THREAD_INSTALL "Add the install and package rules" ${PROJECT_IS_TOP_LEVEL})
-option(TIMER_THREAD_CONDVAR "Sleep as on other systems, without the futex of Linux" OFF)
+option(TIMER_THREAD_CONDVAR "Sleep on semaphores as on other systems, and not on Linux's futex"
+  OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
