@@ -21,6 +21,12 @@ namespace ee = grpc_event_engine::experimental;
 using ee::EventEngine;
 using TaskHandle = EventEngine::TaskHandle;
 
+int StatusOf(pid_t child) {
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
 struct CountingClosure : EventEngine::Closure {
   void Run() override { ++runs; }
   std::atomic<int> runs{0};
@@ -51,7 +57,10 @@ class HeldEngine final : public EventEngine {
   TaskHandle RunAfter(Duration when, Closure* closure) override {
     return RunAfter(when, [closure] { closure->Run(); });
   }
-  void Run(Callback closure) override { RunAfter(0s, std::move(closure)); }
+  void Run(Callback closure) override {
+    if (in_run != nullptr) in_run->Pass();
+    RunAfter(0s, std::move(closure));
+  }
   void Run(Closure* closure) override { RunAfter(0s, closure); }
   bool Cancel(TaskHandle handle) override {
     const std::lock_guard lock(mutex_);
@@ -76,6 +85,7 @@ class HeldEngine final : public EventEngine {
   }
 
   Duration last_delay{0};
+  Gate* in_run = nullptr;
 
  private:
   std::mutex mutex_;
@@ -197,10 +207,56 @@ TEST_F(GrpcHeldTest, InAForkedChildTheInnerEngineGetsTheTimers) {
     engine_.reset();
     _exit(probe_.runs == 1 && !found ? 0 : 1);
   }
-  int status = -1;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_EQ(status, 0);
+  EXPECT_EQ(StatusOf(child), 0);
   EXPECT_TRUE(engine_->Cancel(inherited));
+}
+
+TEST_F(GrpcHeldTest, AForkWaitsUntilOurThreadHasLeftThePool) {
+  Gate gate;
+  inner_->in_run = &gate;
+  engine_->RunAfter(1ns, Nothing);
+  gate.entered.Wait();
+  std::thread opener([&] {
+    Linger();
+    gate.open.CountDown();
+  });
+  const pid_t child = fork();
+  if (child == 0) _exit(gate.passed ? 0 : 1);
+  opener.join();
+  EXPECT_EQ(StatusOf(child), 0);
+  engine_.reset();
+}
+
+TEST_F(GrpcHeldTest, UnderForkSupportAChildRunsAndCancelsWhatWasPending) {
+  setenv("GRPC_ENABLE_FORK_SUPPORT", "1", /*overwrite=*/1);
+  engine_ = NewEngine();
+  unsetenv("GRPC_ENABLE_FORK_SUPPORT");
+  const TaskHandle to_cancel = engine_->RunAfter(1h, probe_.MakeCallback());
+  engine_->RunAfter(1h, &closure_);
+  const pid_t child = fork();
+  if (child == 0) {
+    const bool cancelled = engine_->Cancel(to_cancel);
+    inner_->RunAll();
+    _exit(cancelled && probe_.runs == 0 && closure_.runs == 1 ? 0 : 1);
+  }
+  EXPECT_EQ(StatusOf(child), 0);
+}
+
+TEST_F(GrpcHeldTest, TheProgramsOwnTimersShareTheThread) {
+  engine_->scheduler().ScheduleAfter(1ns, probe_.MakeCallback());
+  AwaitJobs(1);
+  inner_->RunAll();
+  EXPECT_EQ(probe_.runs, 1);
+  EXPECT_THAT(engine_->GetStats(), HasOutcomes({/*fired=*/1}));
+}
+
+TEST_F(GrpcHeldTest, AKeptSchedulerKeepsNeitherEngine) {
+  const std::shared_ptr<Scheduler> timers = engine_->shared_scheduler();
+  engine_->RunAfter(1h, probe_.MakeCallback());
+  engine_.reset();
+  EXPECT_EQ(inner_.use_count(), 1);
+  EXPECT_EQ(probe_.destroyed, 1);
+  EXPECT_EQ(timers->GetStats().dropped, 1U);
 }
 
 TEST_F(GrpcHeldTest, TheRestIsForwarded) {
@@ -238,6 +294,40 @@ TEST(GrpcEngineTest, ARunningCallbackIsNotCancelledOrWaitedForAndHoldsUpNoOther)
   engine->RunAfter(1ms, [&] { other.CountDown(); });
   other.Wait();
   gate.open.CountDown();
+}
+
+TEST(GrpcEngineTest, TheInnerEngineIsMadeWhileGrpcIsInitialised) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A process in which it never has been.
+  const auto create = [] {
+    ee::SetEventEngineFactory([] {
+      _exit(grpc_is_initialized() != 0 ? 0 : 1);
+      return std::shared_ptr<EventEngine>();
+    });
+    GrpcEventEngine::Create().IgnoreError();
+  };
+  EXPECT_EXIT(create(), testing::ExitedWithCode(0), "");
+}
+
+TEST(GrpcEngineTest, AForkedChildMayDestroyIt) {
+  auto engine = GrpcEventEngine::Create().value();
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(kPatience.count());
+    engine.reset();
+    _exit(0);
+  }
+  EXPECT_EQ(StatusOf(child), 0);
+}
+
+TEST(GrpcEngineTest, ReadingTheStatisticsDoesNotHoldUpTheShutdown) {
+  auto engine = GrpcEventEngine::Create().value();
+  const std::shared_ptr<Scheduler> timers = engine->shared_scheduler();
+  engine->RunAfter(1h, Nothing);
+  SetDefaultEventEngine(std::move(engine));
+  std::thread reader([&] { Await([&] { return timers->GetStats().dropped == 1; }); });
+  ee::ShutdownDefaultEventEngine();
+  reader.join();
+  EXPECT_TRUE(timers->IsStopped());
 }
 
 TEST(GrpcEngineTest, ACallbackMayHoldTheLastReference) {

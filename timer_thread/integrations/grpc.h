@@ -1,15 +1,19 @@
-// GrpcEventEngine: gRPC's deadlines, keep-alives and back-offs on a TimerThread.
+// GrpcEventEngine: gRPC's call deadlines, keep-alives and back-offs on a TimerThread.
 //
 //   SetDefaultEventEngine(timer_thread::GrpcEventEngine::Create().value());  // First in main.
 //   ...
 //   grpc_event_engine::experimental::ShutdownDefaultEventEngine();           // Last.
 //
-// It keeps the timers, and forwards all else to an inner engine, whose threads run the callbacks.
-// The contract is that of gRPC's event_engine.h. Link timer_thread::grpc; see docs/grpc.md.
+// It keeps the timers that are asked of it, and forwards all else to an inner engine, whose threads
+// run the callbacks. That engine times its own TCP connects and DNS queries. The contract is that
+// of gRPC's event_engine.h. Link timer_thread::grpc; see docs/grpc.md.
 //
 // gRPC cannot handle a refused timer, so none is refused: at max_pending, at the scheduler's own
-// limits and in a forked child, the inner engine gets it. A forked child neither runs nor can
-// cancel the timers that were pending at the fork.
+// limits and in a forked child, the inner engine gets it.
+//
+// A forked child neither runs nor can cancel what was pending on our thread. gRPC's fork support
+// promises both, so while GRPC_ENABLE_FORK_SUPPORT is set true in the environment, the inner engine
+// gets all of gRPC's timers.
 
 #ifndef TIMER_THREAD_INTEGRATIONS_GRPC_H_
 #define TIMER_THREAD_INTEGRATIONS_GRPC_H_
@@ -19,8 +23,10 @@
 #endif
 
 #include <grpc/event_engine/event_engine.h>
+#include <grpc/grpc.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <utility>
 
@@ -28,8 +34,11 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/string_view.h"
+#include "timer_thread/internal/addons/fork_gate.h"
 #include "timer_thread/internal/addons/job_line.h"
+#include "timer_thread/internal/base/fork.h"
 #include "timer_thread/timer_thread.h"  // IWYU pragma: export
 
 namespace timer_thread {
@@ -38,16 +47,21 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
  public:
   // The errors are those of TimerThread::Create, and options.executor must be empty. With no
   // `inner` it calls gRPC's CreateEventEngine, so a factory that is set for that must pass one.
+  // Make an `inner` of gRPC's after grpc_init, or gRPC's fork support will miss it.
   static absl::StatusOr<std::shared_ptr<GrpcEventEngine>> Create(
       SchedulerOptions options = {}, ThreadOptions thread_options = {},
       std::shared_ptr<EventEngine> inner = nullptr) {
     if (options.executor) {
       return absl::InvalidArgumentError("executor must be empty: gRPC's threads run the callbacks");
     }
-    if (inner == nullptr) inner = grpc_event_engine::experimental::CreateEventEngine();
-    // An owner, because the timer thread outlives this object when a callback destroys it.
-    options.executor = [inner, line = std::make_shared<internal::JobLine>()](Callback job) {
-      inner->Run(line->Add(std::move(job)));
+    if (inner == nullptr) inner = CreateInner();
+    // Weak, because the scheduler may outlive this object.
+    options.executor = [weak = std::weak_ptr(inner),
+                        line = std::make_shared<internal::JobLine>()](Callback job) {
+      if (const std::shared_ptr<EventEngine> pool = weak.lock()) {
+        // Before a fork gRPC stops its own timer thread, so that no lock of its pool is held.
+        internal::ForkGate::Pass([&] { pool->Run(line->Add(std::move(job))); });
+      }
     };
     auto timers = TimerThread::Create(std::move(options), std::move(thread_options));
     if (!timers.ok()) return timers.status();
@@ -55,12 +69,25 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
         new GrpcEventEngine(std::move(inner), *std::move(timers)));
   }
 
-  // Stats::refused counts the timers that the inner engine got in our place.
+  ~GrpcEventEngine() override {
+    timers_->Stop();
+    // Without gRPC's fork support, its destructor would wait for the parent's threads.
+    if (fork_.forked()) static_cast<void>(new std::shared_ptr<EventEngine>(inner_));
+  }
+
+  // For the program's own timers, whose callbacks gRPC's threads run too. Do not Stop it.
+  Scheduler& scheduler() { return *timers_; }
+
+  // The same, to keep. ShutdownDefaultEventEngine waits for each reference to the engine, but not
+  // for this one. Once the engine is gone the scheduler is stopped, and GetStats still works.
+  std::shared_ptr<Scheduler> shared_scheduler() { return timers_; }
+
+  // Stats::refused counts the timers that the inner engine got at a limit.
   Stats GetStats() const { return timers_->GetStats(); }
 
   // With no delay there is nothing to time, and the inner engine gets the closure.
   TaskHandle RunAfter(Duration when, absl::AnyInvocable<void()> closure) override {
-    if (when > Duration::zero()) {
+    if (when > Duration::zero() && !fork_support_) {
       if (const TimerId id = Returnable::Schedule(*timers_, when, closure)) {
         return {{tag(), static_cast<intptr_t>(id.value())}};
       }
@@ -69,7 +96,7 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
   }
 
   TaskHandle RunAfter(Duration when, Closure* closure) override {
-    if (when > Duration::zero()) {
+    if (when > Duration::zero() && !fork_support_) {
       if (const TimerId id = timers_->ScheduleAfter(when, [closure] { closure->Run(); })) {
         return {{tag(), static_cast<intptr_t>(id.value())}};
       }
@@ -150,11 +177,27 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
   GrpcEventEngine(std::shared_ptr<EventEngine> inner, std::unique_ptr<TimerThread> timers)
       : inner_(std::move(inner)), timers_(std::move(timers)) {}
 
+  // An engine that is made before the first grpc_init is not registered for fork.
+  static std::shared_ptr<EventEngine> CreateInner() {
+    grpc_init();
+    const absl::Cleanup release = [] { grpc_shutdown(); };
+    return grpc_event_engine::experimental::CreateEventEngine();
+  }
+
+  // gRPC's public headers offer no way to ask.
+  static bool ForkSupportIsOn() {
+    const char* text = std::getenv("GRPC_ENABLE_FORK_SUPPORT");
+    bool on = false;
+    return text != nullptr && absl::SimpleAtob(text, &on) && on;
+  }
+
   // The first key of our handles. In those of gRPC's engines it is the address of a task.
   intptr_t tag() const { return reinterpret_cast<intptr_t>(this); }
 
   const std::shared_ptr<EventEngine> inner_;
-  const std::unique_ptr<TimerThread> timers_;  // Last, so that it stops before the threads do.
+  const std::shared_ptr<TimerThread> timers_;
+  const bool fork_support_ = ForkSupportIsOn();
+  const internal::ForkDetector fork_;
 };
 
 }  // namespace timer_thread

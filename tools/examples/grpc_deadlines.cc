@@ -4,6 +4,7 @@
 #include <future>
 #include <iostream>
 #include <memory>
+#include <utility>
 
 #include "timer_thread/integrations/grpc.h"
 #include "tools/examples/grpc_loopback.h"
@@ -45,15 +46,15 @@ Totals MakeCalls() {
 
 int main() {
   auto engine = timer_thread::GrpcEventEngine::Create().value();
-  SetDefaultEventEngine(engine);
+  const std::shared_ptr<timer_thread::Scheduler> timers = engine->shared_scheduler();
+  SetDefaultEventEngine(std::move(engine));  // The shutdown would wait for a reference of ours.
 
   const Totals totals = MakeCalls();
-  const timer_thread::Stats stats = engine->GetStats();
+  const timer_thread::Stats stats = timers->GetStats();
   std::cout << totals.successes << " OK, " << totals.timeouts << " DEADLINE_EXCEEDED, "
             << totals.early_timeouts << " of them early\n"
             << stats;
 
-  engine.reset();  // The next call waits until it holds the last reference.
   grpc_event_engine::experimental::ShutdownDefaultEventEngine();
 
   const bool calls_ok = totals.successes == 180 && totals.timeouts == 20;
