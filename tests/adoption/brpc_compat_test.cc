@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -7,6 +8,8 @@
 #include <chrono>
 #include <climits>
 #include <future>
+#include <thread>
+#include <vector>
 
 #include "bthread/timer_thread.h"
 
@@ -57,11 +60,103 @@ TEST(BrpcCompat, RefusesOnlyBeforeStartAndAfterStop) {
   EXPECT_EQ(timers.thread_id(), pthread_t{});
   ASSERT_EQ(timers.start(nullptr), 0);
   EXPECT_NE(timers.schedule(nullptr, nullptr, {0, 0}), 0U);
-  const TimerThread::TaskId pending = timers.schedule(MustNotRun, nullptr, {INT_MAX, 0});
   timers.stop_and_join();
   EXPECT_EQ(timers.start(nullptr), 0);
   EXPECT_EQ(timers.schedule(MustNotRun, nullptr, {0, 0}), 0U);
-  EXPECT_EQ(timers.unschedule(pending), -1);
+}
+
+TEST(BrpcCompat, ATimerThatWasPendingAtTheStopCanBeUnscheduledOnce) {
+  for (const bool from_a_callback : {false, true}) {
+    struct State {
+      std::promise<void> stopped;
+      TimerThread timers;
+    } state;
+    TimerThread& timers = state.timers;
+    ASSERT_EQ(timers.start(nullptr), 0);
+    const auto far = timers.schedule(MustNotRun, nullptr, {INT_MAX, 0});
+    if (from_a_callback) {
+      const auto stop = [](void* arg) {
+        static_cast<State*>(arg)->timers.stop_and_join();
+        static_cast<State*>(arg)->stopped.set_value();
+      };
+      timers.schedule(stop, &state, {0, 0});
+      state.stopped.get_future().wait();
+    }
+    timers.stop_and_join();
+    EXPECT_EQ(timers.unschedule(far), 0);
+    EXPECT_EQ(timers.unschedule(far), -1);
+  }
+}
+
+TEST(BrpcCompat, EachTimerThatMeetsAStopRunsBeforeItOrIsUnscheduledAfterIt) {
+  for (int round = 0; round < 100; ++round) {
+    int runs = 0;
+    TimerThread timers;
+    ASSERT_EQ(timers.start(nullptr), 0);
+    std::vector<TimerThread::TaskId> ids(200);
+    for (TimerThread::TaskId& id : ids) {
+      id = timers.schedule([](void* count) { ++*static_cast<int*>(count); }, &runs,
+                           ToTimespec(system_clock::now() + round * 1us));
+    }
+    timers.stop_and_join();
+    int outcomes = runs;
+    for (const TimerThread::TaskId id : ids) outcomes += timers.unschedule(id) == 0 ? 1 : 0;
+    ASSERT_EQ(outcomes, 200);
+  }
+}
+
+TEST(BrpcCompat, NoTimerFollowsACallbackThatStopsThoughItIsDue) {
+  struct State {
+    std::promise<void> stopped;
+    TimerThread::TaskId due = 0;
+    TimerThread timers;
+  } state;
+  ASSERT_EQ(state.timers.start(nullptr), 0);
+  const auto arm_both = [](void* arg) {
+    State& shared = *static_cast<State*>(arg);
+    const auto stop = [](void* inner) {
+      static_cast<State*>(inner)->timers.stop_and_join();
+      static_cast<State*>(inner)->stopped.set_value();
+    };
+    const system_clock::time_point now = system_clock::now();
+    shared.timers.schedule(stop, arg, ToTimespec(now));
+    shared.due = shared.timers.schedule(MustNotRun, nullptr, ToTimespec(now + 20ms));
+    std::this_thread::sleep_until(now + 21ms);
+  };
+  state.timers.schedule(arm_both, &state, {0, 0});
+  state.stopped.get_future().wait();
+  state.timers.stop_and_join();
+  EXPECT_EQ(state.timers.unschedule(state.due), 0);
+}
+
+TEST(BrpcCompat, ACallbackMayDestroyItsTimerThread) {
+  static Probe destroyed;
+  auto* timers = new TimerThread;
+  ASSERT_EQ(timers->start(nullptr), 0);
+  static std::promise<void> scheduled;
+  const auto destroy = [](void* arg) {
+    scheduled.get_future().wait();
+    delete static_cast<TimerThread*>(arg);
+    Probe::Fire(&destroyed);
+  };
+  timers->schedule(MustNotRun, nullptr, {INT_MAX, 0});
+  timers->schedule(destroy, timers, {0, 0});
+  scheduled.set_value();
+  destroyed.Await();
+}
+
+TEST(BrpcCompat, InAForkedChildItCountsAsStopped) {
+  TimerThread timers;
+  ASSERT_EQ(timers.start(nullptr), 0);
+  const pid_t child = fork();
+  if (child == 0) {
+    const TimerThread::TaskId id = timers.schedule(MustNotRun, nullptr, {0, 0});
+    timers.stop_and_join();
+    _exit(id == TimerThread::INVALID_TASK_ID ? 0 : 1);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
 }
 
 TEST(BrpcCompat, TakesFrom1To1024Buckets) {
@@ -132,6 +227,9 @@ TEST(BrpcCompat, UnscheduleDoesNotWaitAndACallbackMayStop) {
   state.entered.get_future().wait();
   EXPECT_EQ(state.timers.unschedule(id), 1);
   EXPECT_EQ(state.timers.stats().running_id, id);
+  const auto waiting = state.timers.schedule(MustNotRun, nullptr, ToTimespec(system_clock::now()));
+  while (state.timers.diagnose().overdue_ns < 1'000'000) std::this_thread::sleep_for(1ms);
+  EXPECT_EQ(state.timers.unschedule(waiting), 0);
   state.may_go_on.set_value();
   state.timers.stop_and_join();
   EXPECT_EQ(state.timers.unschedule(id), -1);

@@ -2,3 +2,15 @@ if(gRPC_FOUND)
   timer_thread_add_test(grpc_test grpc_test.cc)
   target_link_libraries(grpc_test PRIVATE timer_thread::grpc gRPC::grpc++ test_support)
 endif()
+
+foreach(kind static shared)
+  if(TARGET installed_brpc_${kind})
+    add_executable(brpc_${kind}_test brpc_test.cc)
+    # brpc comes first, since the order must not matter.
+    target_link_libraries(brpc_${kind}_test PRIVATE
+      installed_brpc_${kind} timer_thread::brpc test_support GTest::gtest_main)
+    target_compile_options(brpc_${kind}_test PRIVATE -O0 -fvisibility=hidden)
+    gtest_discover_tests(brpc_${kind}_test TEST_SUFFIX /${kind} DISCOVERY_MODE PRE_TEST
+      DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  endif()
+endforeach()

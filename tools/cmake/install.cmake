@@ -6,12 +6,14 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/timer_thread)
 set_target_properties(timer_thread_brpc_compat PROPERTIES
   INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 install(TARGETS timer_thread timer_thread_brpc_compat timer_thread_asio timer_thread_boost_asio
-  timer_thread_grpc EXPORT timer_thread)
+  timer_thread_brpc timer_thread_grpc EXPORT timer_thread)
 install(EXPORT timer_thread NAMESPACE timer_thread:: FILE timer_thread-targets.cmake
   DESTINATION ${package_dir})
 
 # Every header, so that the internal ones that public ones include cannot be forgotten.
 install(DIRECTORY timer_thread DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} FILES_MATCHING PATTERN *.h)
+install(FILES timer_thread/integrations/brpc.cc
+  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/timer_thread/integrations)
 
 write_basic_package_version_file(timer_thread-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES tools/cmake/timer_thread-config.cmake
@@ -28,7 +30,7 @@ set(pc_runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
 list(FILTER pc_runtime INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
 list(TRANSFORM pc_runtime PREPEND -l)
 list(JOIN pc_runtime " " pc_runtime)
-foreach(name timer_thread timer_thread_brpc_compat)
+foreach(name timer_thread timer_thread_brpc timer_thread_brpc_compat)
   configure_file(tools/cmake/${name}.pc.in ${name}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()
@@ -41,6 +43,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libabsl-dev, tzdata")
   set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-    "Headers and libraries of timer_thread, with its C API and its brpc-compatible header.")
+    "Headers and libraries of timer_thread, with its C API and its integrations.")
   include(CPack)
 endif()

@@ -9,7 +9,22 @@ endforeach()
 target_link_libraries(timer_thread_asio INTERFACE $<TARGET_NAME_IF_EXISTS:asio::asio>)
 target_link_libraries(timer_thread_boost_asio INTERFACE $<TARGET_NAME_IF_EXISTS:Boost::headers>)
 target_compile_definitions(timer_thread_boost_asio INTERFACE TIMER_THREAD_BOOST_ASIO)
-target_link_libraries(timer_thread_grpc INTERFACE $<TARGET_NAME_IF_EXISTS:gRPC::grpc>)
+target_link_libraries(timer_thread_grpc INTERFACE absl::strings $<TARGET_NAME_IF_EXISTS:gRPC::grpc>)
+
+# brpc's is a source file, which is compiled as part of whatever links the target. That gets neither
+# C++17 nor Abseil's headers from us.
+add_library(timer_thread_brpc INTERFACE)
+add_library(timer_thread::brpc ALIAS timer_thread_brpc)
+set_target_properties(timer_thread_brpc PROPERTIES EXPORT_NAME brpc)
+target_sources(timer_thread_brpc INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/timer_thread/integrations/brpc.cc>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/timer_thread/integrations/brpc.cc>)
+target_include_directories(timer_thread_brpc INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(timer_thread_brpc INTERFACE $<LINK_ONLY:timer_thread>)
+# Or the linker could leave it in a static library, and take brpc's own timer without a word.
+target_link_options(timer_thread_brpc INTERFACE
+  $<$<PLATFORM_ID:Linux>:LINKER:--undefined=timer_thread_under_brpc>)
 
 # For our own tests, examples and benchmarks.
 if(NOT (TIMER_THREAD_BUILD_TESTS OR TIMER_THREAD_BUILD_TOOLS OR TIMER_THREAD_BUILD_BENCH)
@@ -20,6 +35,28 @@ endif()
 find_package(gRPC 1.73 CONFIG QUIET)
 if(NOT gRPC_FOUND)
   message(STATUS "No gRPC 1.73 or later: leaving out its tests, example and benchmark")
+endif()
+
+# installed_brpc_static and installed_brpc_shared, for each library that the installation has.
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(installed_brpc QUIET brpc)
+endif()
+if(installed_brpc_FOUND)
+  list(REMOVE_ITEM installed_brpc_STATIC_LDFLAGS -lbrpc)
+  set(kinds static shared)
+  set(suffixes a so)
+  foreach(kind suffix IN ZIP_LISTS kinds suffixes)
+    if(EXISTS ${installed_brpc_LIBDIR}/libbrpc.${suffix})
+      add_library(installed_brpc_${kind} INTERFACE)
+      target_include_directories(installed_brpc_${kind} SYSTEM INTERFACE
+        ${installed_brpc_INCLUDE_DIRS})
+      target_link_libraries(installed_brpc_${kind} INTERFACE
+        ${installed_brpc_LIBDIR}/libbrpc.${suffix} ${installed_brpc_STATIC_LDFLAGS})
+    endif()
+  endforeach()
+else()
+  message(STATUS "No brpc for pkg-config: leaving out its tests and its end-to-end benchmark")
 endif()
 
 find_path(ASIO_INCLUDE_DIR asio/experimental/awaitable_operators.hpp)

@@ -1,25 +1,25 @@
-// A replacement for brpc's bthread::TimerThread, with the same interface. It needs only C++14.
-// docs/brpc.md says how to put it under brpc, and what differs.
+// The interface of brpc's bthread::TimerThread, for a program that has no brpc. It needs only
+// C++14. A program that has brpc links timer_thread::brpc instead: see docs/brpc.md.
 
 #ifndef TIMER_THREAD_COMPAT_BTHREAD_TIMER_THREAD_H_
 #define TIMER_THREAD_COMPAT_BTHREAD_TIMER_THREAD_H_
 
 #include <pthread.h>
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <ctime>
 #include <string>
 
 #include "timer_thread/c_api.h"
+#include "timer_thread/internal/addons/bthread_timers.h"
 
 namespace bthread {
 
 struct TimerThreadOptions {
   size_t num_buckets = 64;  // From 1 to 1024.
 
-  // Nothing is exported under it. The host can export TimerThread::stats().
+  // Nothing is exported under it. The host can export TimerThread::diagnose().
   std::string bvar_prefix;
 
   // Not in brpc. If set, on_start(on_start_argument) runs first on the timer thread. When calls
@@ -38,15 +38,15 @@ class TimerThread {
   TimerThread(const TimerThread&) = delete;
   TimerThread& operator=(const TimerThread&) = delete;
 
-  // Stops, and reaps the thread.
+  // Stops, drops the pending timers and reaps the thread.
   ~TimerThread();
 
-  // Returns 0, EINVAL for a bad number of buckets, or EAGAIN for no thread or no memory. Null
-  // options choose the buckets from the CPU count. After one success, a call changes nothing.
+  // Returns 0, EINVAL for a bad option, or EAGAIN for no thread or no memory. Null options choose
+  // the buckets from the CPU count. After one success, a call changes nothing.
   int start(const TimerThreadOptions* options);
 
-  // Drops the pending timers, and returns when no callback is running or will run. From a callback
-  // it does not wait. Before start it does nothing.
+  // Returns when no callback is running or will run. From a callback it does not wait. Before start
+  // it does nothing. The pending timers stay until they are unscheduled.
   void stop_and_join();
 
   // Runs fn(arg) at `abstime` on the wall clock, as that clock stands now: a later step of it
@@ -61,11 +61,13 @@ class TimerThread {
   // A zero value before start.
   pthread_t thread_id() const;
 
-  // Not in brpc. All zero before start.
-  tt_stats stats() const;
+  // Not in brpc. All zero before start. Their cost follows the number of timers. Only diagnose
+  // shows how far overdue the timers are. A stop adds a timer of its own to the counts.
+  tt_diagnosis diagnose() const;
+  tt_stats stats() const { return diagnose().stats; }
 
  private:
-  std::atomic<tt_scheduler*> scheduler_{nullptr};
+  timer_thread::internal::BthreadTimers timers_;
 };
 
 // Null until one of the next two has started it.

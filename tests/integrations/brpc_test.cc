@@ -1,0 +1,208 @@
+// An installed brpc on our timer. Built once for each of its libraries.
+
+#include <brpc/channel.h>
+#include <brpc/server.h>
+#include <bthread/bthread.h>
+#include <bthread/timer_thread.h>
+#include <bthread/unstable.h>
+#include <butil/fd_guard.h>
+#include <bvar/variable.h>
+#include <gflags/gflags.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "tests/support/support.h"
+
+namespace bthread {
+DECLARE_uint32(brpc_timer_num_buckets);
+}  // namespace bthread
+
+extern "C" void StuckBrpcCallback(void* gate) { static_cast<timer_thread::Gate*>(gate)->Pass(); }
+
+namespace timer_thread {
+namespace {
+
+using testing::HasSubstr;
+
+std::string Text(const std::string& name) { return bvar::Variable::describe_exposed(name); }
+double Number(const std::string& name) { return std::atof(Text(name).c_str()); }
+
+timespec Soon() { return butil::milliseconds_from_now(1); }
+
+void CountDown(void* latch) { static_cast<Latch*>(latch)->CountDown(); }
+void Ignore(void* /*argument*/) {}
+
+void ParseFlags(std::vector<std::string> words) {
+  words.insert(words.begin(), "server");
+  std::vector<char*> pointers;
+  pointers.reserve(words.size());
+  for (std::string& word : words) pointers.push_back(word.data());
+  int argc = static_cast<int>(pointers.size());
+  char** argv = pointers.data();
+  GFLAGS_NAMESPACE::ParseCommandLineFlags(&argc, &argv, /*remove_flags=*/false);
+}
+
+// For what must precede the global timer thread. `body` ends its process with 0 if all is well.
+void InANewProcess(const std::function<bool()>& body, const char* on_stderr = "") {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(_exit(body() ? 0 : 1), testing::ExitedWithCode(0), on_stderr);
+}
+
+TEST(BrpcTest, ItsThreeFlagsParse) {
+  InANewProcess([] {
+    ParseFlags({"-brpc_timer_num_buckets=32", "-brpc_timer_heap_sweep_min_size=1",
+                "-brpc_timer_max_wakeup_interval_ms=10"});
+    return bthread::FLAGS_brpc_timer_num_buckets == 32;
+  });
+}
+
+TEST(BrpcTest, TheNumberOfBucketsIsHonoured) {
+  InANewProcess([] {
+    ParseFlags({"-brpc_timer_num_buckets=1024"});
+    bthread::get_or_create_global_timer_thread();
+    bthread::TimerThreadOptions options;
+    options.num_buckets = 1;
+    options.bvar_prefix = "one";
+    bthread::TimerThread one;
+    one.start(&options);
+    return Number("bthread_timer_memory_bytes") >= Number("one_memory_bytes") + 1023 * 64;
+  });
+}
+
+TEST(BrpcTest, ABadNumberOfBucketsIsNamed) {
+  for (const uint32_t buckets : {0U, 1025U}) {
+    InANewProcess(
+        [&] {
+          bthread::FLAGS_brpc_timer_num_buckets = buckets;
+          return bthread::get_or_create_global_timer_thread() == nullptr;
+        },
+        "num_buckets is");
+  }
+}
+
+TEST(BrpcTest, ItsStartHookRunsFirstOnTheTimerThread) {
+  InANewProcess([] {
+    static thread_local bool hooked = false;
+    bthread_set_worker_startfn([] { hooked = true; });
+    const auto check = [](void* /*argument*/) {
+      const pthread_t timer_thread = bthread::get_global_timer_thread()->thread_id();
+      _exit(hooked && pthread_equal(timer_thread, pthread_self()) != 0 ? 0 : 1);
+    };
+    bthread_timer_t id = 0;
+    bthread_timer_add(&id, Soon(), check, nullptr);
+    std::this_thread::sleep_for(kPatience);
+    return false;
+  });
+}
+
+TEST(BrpcTest, ItsThreeVariablesMove) {
+  Await([] {
+    bthread_timer_t id = 0;
+    for (int i = 0; i < 10; ++i) {
+      bthread_timer_add(
+          &id, Soon(), [](void* /*argument*/) { SpinFor(10us); }, nullptr);
+    }
+    return Number("bthread_timer_scheduled_second") > 0 &&
+           Number("bthread_timer_triggered_second") > 0 && Number("bthread_timer_usage") > 0;
+  });
+}
+
+TEST(BrpcTest, VarsShowsAStuckTimerThread) {
+  brpc::Server server;
+  ASSERT_EQ(server.Start("127.0.0.1:0", nullptr), 0);
+  brpc::ChannelOptions options;
+  options.protocol = "http";
+  options.timeout_ms = -1;
+  brpc::Channel channel;
+  ASSERT_EQ(channel.Init(server.listen_address(), &options), 0);
+  const auto get_vars = [&] {
+    brpc::Controller controller;
+    controller.http_request().uri() = "/vars/bthread_timer*";
+    channel.CallMethod(nullptr, &controller, nullptr, nullptr, nullptr);
+    return controller.response_attachment().to_string();
+  };
+  ASSERT_THAT(get_vars(), HasSubstr("bthread_timer_overdue_us"));
+
+  Gate gate;
+  Latch victim;
+  bthread_timer_t id = 0;
+  ASSERT_EQ(bthread_timer_add(&id, Soon(), StuckBrpcCallback, &gate), 0);
+  gate.entered.Wait();
+  ASSERT_EQ(bthread_timer_add(&id, Soon(), CountDown, &victim), 0);
+  Await([] {
+    return Number("bthread_timer_overdue_us") >= 390'000 &&
+           Number("bthread_timer_running_us") >= 390'000;
+  });
+  EXPECT_GE(Number("bthread_timer_pending"), 1);
+  EXPECT_THAT(get_vars(), HasSubstr("bthread_timer_running : \"StuckBrpcCallback"));
+  gate.open.CountDown();
+  victim.Wait();
+  Await([] { return Number("bthread_timer_lateness_max_us") >= 390'000; });
+}
+
+TEST(BrpcTest, ACallsTimeoutIsOnOurTimer) {
+  butil::EndPoint address;
+  ASSERT_EQ(butil::str2endpoint("127.0.0.1:0", &address), 0);
+  const butil::fd_guard silent(butil::tcp_listen(address));
+  ASSERT_EQ(butil::get_local_side(silent, &address), 0);
+  brpc::ChannelOptions options;
+  options.protocol = "http";
+  options.connect_timeout_ms = -1;
+  brpc::Channel channel;
+  ASSERT_EQ(channel.Init(address, &options), 0);
+
+  // While our thread is held, the call cannot end.
+  Gate gate;
+  bthread_timer_t id = 0;
+  ASSERT_EQ(bthread_timer_add(&id, Soon(), StuckBrpcCallback, &gate), 0);
+  gate.entered.Wait();
+  std::thread opener([&] {
+    Await([] { return Number("bthread_timer_overdue_us") > 100'000; });
+    gate.open.CountDown();
+  });
+  brpc::Controller controller;
+  controller.set_timeout_ms(20);
+  channel.CallMethod(nullptr, &controller, nullptr, nullptr, nullptr);
+  EXPECT_TRUE(gate.passed);
+  EXPECT_EQ(controller.ErrorCode(), brpc::ERPCTIMEDOUT);
+  opener.join();
+}
+
+TEST(BrpcTest, ASleepIsNotShortAndCanBeInterrupted) {
+  const auto sleep = [](void* microseconds) -> void* {
+    const std::chrono::microseconds length(*static_cast<const uint32_t*>(microseconds));
+    const auto end = std::chrono::floor<std::chrono::microseconds>(Clock::now()) + length - 1us;
+    const bool slept = bthread_usleep(static_cast<uint64_t>(length.count())) == 0;
+    EXPECT_EQ(slept, length < 1s);
+    EXPECT_EQ(Clock::now() >= end, slept);
+    return nullptr;
+  };
+  for (uint32_t microseconds : {1'000U, 3'600'000'000U}) {
+    bthread_t sleeper = 0;
+    ASSERT_EQ(bthread_start_background(&sleeper, nullptr, sleep, &microseconds), 0);
+    if (microseconds > 1'000) {
+      Linger();
+      bthread_interrupt(sleeper);
+    }
+    bthread_join(sleeper, nullptr);
+  }
+}
+
+TEST(BrpcTest, AProgramsOwnTimerThreadKeepsItsTimersAndFreesItsNamesWhenItStops) {
+  bthread::TimerThreadOptions options;
+  options.bvar_prefix = "own";
+  bthread::TimerThread timers;
+  EXPECT_EQ(timers.schedule(Ignore, nullptr, {0, 0}), bthread::TimerThread::INVALID_TASK_ID);
+  ASSERT_EQ(timers.start(&options), 0);
+  const auto id = timers.schedule(Ignore, nullptr, butil::seconds_from_now(3600));
+  Await([] { return Text("own_pending") == "1"; });
+  timers.stop_and_join();
+  EXPECT_EQ(Text("own_pending"), "");
+  EXPECT_EQ(timers.unschedule(id), 0);
+}
+
+}  // namespace
+}  // namespace timer_thread
