@@ -1,0 +1,28 @@
+# Real brpc calls: one program, linked with and without us. It needs an installed brpc and protoc.
+find_program(PROTOC protoc)
+if(TARGET installed_brpc_static)
+  set(brpc installed_brpc_static)
+else()
+  set(brpc installed_brpc_shared)
+endif()
+if(NOT TARGET ${brpc})
+  return()
+elseif(NOT PROTOC)
+  message(STATUS "No protoc: leaving out the end-to-end benchmark of brpc")
+  return()
+endif()
+
+add_custom_command(OUTPUT echo.pb.cc echo.pb.h DEPENDS echo.proto
+  COMMAND ${PROTOC} --cpp_out=. -I${CMAKE_CURRENT_SOURCE_DIR} echo.proto)
+set_source_files_properties(echo.pb.cc PROPERTIES COMPILE_OPTIONS -w SKIP_UNITY_BUILD_INCLUSION ON)
+add_library(brpc_calls OBJECT calls.cc echo.pb.cc)
+target_include_directories(brpc_calls SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(brpc_calls PUBLIC ${brpc} Threads::Threads)
+
+add_executable(brpc_calls_stock)
+target_link_libraries(brpc_calls_stock PRIVATE brpc_calls)
+add_executable(brpc_calls_ours)
+target_link_libraries(brpc_calls_ours PRIVATE brpc_calls timer_thread::brpc)
+
+add_test(NAME bench_brpc_smoke
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compare.py --smoke ${CMAKE_CURRENT_BINARY_DIR})
