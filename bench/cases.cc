@@ -55,13 +55,17 @@ void AddRequests(Table& table) {
     c.repetitions = 5;
     return c;
   };
-  add("server/1024", Workload::kServer, kAll).requests = 30'000;
+  const auto add_server = [&](const char* name, size_t live) {
+    Case& c = add(name, Workload::kServer, kAll);
+    c.live = live;
+    c.requests = 20'000;
+    c.repetitions = 7;
+  };
+  add_server("server/1024", 1024);
   table.Vary("c_api").use = Use::kCApi;
   table.Vary("reschedule").use = Use::kReschedule;
   table.Vary("shared_ptr").use = Use::kSharedPtr;
-  Case& server = add("server/131k", Workload::kServer, kAll);
-  server.live = k131k;
-  server.requests = 30'000;
+  add_server("server/131k", k131k);
 
   add("loop/1024", Workload::kChurn, kAll).duration = 100 * kMs;
   table.Vary("shared_ptr").use = Use::kSharedPtr;
@@ -112,7 +116,7 @@ void AddLateness(Table& table) {
     c.spread = spread;
     return c;
   };
-  add_storm("lateness/storm", kSec).repetitions = 5;
+  add_storm("lateness/storm", kSec);
   table.Vary("long_slice").short_slice = false;
   add_storm("lateness/one_deadline", 0).other_repetitions = 1;
 
@@ -173,9 +177,9 @@ void AddBuckets(Table& table, bool smoke) {
 
 void AddModel(Table& table, bool smoke) {
   for (const std::string kind : {"own", "foreign", "max_pending", "executor"}) {
-    for (const size_t cores : {2U, 8U, 32U, 128U, 256U}) {
+    for (const size_t cores : {2U, 8U, 32U, 128U}) {
       if (smoke && cores > 8) continue;
-      // In buckets for each core. The last is the default, up to 256 cores.
+      // In buckets for each core. The last is the default.
       for (const auto& [share, buckets] :
            {std::pair("quarter", (cores + 3) / 4), {"one", cores}, {"four", 4 * cores}}) {
         if (kind != "own" && buckets != 4 * cores) continue;

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <fstream>
+#include <numeric>
 #include <string>
 #include <thread>
 
@@ -174,6 +175,13 @@ uint64_t MeasureRequests(const Case& c, const RequestLoad& load) {
 double Median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   return values[values.size() / 2];
+}
+
+double TrimmedMean(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  const auto cut = static_cast<std::ptrdiff_t>(values.size() / 50);
+  return std::accumulate(values.begin() + cut, values.end() - cut, 0.0) /
+         static_cast<double>(values.end() - values.begin() - 2 * cut);
 }
 
 void Report(const char* counter, double value) { std::printf("%s %.9g\n", counter, value); }

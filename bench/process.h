@@ -77,6 +77,8 @@ struct RequestLoad {
 uint64_t MeasureRequests(const Case& c, const RequestLoad& load);
 
 double Median(std::vector<double> values);
+// Without the least and the greatest 2%.
+double TrimmedMean(std::vector<double> values);
 
 void Report(const char* counter, double value);
 

@@ -3,10 +3,8 @@
 #ifndef BENCH_WORKLOADS_REQUESTS_H_
 #define BENCH_WORKLOADS_REQUESTS_H_
 
-#include <algorithm>
 #include <atomic>
 #include <deque>
-#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -16,47 +14,49 @@
 namespace bench {
 
 // The timeout is 2% of such a request, and the machine's speed drifts by more. So short chunks of
-// requests with it and without it take turns, and each is compared with its two neighbours.
+// requests with it and without it are compared in pairs.
 template <class Timers>
 void Server(Timers& timers, const Case& c) {
-  constexpr size_t kChunk = 50;
+  // A chunk is far shorter than a time slice, so that the median is of chunks that ran unbroken.
+  constexpr size_t kChunk = 10;
   Work work(/*bytes=*/4 << 20, /*writes=*/5000);
   Producer<Timers> producer(timers, c, 0);
-  const auto cpu_per_request = [](auto chunk) {
-    const Nanos before = ThreadCpu();
-    chunk();
-    return static_cast<double>(ThreadCpu() - before) / kChunk;
+  const auto with_timeouts = [&](size_t count) { producer.Make(count, [&] { work.Do(); }); };
+  const auto without = [&](size_t count) {
+    for (; count > 0; --count) work.Do();
   };
-  const auto with_timeouts = [&] {
-    timers.Poll(MonotonicNow());
-    producer.Make(kChunk, [&] { work.Do(); });
-  };
-  const auto without = [&] {
-    for (size_t i = 0; i < kChunk; ++i) work.Do();
+  const auto time_per_request = [](auto make) {
+    make(1);  // It meets the caches as the other kind of chunk left them.
+    const Nanos before = MonotonicNow();
+    make(kChunk);
+    return static_cast<double>(MonotonicNow() - before) / kChunk;
   };
 
   producer.Fill();
   producer.Run(INT64_MAX, 2 * c.live);  // Filling leaves the timers in order in memory.
-  const size_t chunks = c.requests / kChunk;
-  for (size_t i = 0; i < std::min<size_t>(chunks, 150); ++i) with_timeouts();  // Pools grow.
+  with_timeouts(c.requests / 8);
   Settle(c);
 
-  std::vector<double> added(chunks), bare(chunks + 1);
+  const size_t pairs = c.requests / (kChunk + 1);
+  std::vector<double> added(pairs), bare(pairs);
+  Random random(1);
   const OtherThreads timer_thread;
-  bare[0] = cpu_per_request(without);
-  for (size_t i = 0; i < chunks; ++i) {
-    const double with = cpu_per_request(with_timeouts);
-    bare[i + 1] = cpu_per_request(without);
-    added[i] = with - (bare[i] + bare[i + 1]) / 2;
+  for (size_t i = 0; i < pairs; ++i) {
+    timers.Poll(MonotonicNow());
+    // A fixed order would fall into step with the kernel's time slices.
+    const bool bare_first = random.Below(2) == 0;
+    if (bare_first) bare[i] = time_per_request(without);
+    const double with = time_per_request(with_timeouts);
+    if (!bare_first) bare[i] = time_per_request(without);
+    added[i] = with - bare[i];
   }
   Settle(c);
   const double background =
-      static_cast<double>(timer_thread.Cpu()) / static_cast<double>(chunks * kChunk);
+      static_cast<double>(timer_thread.Cpu()) / static_cast<double>(pairs * (kChunk + 1));
   Report("cpu_ns", Median(added) + background);
   Report("caller_ns", Median(added));
-  // Noisier, but it would show a rare and large cost that the median hides.
-  Report("caller_mean_ns",
-         std::accumulate(added.begin(), added.end(), 0.0) / static_cast<double>(chunks));
+  // Noisier, but it shows a cost that too few requests pay to move the median.
+  Report("caller_mean_ns", TrimmedMean(added));
   Report("timer_thread_ns", background);
   Report("work_ns", Median(bare));
   producer.CancelAll();
