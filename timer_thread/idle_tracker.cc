@@ -141,8 +141,8 @@ class IdleTracker::State final : public internal::SharedTimer {
 
  private:
   std::optional<Nanos> Work(int& budget) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const Nanos now = Now();
-    if (now >= next_tick_) Tick();
+    Nanos now = Now();
+    if (now >= next_tick_) now = Tick();
     for (; budget > 0; --budget) {
       if (wheel_.CollectOne()) continue;
       if (NextDue() <= now) {
@@ -180,7 +180,8 @@ class IdleTracker::State final : public internal::SharedTimer {
     return internal::Add(wheel_.NextDue(), stalled_for_);
   }
 
-  void Tick() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+  // Returns the time that it read. What the end of a stall makes due is due only from then.
+  Nanos Tick() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const bool epoch_ended = wheel_.EndEpoch();
     const Nanos now = Now();
     const Nanos last_tick = next_tick_ - rules_.tick;
@@ -188,6 +189,7 @@ class IdleTracker::State final : public internal::SharedTimer {
     if (epoch_ended) wheel_.SetDue(internal::Add(now - stalled_for_, rules_.limit));
     next_tick_ = internal::Add(now, rules_.tick);
     left_to_sweep_ = ShareToSweep(now - last_tick);
+    return now;
   }
 
   // A stall may have begun right after the last tick, so the wheel's time goes back to that tick.

@@ -7,9 +7,10 @@
 //
 // Every method is thread-safe, and may be called from the callback.
 //
-// Time. A connection is reported never before `limit` has passed since Add or Touch was last called
-// for it, and at most one `tick` later. The scheduler's lateness adds to that twice: a call reads
-// no clock, so the silence counts from when the next tick has run; and the report is a timer too.
+// Time. A connection is reported never before `limit`, less any spread, has passed since Add or
+// Touch was last called for it, and at most one `tick` after the limit. The scheduler's lateness
+// adds to that twice: a call reads no clock, so the silence counts from when the next tick has run,
+// even if a stall holds that up; and the report is a timer too.
 //
 // Stalls. A tick that runs late by more than a quarter of the limit, and by more than a tick, ends
 // a stall. Our own stall is not the peer's silence, so a tracker from Create does not count the
