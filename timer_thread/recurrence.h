@@ -59,8 +59,8 @@ class Recurrence {
   // typographic dashes, spaces and quotes of UTF-8.
   //
   // CRON_TZ=Asia/Tokyo or TZ=Asia/Tokyo in front takes the place of `zone`. It must be a name in
-  // the time zone database, in that case: no other file is opened. Abseil remembers each name that
-  // it is asked for until the process ends, an unknown one too.
+  // the time zone database, capitals and all: no other file is opened. Abseil remembers each name
+  // that it is asked for until the process ends, an unknown one too.
   //
   // A field that starts with * or ? is a wildcard. If neither day field is one, a day need match
   // only one of them. If the minute or the hour is one, or starts with 0/, and has several values,

@@ -160,10 +160,10 @@ class FieldReader {
       Fail("H, a value from a hash, is not supported: choose one",
            bounds.empty() ? (step ? starred : absl::StrCat(field().least))
            : step         ? absl::StrCat(Cut(bounds, ')').first, "/", *step)
-                          : std::string(Cut(bounds, '-').first));
+                          : std::string{Cut(bounds, '-').first});
     } else if (high && !step && (low.empty() || IsNumber(low))) {
       Fail("~, a random value, is not supported: choose one",
-           low.empty() ? absl::StrCat(field().least) : std::string(low));
+           low.empty() ? absl::StrCat(field().least) : std::string{low});
     }
   }
 

@@ -203,7 +203,7 @@ std::optional<Fault> ReadWords(absl::string_view text, CalendarRule& rule) {
   if (words.empty()) return TooFewWords(words);
   if (words[0][0] == '@') return ReadNickname(words, rule);
   if (words[0][0] == '#')
-    return Fault{"the # in front makes it a comment", std::string(text.substr(1))};
+    return Fault{"the # in front makes it a comment", std::string{text.substr(1)}};
   if (std::optional<Fault> fault = FindStrayCharacter(words)) return fault;
   if (words.size() < kFieldCount) return TooFewWords(words);
   if (words.size() > kFieldCount) return TooManyWords(words);

@@ -44,7 +44,7 @@ std::string Capitalized(absl::string_view name) {
 
 std::optional<Fault> ReadZone(absl::string_view name, absl::TimeZone& zone) {
   absl::TimeZone loaded;
-  if (HasTheFormOfAZone(name) && absl::LoadTimeZone(std::string(name), &loaded)) {
+  if (HasTheFormOfAZone(name) && absl::LoadTimeZone(std::string{name}, &loaded)) {
     zone = loaded;
     return std::nullopt;
   }
@@ -57,7 +57,7 @@ std::optional<Fault> ReadZone(absl::string_view name, absl::TimeZone& zone) {
     const size_t at = name.rfind(kFolder);
     return Fault{
         absl::StrCat(subject, " is a path", kAdvice),
-        at == absl::string_view::npos ? "" : std::string(name.substr(at + kFolder.size()))};
+        at == absl::string_view::npos ? "" : std::string{name.substr(at + kFolder.size())}};
   }
   const std::string usual = Capitalized(name);
   return Fault{absl::StrCat(subject, " is not in this system's time zone database", kAdvice),
