@@ -5,7 +5,7 @@ endif()
 
 get_target_property(sources timer_thread SOURCES)
 list(FILTER sources INCLUDE REGEX
-  "^(internal/|histogram|idle_tracker|pollable_scheduler|scheduler|timer_id|timer_thread)")
+  "^(internal/|histogram|idle_tracker|pollable_scheduler|scheduler|timer_)")
 list(FILTER sources EXCLUDE REGEX "^internal/base/(counter|futex_.*|platform)\\.cc$")
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/timer_thread/)
 
@@ -21,8 +21,8 @@ target_link_libraries(timer_thread_modelled PUBLIC
   ${CMAKE_DL_LIBS})
 
 add_executable(timer_thread_explore
-  canaries.cc counting_scenarios.cc heap.cc idle_scenarios.cc main.cc memory.cc mixed_scenarios.cc
-  rig.cc scheduler_scenarios.cc search.cc timerfd.cc world.cc)
+  canaries.cc counting_scenarios.cc group_scenarios.cc heap.cc idle_scenarios.cc main.cc memory.cc
+  mixed_scenarios.cc rig.cc scheduler_scenarios.cc search.cc timerfd.cc world.cc)
 target_link_libraries(timer_thread_explore PRIVATE timer_thread_modelled absl::flags_parse)
 
 # A sanitizer cannot follow the fibers, and the model has its own checks for races and the heap.

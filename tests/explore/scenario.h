@@ -26,6 +26,9 @@ std::vector<Scenario> CountingScenarios();
 // The same for an IdleTracker.
 std::vector<Scenario> IdleScenarios();
 
+// The same for a TimerGroup.
+std::vector<Scenario> GroupScenarios();
+
 // Large ones, in which threads pick their operations.
 std::vector<Scenario> MixedScenarios();
 

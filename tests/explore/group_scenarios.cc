@@ -1,0 +1,202 @@
+// Races between the methods of a TimerGroup and its timers.
+
+#include <array>
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "tests/explore/rig.h"
+#include "tests/explore/scenario.h"
+#include "timer_thread/timer_group.h"
+
+namespace timer_thread::explore {
+namespace {
+
+// A group, and a ledger of its callables, which all use one connection.
+class GroupRig {
+ public:
+  enum class Act { kNothing, kClose, kDestroy };
+
+  explicit GroupRig(bool executor = false) : rig_(Options(executor)) {}
+
+  // Leaves the driver about to wake for kSoon. An unrelated timer follows, which the Rig requires
+  // to fire whoever is frozen.
+  void Approach() {
+    rig_.NewTimer().Schedule(kSoon + kMillisecond / 2);
+    RunUntil(kSoon - 1);
+    MoveClockTo(kSoon);
+  }
+
+  TimerId Schedule(size_t index, Nanos deadline, Act act = Act::kNothing) {
+    const MayWait for_the_group;
+    const bool closed_before = Observed().closed_;
+    const TimerId id = group_->ScheduleAt(
+        internal::ToTimePoint(deadline),
+        [act, self = Hold(this, {index})] { self->Run(self.get_deleter().index, act); });
+    Check(!id || !closed_before, "a closed group accepted a timer");
+    if (id) Observed().timers_[index].accepted = true;
+    CheckEndedIfClosed(act == Act::kDestroy ? std::optional(index) : std::nullopt);
+    return id;
+  }
+
+  void Cancel(TimerId id) { group_->Cancel(id); }
+
+  void Close() {
+    const MayWait for_the_callbacks;
+    group_->Close();
+    Observed().closed_ = true;
+    CheckEndedIfClosed();
+    for (Record& timer : timers_) CurrentView().Read(timer.results, Site::Here());
+  }
+
+  // As the owner of a connection does.
+  void Destroy(std::optional<size_t> own = std::nullopt) {
+    const MayWait for_the_callbacks;
+    group_.reset();
+    Observed().closed_ = true;
+    CheckEndedIfClosed(own);
+    CurrentView().Write(connection_, Site::Here());
+  }
+
+  Rig& rig() { return rig_; }
+  bool ran(size_t index) { return Observed().timers_[index].ran; }
+
+ private:
+  struct Record {
+    Plain results;
+    bool accepted = false;
+    bool ran = false;
+    bool destroyed = false;
+  };
+
+  struct Ending {
+    void operator()(GroupRig* self) const {
+      Step(Site::Here());
+      self->Observed().timers_[index].destroyed = true;
+    }
+    size_t index;
+  };
+  using Hold = std::unique_ptr<GroupRig, Ending>;
+
+  static RigOptions Options(bool executor) {
+    RigOptions options;
+    options.add_on = true;
+    options.executor = executor;
+    return options;
+  }
+
+  GroupRig& Observed() {
+    CurrentView().Observe(ghost_);
+    return *this;
+  }
+
+  void Run(size_t index, Act act) {
+    Step(Site::Here());
+    Check(!Observed().closed_, "a callback started after Close had returned");
+    timers_[index].ran = true;
+    if (act == Act::kDestroy) return Destroy(index);
+    if (act == Act::kClose) {
+      const MayWait for_the_other_callbacks;
+      in_callbacks_.Close();
+    }
+    CurrentView().Read(connection_, Site::Here());
+    CurrentView().Write(timers_[index].results, Site::Here());
+  }
+
+  void CheckEndedIfClosed(std::optional<size_t> own = std::nullopt) {
+    if (!Observed().closed_) return;
+    for (size_t i = 0; i < timers_.size(); ++i) {
+      Check(!timers_[i].accepted || timers_[i].destroyed || i == own,
+            "a callable outlived the Close of its group");
+    }
+  }
+
+  Ghost ghost_;
+  Plain connection_;
+  std::array<Record, 3> timers_;
+  bool closed_ = false;
+  Rig rig_;
+  std::unique_ptr<TimerGroup> group_ = std::make_unique<TimerGroup>(rig_.scheduler());
+  TimerGroup& in_callbacks_ = *group_;  // Valid while the destructor waits for them.
+};
+
+void GroupDestructionAgainstFire() {
+  GroupRig rig;
+  rig.Schedule(0, kSoon);
+  rig.Schedule(1, kLater);
+  rig.Approach();
+  Race({[&] { rig.Destroy(); }});
+}
+
+void GroupTwoClosesAgainstFire() {
+  GroupRig rig;
+  rig.Schedule(0, kSoon);
+  rig.Approach();
+  Race({[&] { rig.Close(); }, [&] { rig.Close(); }});
+}
+
+// The group may have had no timer yet.
+void GroupCloseAgainstSchedule() {
+  GroupRig rig;
+  if (Pick(2) == 1) rig.Schedule(0, kLater);
+  Race({[&] { rig.Schedule(1, kLater); }, [&] { rig.Close(); }});
+}
+
+void GroupFirstTwoSchedules() {
+  GroupRig rig;
+  AllowAllocationFailures();
+  Race({[&] { rig.Schedule(0, kLater); }, [&] { rig.Schedule(1, kLater); }});
+  rig.Close();
+}
+
+// The timer may end while the mutex is taken, and the new one before its Schedule has returned.
+void GroupScheduleAgainstFire() {
+  GroupRig rig;
+  rig.Schedule(0, kSoon);
+  rig.Approach();
+  Race({[&] { rig.Schedule(1, kSoon); }});
+  RunUntil(kLater);
+  Check(rig.ran(0) && rig.ran(1), "a timer of an open group did not run");
+  rig.Destroy();
+}
+
+void GroupCancelAgainstCloseAndFire() {
+  GroupRig rig;
+  rig.Schedule(0, kSoon);
+  const TimerId id = rig.Schedule(1, kLater);
+  rig.Approach();
+  Race({[&] { rig.Cancel(id); }, [&] { rig.Close(); }});
+}
+
+// By the callback of the timer that is being armed.
+void GroupDestroyedInSchedule() {
+  GroupRig rig;
+  rig.Schedule(0, kLater);
+  Race({[&] { rig.Schedule(1, kStart, GroupRig::Act::kDestroy); }});
+}
+
+void GroupClosedByTwoJobs() {
+  GroupRig rig(/*executor=*/true);
+  rig.Schedule(0, kSoon, GroupRig::Act::kClose);
+  rig.Schedule(1, kSoon, Pick(2) == 0 ? GroupRig::Act::kClose : GroupRig::Act::kDestroy);
+  RunUntil(kSoon);
+  Race({[&] { rig.rig().RunJob(); }, [&] { rig.rig().RunJob(); }});
+}
+
+}  // namespace
+
+std::vector<Scenario> GroupScenarios() {
+  return {
+      {"group_destruction_vs_fire", GroupDestructionAgainstFire, 3},
+      {"group_two_closes_vs_fire", GroupTwoClosesAgainstFire, 2},
+      {"group_close_vs_schedule", GroupCloseAgainstSchedule, 2},
+      {"group_first_two_schedules", GroupFirstTwoSchedules, 2},
+      {"group_schedule_vs_fire", GroupScheduleAgainstFire, 2},
+      {"group_cancel_vs_close_and_fire", GroupCancelAgainstCloseAndFire, 2},
+      {"group_destroyed_in_schedule", GroupDestroyedInSchedule, 2},
+      {"group_closed_by_two_jobs", GroupClosedByTwoJobs, 2},
+  };
+}
+
+}  // namespace timer_thread::explore
