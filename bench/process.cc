@@ -179,7 +179,7 @@ double Median(std::vector<double> values) {
 
 double TrimmedMean(std::vector<double> values) {
   std::sort(values.begin(), values.end());
-  const auto cut = static_cast<std::ptrdiff_t>(values.size() / 50);
+  const auto cut = static_cast<std::ptrdiff_t>(values.size() / 10);
   return std::accumulate(values.begin() + cut, values.end() - cut, 0.0) /
          static_cast<double>(values.end() - values.begin() - 2 * cut);
 }

@@ -77,7 +77,7 @@ struct RequestLoad {
 uint64_t MeasureRequests(const Case& c, const RequestLoad& load);
 
 double Median(std::vector<double> values);
-// Without the least and the greatest 2%.
+// Without the least and the greatest tenth.
 double TrimmedMean(std::vector<double> values);
 
 void Report(const char* counter, double value);

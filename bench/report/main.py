@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes a benchmark run between the markers of the manual and the README, and draws plots."""
+"""Writes benchmark runs between the markers of the manual and the README, and draws plots."""
 
 import argparse
 import re
@@ -10,27 +10,37 @@ from results import Results
 from tables import all_tables
 
 
+def fill(page: Path, tables: dict[str, str]) -> None:
+    def replace(found: re.Match[str]) -> str:
+        if found[2] not in tables:
+            print(f"{page}: the table '{found[2]}' was not measured, and stays as it was")
+            return found[0]
+        return f"{found[1]}\n{tables[found[2]]}\n{found[3]}"
+
+    page.write_text(re.sub(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", replace,
+                           page.read_text(), flags=re.DOTALL))
+    print(f"{page}: written")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("json", type=Path, nargs="+",
-                        help="whole runs of tools/run bench and bench_grpc, and any others")
-    parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs")
+    parser.add_argument("build", type=Path, help="the directory of bench.json. Any bench_*.json is "
+                        "pooled with it, and any bench_NAME.md is pasted in as the table NAME")
+    parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs",
+                        help="the directory of performance.md, beside README.md")
     arguments = parser.parse_args()
+    build: Path = arguments.build
     try:
-        results = Results(arguments.json)
-    except (OSError, ValueError, KeyError) as error:
-        parser.error(f"cannot read that as Google Benchmark's JSON: {error!r}")
-    sampled = (("real/1024", "ours", "cpu_ns"), ("idle_tracker", "parts", "touch_ns"),
-               ("grpc/calls/ours", "grpc_calls", "cpu_ns"))
-    if not all(results.samples(*key) for key in sampled):
-        parser.error("without whole runs of bench and bench_grpc, some tables would be emptied")
+        results = Results([build / "bench.json", *sorted(build.glob("bench_*.json"))])
+        tables = all_tables(results)
+    except (OSError, ValueError, LookupError) as error:
+        parser.error(f"this needs a whole run of tools/run bench: {error}")
+    for printed in build.glob("bench_*.md"):
+        unpadded = re.sub(r" *\| *", "|", printed.read_text().strip())  # As our own tables are.
+        tables[printed.stem.removeprefix("bench_")] = unpadded + "\n"
 
-    tables = all_tables(results)
-    for page in (arguments.docs / "performance.md", arguments.docs.parent / "README.md"):
-        page.write_text(re.sub(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)",
-                               lambda found: f"{found[1]}\n{tables[found[2]]}\n{found[3]}",
-                               page.read_text(), flags=re.DOTALL))
-        print(f"Wrote the tables of {page}. Its prose is yours to check.")
+    fill(arguments.docs / "performance.md", tables)
+    fill(arguments.docs.parent / "README.md", tables)
     draw_all(results, arguments.docs / "plots")
 
 

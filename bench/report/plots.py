@@ -1,4 +1,4 @@
-"""The SVG plots of docs/performance.md."""
+"""The SVG plots of docs/performance.md and the README."""
 
 from pathlib import Path
 
@@ -10,38 +10,26 @@ import rows
 from results import Results
 from tables import number
 
-COLOURS = {"ours": "#0b6bcb", "compat": "#7db4ea", "brpc": "#d9822b", "floor": "#dddddd"}
+COLOURS = {"ours": "#0b6bcb", "brpc": "#d9822b", "floor": "#dddddd"}
+NOTES = {"intrusive_wheel": " (one thread)", "folly_wheel": " (one thread)", "floor": " (no timer)"}
 
 
-def bars(axes: Axes, results: Results, case: str, counter: str, title: str) -> None:
-    medians = ((results.median(case, name, counter), name) for name in rows.CONTENDERS
-               if name != "floor" or case.startswith("lateness"))
+def bars(axes: Axes, results: Results, row: rows.Row) -> None:
+    medians = ((results.median(row.case, name, row.counter), name) for name in rows.CONTENDERS)
     ranked = sorted(((value, name) for value, name in medians if value), reverse=True)
-    drawn = axes.barh([rows.CONTENDERS[name] for _, name in ranked], [value for value, _ in ranked],
+    values = [value for value, _ in ranked]
+    drawn = axes.barh([rows.CONTENDERS[name] + NOTES.get(name, "") for _, name in ranked], values,
                       color=[COLOURS.get(name, "#999999") for _, name in ranked])
-    axes.bar_label(drawn, [number(value) for value, _ in ranked], padding=3)
-    axes.set(xscale="log", title=title, xlabel="log scale; lower is better")
-    if ranked:
-        axes.set_xlim(ranked[-1][0] / 3, ranked[0][0] * 8)
+    axes.bar_label(drawn, list(map(number, values)), padding=3)
+    axes.set_title(row.title, loc="left", fontsize="medium", fontweight="bold")
+    axes.set(xlim=(0, values[0] * 1.15), xticks=[])
+    axes.spines["bottom"].set_visible(False)
 
 
-def panels(results: Results, *specs: tuple[str, str, str]) -> Figure:
-    figure = Figure(figsize=(12, 3.8), layout="constrained")
-    for axes, (case, counter, title) in zip(figure.subplots(1, len(specs)), specs):
-        bars(axes, results, case, counter, title)
-    return figure
-
-
-def outage(results: Results) -> Figure:
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for text, case, contender in rows.OUTAGE:
-        if trace := results.trace(case, contender):
-            axes.plot(*zip(*trace), label=text, color=COLOURS[contender],
-                      linestyle="--" if "wakeup" in case else "-")
-    axes.set(title="Resident memory through an outage and after it", xlabel="seconds", ylabel="MB",
-             xlim=(0, None), ylim=(0, None))
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+def rivals(results: Results) -> Figure:
+    figure = Figure(figsize=(11, 4.6), layout="constrained")
+    for axes, row in zip(figure.subplots(2, 2).flat, rows.PANELS):
+        bars(axes, results, row)
     return figure
 
 
@@ -60,8 +48,8 @@ def bucket_lines(axes: Axes, results: Results, canceller: str, counter: str) -> 
 
 def buckets(results: Results) -> Figure:
     counters = {"cpu_ns": "CPU per request, ns", "wall_ns": "Wall time per request, ns",
-                "contended_per_M": "Contended locks per 1M", "wakeups_per_M": "Wake-ups per 1M"}
-    figure = Figure(figsize=(11, 9), layout="constrained")
+                "contended_per_M": "Contended locks per 1M"}
+    figure = Figure(figsize=(11, 7), layout="constrained")
     grid = figure.subplots(len(counters), 2, sharex=True, sharey="row")
     for line, (counter, text) in zip(grid, counters.items()):
         for axes, canceller in zip(line, ("same", "other")):
@@ -78,17 +66,6 @@ def buckets(results: Results) -> Figure:
 def draw_all(results: Results, directory: Path) -> None:
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "timer_thread",
                                 "axes.spines.top": False, "axes.spines.right": False})
-    real_call = panels(results, *((f"real/{size}", "cpu_ns", f"{text} in flight") for size, text in
-                                  (("1024", "1,024"), ("131k", "131k"), ("1M", "1M"))))
-    real_call.suptitle("CPU for a cancel and a new 30 s timeout, the clock included, in ns")
-    figures = {
-        "rivals": real_call,
-        "outage": outage(results),
-        "lateness": panels(results, ("lateness/idle", "p50_us", "Idle: median, µs"),
-                           ("lateness/storm", "p99_us", "1M within a second: p99, µs"),
-                           ("lateness/one_deadline", "p99_us", "1M on one deadline: p99, µs")),
-        "buckets": buckets(results),
-    }
     directory.mkdir(exist_ok=True)
-    for name, figure in figures.items():
+    for name, figure in (("rivals", rivals(results)), ("buckets", buckets(results))):
         figure.savefig(directory / f"{name}.svg", metadata={"Date": None, "Creator": None})

@@ -1,12 +1,11 @@
 """Google Benchmark's JSON, as samples by case, contender and counter."""
 
 import json
-import re
 import statistics
 from collections import defaultdict
 from pathlib import Path
 
-COUNTERS = ("_ns", "_us", "_mb", "_per_M", "_per_timer", "_per_connection", "requests", "steps")
+COUNTERS = ("_ns", "_us", "_mb", "_per_M", "_per_timer", "_percent")
 
 
 class Results:
@@ -16,14 +15,11 @@ class Results:
         self.setting: dict[str, str] = {
             key.removeprefix("with_"): value for document in reversed(documents)
             for key, value in document["context"].items() if key.startswith("with_")}
-        self.oversubscribed: set[str] = set()
         self._samples: dict[tuple[str, str, str], list[float]] = defaultdict(list)
         for run in (run for document in documents for run in document["benchmarks"]):
             if run["run_type"] != "iteration":
                 continue
             case, contender = run["run_name"].partition("/iterations:")[0].rsplit("/", 1)
-            if run.get("label") == "oversubscribed":
-                self.oversubscribed.add(case)
             for counter, value in run.items():
                 if counter.endswith(COUNTERS):
                     self._samples[case, contender, counter].append(value)
@@ -35,19 +31,11 @@ class Results:
         samples = self.samples(case, contender, counter)
         return statistics.median(samples) if samples else None
 
-    def trace(self, case: str, contender: str) -> list[tuple[float, float]]:
-        """Seconds and resident MB, in order."""
-        times = (re.fullmatch(r"at_(\d+)ms_mb", key[2]) for key in self._samples
-                 if key[:2] == (case, contender))
-        return sorted(
-            (int(time[1]) / 1000, statistics.median(self.samples(case, contender, time[0])))
-            for time in times if time)
-
-    def hottest_line(self, case: str) -> tuple[str, float]:
-        """The function that last wrote it, and its transfers for each million requests."""
-        return next(((counter.split(":")[1], values[0])
-                     for (name, _, counter), values in self._samples.items()
-                     if name == case and counter.startswith("hottest:")), ("", 0))
+    def require(self, case: str, contender: str, counter: str) -> float:
+        median = self.median(case, contender, counter)
+        if median is None:
+            raise LookupError(f"the run has no {counter} for {case}/{contender}")
+        return median
 
     def numbers_after(self, prefix: str) -> list[int]:
         """The numbers that follow `prefix` in the names of cases, in order."""
