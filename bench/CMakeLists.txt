@@ -54,7 +54,6 @@ add_contender(model "model/machine.cc;model/worker.cc" timer_thread_on_many_core
 # Rivals take part if they are installed. Nothing here downloads or builds one.
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
-  pkg_check_modules(brpc QUIET brpc)
   pkg_check_modules(libevent QUIET IMPORTED_TARGET libevent_core libevent_pthreads)
 endif()
 # Not find_package(folly), which is a fatal error when any part of Boost is missing.
@@ -65,12 +64,9 @@ set(BENCH_VERSIONS "" CACHE STRING
   "NAME=VERSION;... for the report, where an installed rival does not tell its release or commit")
 set(versions "compiler=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}, ${CMAKE_BUILD_TYPE}")
 
-if(brpc_FOUND)
-  list(APPEND versions brpc=${brpc_VERSION})
-  # The archive, where a shared library lies beside it: its calls and thread-locals are cheaper.
-  list(TRANSFORM brpc_STATIC_LDFLAGS REPLACE "^-lbrpc$" "-l:libbrpc.a")
-  add_contender(brpc contenders/bthread.cc ${brpc_STATIC_LDFLAGS})
-  target_include_directories(worker_brpc SYSTEM PRIVATE ${brpc_INCLUDE_DIRS})
+if(TARGET installed_brpc_static)  # A shared library's calls and thread-locals cost more.
+  list(APPEND versions brpc=${installed_brpc_VERSION})
+  add_contender(brpc contenders/bthread.cc installed_brpc_static)
   target_compile_definitions(worker_brpc PRIVATE BENCH_REAL_BRPC)
 endif()
 if(gRPC_FOUND)

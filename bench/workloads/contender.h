@@ -19,8 +19,6 @@ namespace bench {
 
 using Function = void (*)(void*);
 
-inline void DoNothing(void* /*argument*/) {}
-
 struct Call {
   void operator()() const { function(argument); }
 
