@@ -255,7 +255,8 @@ TEST_F(TimerGroupTest, MemoryFollowsTheLiveTimers) {
 
   fill();
   for (size_t i = 0; i < ids.size() - groups.size(); ++i) timers_->Cancel(ids[i]);
-  EXPECT_LE(bytes_each(), empty + 128);
+  // The survivor, one that waits for the next timer, and a spare for each.
+  EXPECT_LE(bytes_each(), empty + int64_t{4} * 64);
 }
 #endif
 

@@ -136,10 +136,12 @@ void GroupTwoClosesAgainstFire() {
   Race({[&] { rig.Close(); }, [&] { rig.Close(); }});
 }
 
-// The group may have had no timer yet.
+// The group has had no timer, or has one, or has the place of one that has ended.
 void GroupCloseAgainstSchedule() {
   GroupRig rig;
-  if (Pick(2) == 1) rig.Schedule(0, kLater);
+  const uint32_t history = Pick(3);
+  const TimerId id = history == 0 ? TimerId() : rig.Schedule(0, kLater);
+  if (history == 2) rig.Cancel(id);
   Race({[&] { rig.Schedule(1, kLater); }, [&] { rig.Close(); }});
 }
 
@@ -169,6 +171,14 @@ void GroupCancelAgainstCloseAndFire() {
   Race({[&] { rig.Cancel(id); }, [&] { rig.Close(); }});
 }
 
+void GroupTwoCancelsAgainstSchedule() {
+  GroupRig rig;
+  const std::array<TimerId, 2> ids = {rig.Schedule(0, kLater), rig.Schedule(1, kLater)};
+  Race(
+      {[&] { rig.Cancel(ids[0]); }, [&] { rig.Cancel(ids[1]); }, [&] { rig.Schedule(2, kLater); }});
+  rig.Destroy();
+}
+
 // By the callback of the timer that is being armed.
 void GroupDestroyedInSchedule() {
   GroupRig rig;
@@ -194,6 +204,7 @@ std::vector<Scenario> GroupScenarios() {
       {"group_first_two_schedules", GroupFirstTwoSchedules, 2},
       {"group_schedule_vs_fire", GroupScheduleAgainstFire, 2},
       {"group_cancel_vs_close_and_fire", GroupCancelAgainstCloseAndFire, 2},
+      {"group_two_cancels_vs_schedule", GroupTwoCancelsAgainstSchedule, 1},
       {"group_destroyed_in_schedule", GroupDestroyedInSchedule, 2},
       {"group_closed_by_two_jobs", GroupClosedByTwoJobs, 2},
   };

@@ -53,11 +53,24 @@ void Roster::Unref() {
 }
 
 Member* Roster::Join(bool periodic) {
-  const MutexLock lock(mutex_);
-  const Member* ended = ended_.load();
-  if (ended == Sealed()) return nullptr;
-  if (ended != nullptr) RetireAll(ended_.exchange(nullptr));
+  Member* member = ended_.load();
+  if (member != nullptr && member != Sealed() && ended_.compare_exchange_strong(member, nullptr)) {
+    for (Member* rest = member->next_unused; rest != nullptr;) {
+      Leave(*std::exchange(rest, rest->next_unused));
+    }
+  } else {
+    member = List();
+    if (member == nullptr) return nullptr;
+  }
+  // The scheduler publishes these to the callable's users.
+  member->periodic = periodic;
+  member->holds.store(2, std::memory_order_relaxed);
+  return member;
+}
 
+Member* Roster::List() {
+  const MutexLock lock(mutex_);
+  if (ended_.load() == Sealed()) return nullptr;
   Member* member = &first_;
   if (!first_.over.load()) {
     if (spares_ == nullptr) {
@@ -70,19 +83,20 @@ Member* Roster::Join(bool periodic) {
     member->previous = std::exchange(first_.previous, member);
     member->previous->next = member;
   }
-  ++live_count_;
-  member->periodic = periodic;
-  // The mutex publishes these to a closer, and the scheduler to the callable's users.
-  member->id.store(Member::kArming, std::memory_order_relaxed);
-  member->holds.store(2, std::memory_order_relaxed);
-  member->dying.store(false, std::memory_order_relaxed);
+  listed_.store(listed_.load() + 1, std::memory_order_relaxed);
   member->over.store(false, std::memory_order_relaxed);
   return member;
 }
 
 // Each way out gives up the member with its last access to the roster, which may then be deleted.
 void Roster::Leave(Member& member) {
-  if (mutex_.TryLock()) {
+  // Before it can be taken again, for a closer must then not go by its last timer.
+  member.id.store(Member::kArming, std::memory_order_relaxed);
+  member.dying.store(false, std::memory_order_relaxed);
+
+  const bool waits_for_next_timer =
+      ended_.load() == nullptr && (listed_.load() > 1 || &member == &first_);
+  if (!waits_for_next_timer && mutex_.TryLock()) {
     const Member* ended = ended_.load();
     if (ended != Sealed()) {
       Retire(member);
@@ -100,15 +114,16 @@ void Roster::Leave(Member& member) {
 }
 
 void Roster::Retire(Member& member) {
-  assert(live_count_ > 0);
-  --live_count_;
+  assert(listed_.load() > 0);
+  const uint32_t listed = listed_.load() - 1;
+  listed_.store(listed, std::memory_order_relaxed);
   member.over.store(true, std::memory_order_relaxed);
   if (&member != &first_) {
     Unlink(member);
     member.next_unused = std::exchange(spares_, &member);
     ++spare_count_;
   }
-  KeepSpares(live_count_);
+  KeepSpares(listed > 1 ? listed : 0);  // The last member may end without coming here.
 }
 
 void Roster::RetireAll(Member* ended) {
@@ -177,10 +192,10 @@ bool Roster::Enter(Closer& closer, bool for_destructor) {
 
 // The references come first, for a member may drop its own as soon as it sees the seal.
 void Roster::Seal() {
-  const uint32_t listed = live_count_;
+  const uint32_t listed = listed_.load();
   references_.fetch_add(listed);
   RetireAll(ended_.exchange(Sealed()));
-  references_.fetch_sub(listed - live_count_);
+  references_.fetch_sub(listed - listed_.load());
   KeepSpares(0);
 }
 

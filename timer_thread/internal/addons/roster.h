@@ -1,8 +1,9 @@
 // Not public. The list of a TimerGroup's timers whose callables exist.
 //
-// While the group is open, a member that ends takes itself off the list. It may be on the timer
-// thread, so it does not wait for the mutex: if that is taken, it goes on the stack `ended_`, for
-// the next holder to take off.
+// While the group is open, a member that ends goes on the stack `ended_`, still listed, and the
+// next timer takes it from there with no lock. If that stack is not empty, the member takes them
+// all off the list instead. It may be on the timer thread, so it does that only if the mutex is
+// free.
 //
 // Close seals that stack. From then on a member that ends only marks itself as over, so the list
 // stands still, and each closer walks it with no lock while it cancels and waits. At the seal each
@@ -77,6 +78,7 @@ class Roster {
 
   Member* Sealed() { return reinterpret_cast<Member*>(&ended_); }
 
+  Member* List();
   bool Enter(Closer& closer, bool for_destructor);
   void Exit(Closer& closer);
   void Seal() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -92,8 +94,8 @@ class Roster {
   Atomic<uint32_t> references_{1};  // The group, each closer, and each member left at the seal.
 
   Mutex mutex_;
-  uint32_t live_count_ ABSL_GUARDED_BY(mutex_) = 0;   // Up to the seal.
-  uint32_t spare_count_ ABSL_GUARDED_BY(mutex_) = 0;  // At most live_count_.
+  Atomic<uint32_t> listed_{0};                        // Up to the seal. Written under the mutex.
+  uint32_t spare_count_ ABSL_GUARDED_BY(mutex_) = 0;  // At most listed_.
   Member* spares_ ABSL_GUARDED_BY(mutex_) = nullptr;
   Closer* closers_ ABSL_GUARDED_BY(mutex_) = nullptr;
 
