@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <asio/awaitable.hpp>
 #include <asio/co_spawn.hpp>
-#include <asio/experimental/awaitable_operators.hpp>
 #include <asio/io_context.hpp>
 #include <asio/ip/tcp.hpp>
+#include <asio/redirect_error.hpp>
 #include <asio/use_awaitable.hpp>
 #include <asio/write.hpp>
 #include <chrono>
@@ -15,7 +15,6 @@
 #include <iostream>
 #include <thread>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "timer_thread/integrations/asio.h"
@@ -24,7 +23,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using asio::use_awaitable;
-using asio::experimental::awaitable_operators::operator||;
 using asio::ip::tcp;
 
 constexpr int kCallsPerThread = 100;
@@ -45,13 +43,17 @@ asio::awaitable<void> MakeCalls(tcp::socket socket, timer_thread::Scheduler& tim
     const timer_thread::TimePoint deadline = timers.DeadlineAfter(IsIgnored(request) ? 10ms : 30s);
     co_await asio::async_write(socket, asio::buffer(&request, 1), use_awaitable);
     char reply = 0;
-    const auto first = co_await (socket.async_read_some(asio::buffer(&reply, 1), use_awaitable) ||
-                                 timer_thread::AsyncSleepUntil(timers, deadline, use_awaitable));
-    if (first.index() == 0) {  // The read came first, and the sleep is cancelled.
+    asio::error_code error;
+    co_await socket.async_read_some(
+        asio::buffer(&reply, 1),
+        timer_thread::WithDeadline(timers, deadline, asio::redirect_error(use_awaitable, error)));
+    if (!error) {
       if (reply == request) ++totals.replies;
-    } else {
+    } else if (error == asio::error::timed_out) {
       ++totals.timeouts;
       if (timers.Now() < deadline) ++totals.early_timeouts;
+    } else {
+      throw asio::system_error(error);
     }
   }
 }

@@ -1,62 +1,10 @@
-// Compiled once for standalone Asio and once for Boost's.
-
-#include "timer_thread/integrations/asio.h"
-
-#include <unistd.h>
-
-#include <cmath>
-#include <future>
-#include <random>
-
-#ifdef TIMER_THREAD_BOOST_ASIO
-#include <boost/asio/bind_cancellation_slot.hpp>
-#include <boost/asio/bind_executor.hpp>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/detached.hpp>
-#include <boost/asio/experimental/awaitable_operators.hpp>
-#include <boost/asio/io_context_strand.hpp>
-#include <boost/asio/strand.hpp>
-#include <boost/asio/use_awaitable.hpp>
-#include <boost/asio/use_future.hpp>
-namespace asio = boost::asio;
-using ErrorCode = boost::system::error_code;
-#else
-#include <asio/bind_cancellation_slot.hpp>
-#include <asio/bind_executor.hpp>
-#include <asio/co_spawn.hpp>
-#include <asio/detached.hpp>
-#include <asio/experimental/awaitable_operators.hpp>
-#include <asio/io_context_strand.hpp>
-#include <asio/strand.hpp>
-#include <asio/use_awaitable.hpp>
-#include <asio/use_future.hpp>
-using ErrorCode = asio::error_code;
-#endif
-
-#include "tests/support/support.h"
+#include "tests/asio/support.h"
+#include "tools/stress/hold.h"
 
 namespace timer_thread {
 namespace {
 
 using asio::experimental::awaitable_operators::operator||;
-using Results = std::vector<ErrorCode>;
-
-const ErrorCode kElapsed;
-const ErrorCode kAborted = asio::error::operation_aborted;
-
-// Most tests share this one type of handler, because each type is slow to compile.
-using Completion = absl::AnyInvocable<void(ErrorCode)>;
-
-auto On(asio::io_context& io, Completion completion, asio::cancellation_slot slot = {}) {
-  return asio::bind_cancellation_slot(slot, asio::bind_executor(io, std::move(completion)));
-}
-
-// Calls `on_run` when it runs and `on_destroy` when it is destroyed.
-Completion Watched(std::function<void()> on_run, std::function<void()> on_destroy) {
-  return [callback = WithDestructor(std::move(on_run), std::move(on_destroy))](ErrorCode) mutable {
-    callback();
-  };
-}
 
 class AsioSleepTest : public testing::Test {
  protected:
@@ -86,7 +34,7 @@ TEST_F(AsioSleepTest, ElapsesAtItsTimeAndIsWorkUntilThen) {
   EXPECT_EQ(Poll(), Results());
   EXPECT_FALSE(io_.stopped());
   timers_->Advance(1ns);
-  EXPECT_EQ(Poll(), Results({kElapsed, kElapsed}));
+  EXPECT_EQ(Poll(), Results({kSuccess, kSuccess}));
   EXPECT_TRUE(io_.stopped());
 }
 
@@ -100,7 +48,7 @@ TEST_F(AsioSleepTest, IsNotCompletedInlineOnTheLoopsOwnThreadEither) {
     AsyncSleepFor(*timers_, 1s, Record());
     EXPECT_EQ(results_, Results());
   });
-  EXPECT_EQ(Poll(), Results({kElapsed, kAborted, kAborted}));
+  EXPECT_EQ(Poll(), Results({kSuccess, kAborted, kAborted}));
 }
 
 TEST_F(AsioSleepTest, EachTypeOfCancellationAbortsItOnceAndFreesTheTimer) {
@@ -121,7 +69,7 @@ TEST_F(AsioSleepTest, ALateSignalChangesNothingEvenWithTheSchedulerGone) {
   AsyncSleepFor(*timers_, 1s, Record(signal_.slot()));
   timers_->Advance(1s);
   signal_.emit(asio::cancellation_type::all);
-  EXPECT_EQ(Poll(), Results({kElapsed}));
+  EXPECT_EQ(Poll(), Results({kSuccess}));
   timers_.reset();
   signal_.emit(asio::cancellation_type::all);
   EXPECT_EQ(Poll(), Results());
@@ -158,7 +106,7 @@ TEST_F(AsioSleepTest, DestroyingTheContextCancelsTheTimersAndOnlyDestroysTheHand
     AsyncSleepFor(*timers_, 1s, On(io, watched()));
     AsyncSleepFor(*timers_, 1h, On(io, watched()));
     AsyncSleepFor(*timers_, 1h, On(io, Watched(on_run, sleep_again)));
-    // Its service is made after ours, so it shuts down first and destroys what it is given.
+    // Its service is made after ours, so it shuts down first.
     AsyncSleepFor(*timers_, 1h, asio::bind_executor(asio::make_strand(io), watched()));
     timers_->Advance(1s);
   }
@@ -226,16 +174,100 @@ TEST_F(AsioSleepTest, UsesTheHandlersAllocatorAndReleasesItBeforeTheCall) {
   EXPECT_EQ(live_in_call, 0);
 }
 
-TEST_F(AsioSleepTest, AFutureAndABareHandlerNeedNoLoop) {
+TEST_F(AsioSleepTest, AFutureNeedsNoLoop) {
   std::future<void> elapsed = AsyncSleepFor(*timers_, 1s, asio::use_future);
-  Latch called;
-  AsyncSleepFor(*timers_, 1s, [&, caller = std::this_thread::get_id()](ErrorCode) {
-    EXPECT_NE(std::this_thread::get_id(), caller);
-    called.CountDown();
-  });
   timers_->Advance(1s);
   EXPECT_NO_THROW(elapsed.get());
-  called.Wait();
+}
+
+TEST_F(AsioSleepTest, WithNoExecutorItIsRefusedAndSaysWhatToDo) {
+  Probe probe;
+  const auto start = [&] {
+    AsyncSleepFor(*timers_, 1s, Watched([&] { ++probe.runs; }, [&] { ++probe.destroyed; }));
+  };
+  try {
+    start();
+    ADD_FAILURE() << "it was accepted";
+  } catch (const SystemError& error) {
+    EXPECT_THAT(error.what(), testing::HasSubstr("no executor to complete on; name one"));
+  }
+  EXPECT_EQ(timers_->GetStats().scheduled, 0U);
+  EXPECT_EQ(probe.runs, 0);
+  EXPECT_EQ(probe.destroyed, 1);
+}
+
+TEST_F(AsioSleepTest, ABareHandlerCompletesOnTheNamedExecutor) {
+  const auto record = [this](ErrorCode error) { results_.push_back(error); };
+  AsyncSleepFor(io_.get_executor(), *timers_, 1s, Completion(record));
+  AsyncSleepUntil(io_.get_executor(), *timers_, TimePoint(1s), Completion(record));
+  EXPECT_EQ(Poll(), Results());
+  EXPECT_FALSE(io_.stopped());
+  timers_->Advance(1s);
+  EXPECT_EQ(Poll(), Results({kSuccess, kSuccess}));
+}
+
+TEST_F(AsioSleepTest, AHandlerOfAnotherLoopCompletesThere) {
+  asio::io_context other;
+  AsyncSleepFor(other.get_executor(), *timers_, 1s, Record());
+  timers_->Advance(1s);
+  EXPECT_EQ(Poll(), Results());
+  while (results_.empty()) {
+    other.poll();
+    EXPECT_EQ(results_, Results());
+    io_.poll();
+  }
+  EXPECT_EQ(results_, Results({kSuccess}));
+}
+
+#ifdef TIMER_THREAD_BOOST_ASIO
+TEST_F(AsioSleepTest, TakesTheStandardFormsOfHandler) {
+  using Erased = asio::any_completion_handler<void(ErrorCode)>;
+  AsyncSleepFor(*timers_, 1s, Erased(Record()));
+  AsyncSleepFor(*timers_, 1h, Erased(Record(signal_.slot())));
+  timers_->Advance(1s);
+  signal_.emit(asio::cancellation_type::terminal);
+  EXPECT_EQ(Poll(), Results({kSuccess, kAborted}));
+
+  AsyncSleepFor(*timers_, 1h, asio::cancel_after(1ms, Record()));
+  io_.restart();
+  io_.run();
+  EXPECT_EQ(results_, Results({kAborted}));
+}
+#endif
+
+struct Witness : asio::execution_context::service {
+  static inline asio::execution_context::id id;
+  explicit Witness(asio::execution_context& context) : service(context) {}
+  void shutdown() override { on_shutdown(); }
+  std::function<void()> on_shutdown;
+};
+
+// Asio shuts its services down in the reverse of the order in which they were first used.
+TEST_F(AsioSleepTest, AHandlerInALaterStrandIsDestroyedWhileItsSocketStillCanBe) {
+  for (const auto delay : {1s, 2s}) {  // Due by then, or pending.
+    bool destroyed = false;
+    asio::io_context io;
+    asio::use_service<Witness>(io).on_shutdown = [&] { EXPECT_TRUE(destroyed); };
+    AsyncSleepFor(*timers_, 1h, On(io, [](ErrorCode) {}));
+    AsyncSleepFor(*timers_, delay,
+                  asio::bind_executor(asio::io_context::strand(io),
+                                      Watched([wire = std::make_shared<Wire>(io.get_executor())] {},
+                                              [&] { destroyed = true; })));
+    timers_->Advance(1s);
+  }
+}
+
+TEST_F(AsioSleepTest, InAForkedChildItIsAbortedAndInTheParentItGoesOn) {
+  AsyncSleepFor(*timers_, 1s, Record());
+  AsyncSleepFor(*timers_, 2s, Record());
+  const auto ends_in_child = [&] {
+    io_.run();
+    return testing::Value(results_, testing::UnorderedElementsAre(kSuccess, kAborted));
+  };
+  EXPECT_TRUE(HoldsInChildOf(io_, ends_in_child, [&] { timers_->Advance(1s); }));
+  EXPECT_EQ(Poll(), Results({kSuccess}));
+  timers_->Advance(1s);
+  EXPECT_EQ(Poll(), Results({kSuccess}));
 }
 
 // Appends 0 for each byte that comes within a second, and 1 for each second with none.
@@ -294,7 +326,7 @@ TEST(AsioSleepThreadTest, ExpiryASignalAndStopRaceToCompleteItOnce) {
       for (asio::cancellation_signal& signal : signals) {
         const TimePoint deadline = timers->DeadlineAfter(jitter());
         const auto check = [&, deadline](ErrorCode error) {
-          EXPECT_TRUE(error == kAborted || (error == kElapsed && timers->Now() >= deadline));
+          EXPECT_TRUE(error == kAborted || (error == kSuccess && timers->Now() >= deadline));
           ++completions;
           signals[random() % 8].emit(asio::cancellation_type::terminal);
         };
@@ -325,93 +357,35 @@ TEST(AsioSleepThreadTest, ExpiryRacesTheDestructionOfTheContext) {
   }
 }
 
-class AsioDriverTest : public testing::Test {
- protected:
-  Scheduler& timers() { return driver_->scheduler(); }
-
-  asio::io_context io_;
-  std::unique_ptr<AsioDriver> driver_ = AsioDriver::Create(io_).value();
-};
-
-TEST_F(AsioDriverTest, BadOptionsAreNamed) {
-  EXPECT_THAT(AsioDriver::Create(io_, {.num_buckets = 1025}).status(),
-              IsError(absl::StatusCode::kInvalidArgument, "num_buckets"));
-}
-
-TEST_F(AsioDriverTest, RunsOnTheLoopWhatAnyThreadSchedules) {
-  constexpr int kRounds = 200;
-  std::atomic<int> on_loop{0};
-  std::thread producer([&] {
-    for (int i = 0; i < kRounds; ++i) {
-      Latch fired;
-      const TimePoint deadline = timers().DeadlineAfter(1us * i);
-      timers().ScheduleAt(deadline, [&] {
-        if (io_.get_executor().running_in_this_thread() && Clock::now() >= deadline) ++on_loop;
-        fired.CountDown();
-      });
-      fired.Wait();
+TEST(AsioSleepThreadTest, AFrozenSleeperDoesNotHoldUpTheTimerThread) {
+  if (!stress::kCanHold) GTEST_SKIP() << "the thread could be frozen in the sanitizer's allocator";
+  const auto timers = NewThread();
+  std::atomic<int> beats{0};
+  asio::io_context io;
+  const auto work = asio::make_work_guard(io);
+  std::thread loop([&] { io.run(); });
+  std::atomic<bool> done{false};
+  std::atomic<int> calls{0};
+  std::atomic<int> asleep{0};
+  std::thread victim([&] {
+    for (; !done; ++calls) {
+      if (asleep == 1000) continue;
+      ++asleep;
+      AsyncSleepFor(*timers, 100us, On(io, [&](ErrorCode) { --asleep; }));
     }
-    asio::post(io_, [&] { driver_->Stop(); });
   });
-  io_.run();
-  producer.join();
-  EXPECT_EQ(on_loop, kRounds);
-}
-
-TEST_F(AsioDriverTest, StopAbortsTheSleepsAndLetsRunReturn) {
-  Results results;
-  const auto record = [&](ErrorCode error) {
-    results.push_back(error);
-    driver_->Stop();
-  };
-  AsyncSleepFor(timers(), 1ms, On(io_, record));
-  AsyncSleepFor(timers(), 1h, On(io_, record));
-  io_.run();
-  EXPECT_EQ(results, Results({kElapsed, kAborted}));
-}
-
-TEST_F(AsioDriverTest, ACallbackMayDestroyTheDriver) {
-  Probe probe;
-  timers().ScheduleAfter(0s, [&] { driver_.reset(); });
-  timers().ScheduleAfter(1h, probe.MakeCallback());
-  io_.run();
-  EXPECT_EQ(driver_, nullptr);
-  EXPECT_EQ(probe.destroyed, 1);
-}
-
-TEST_F(AsioDriverTest, MayBeDestroyedWithItsWakeUpAlreadyQueued) {
-  // Both descriptors are ready at the loop's first look, so the second handler is queued by the
-  // time that the first destroys its driver.
-  auto other = AsioDriver::Create(io_).value();
-  int runs = 0;
-  const auto destroy_both = [&] {
-    ++runs;
-    driver_.reset();
-    other.reset();
-  };
-  timers().ScheduleAfter(0s, destroy_both);
-  other->scheduler().ScheduleAfter(0s, destroy_both);
-  Linger();
-  io_.run();
-  EXPECT_EQ(runs, 1);
-}
-
-int LowestFreeDescriptor() {
-  const int fd = dup(STDERR_FILENO);
-  close(fd);
-  return fd;
-}
-
-TEST_F(AsioDriverTest, ClosesItsDescriptorOnceAndNotBeforeItIsDestroyed) {
-  const int fd = LowestFreeDescriptor();
-  auto driver = AsioDriver::Create(io_).value();
-  driver->Stop();
-  EXPECT_NE(LowestFreeDescriptor(), fd);
-  driver.reset();
-  ASSERT_EQ(dup(STDERR_FILENO), fd);  // A second close would hit this.
-  driver_.reset();
-  io_.run();
-  EXPECT_EQ(close(fd), 0);
+  const TimerId heartbeat = timers->ScheduleEvery(100us, [&] { ++beats; });
+  for (int round = 0; round < Scaled(400); ++round) {
+    Await([&, before = calls.load()] { return calls != before; });
+    const stress::Hold hold(victim);
+    Await([&, before = beats.load()] { return beats > before + 2; });
+  }
+  timers->CancelAndWait(heartbeat);
+  done = true;
+  victim.join();
+  Await([&] { return asleep == 0; });
+  io.stop();
+  loop.join();
 }
 
 }  // namespace
