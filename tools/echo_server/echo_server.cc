@@ -79,7 +79,7 @@ class Server {
     Watch(EPOLL_CTL_ADD, listener_, EPOLLIN);
     Watch(EPOLL_CTL_ADD, timers_->fd(), EPOLLIN);
 
-    while (!done) {
+    for (bool timers_waited = false; !done;) {
       std::array<epoll_event, 256> events;
       const int count = epoll_wait(epoll_, events.data(), events.size(), -1);
       if (count < 0 && errno == EINTR) continue;
@@ -95,9 +95,12 @@ class Server {
           Echo(fd);
         }
       }
-      // Last, so that waiting input counts first, and no event is left for a closed client.
+      // Last, so that waiting input counts first, and no event is left for a closed client. A full
+      // array may have left input behind; epoll reports the timers again after all of that.
+      if (!timers_due) continue;
+      timers_waited = ready == events.size() && !timers_waited;
       // One at a time: a tracker's run reports a whole batch, and sockets come before the next.
-      if (timers_due) timers_->RunDueUpTo(1);
+      if (!timers_waited) timers_->RunDueUpTo(1);
     }
   }
 
