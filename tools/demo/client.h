@@ -2,7 +2,8 @@
 //
 // A reply and a timeout race to end each call, and Cancel is the referee: the reader ends the call
 // if it gets kCancelled, and otherwise the timeout does. The timers hold the id of the call and no
-// pointer to it, so a late one finds nothing, and arming one allocates nothing.
+// pointer to it, so a late one finds nothing. They are in a group, so the connection can close
+// while its scheduler goes on.
 
 #ifndef TOOLS_DEMO_CLIENT_H_
 #define TOOLS_DEMO_CLIENT_H_
@@ -14,7 +15,7 @@
 #include <thread>
 
 #include "absl/container/flat_hash_map.h"
-#include "timer_thread/scheduler.h"
+#include "timer_thread/timer_group.h"
 #include "tools/demo/channel.h"
 
 namespace demo {
@@ -27,22 +28,30 @@ struct ClientOptions {
 struct Totals {
   std::atomic<int64_t> successes{0};
   std::atomic<int64_t> timeouts{0};
+  std::atomic<int64_t> closed{0};  // Calls that were open when their connection closed.
   std::atomic<int64_t> backups{0};
   std::atomic<int64_t> early_timeouts{0};
   std::atomic<int64_t> ended_twice{0};
 };
 
-// Stop `timers` before destroying a Client: a callback may still be on its way out of it.
 class Client {
  public:
   Client(int fd, timer_thread::Scheduler& timers, const ClientOptions& options, Totals& totals)
-      : channel_(fd), timers_(timers), options_(options), totals_(totals), reader_([this] {
+      : channel_(fd),
+        timers_(timers),
+        options_(options),
+        totals_(totals),
+        group_(timers),
+        reader_([this] {
           while (const std::optional<Message> reply = channel_.Receive()) OnReply(reply->id);
         }) {}
 
+  // Cancelling the calls in the table would miss a timeout that has erased its own and still runs.
   ~Client() {
     channel_.Shutdown();
     reader_.join();
+    group_.Close();  // Not under the mutex, for it waits for callbacks that take it.
+    totals_.closed += static_cast<int64_t>(calls_.size());
   }
 
   // Fails if the scheduler refuses the timeout, without which the call might never end.
@@ -51,9 +60,9 @@ class Client {
     const CallId id = next_id_++;
     Call call;
     call.deadline = timers_.DeadlineAfter(options_.timeout);
-    call.timeout = timers_.ScheduleAt(call.deadline, [this, id] { OnTimeout(id); });
+    call.timeout = group_.ScheduleAt(call.deadline, [this, id] { OnTimeout(id); });
     if (!call.timeout) return call.timeout.status();
-    call.backup = timers_.ScheduleAfter(options_.backup_after, [this, id] { OnSlow(id); });
+    call.backup = group_.ScheduleAfter(options_.backup_after, [this, id] { OnSlow(id); });
     calls_[id] = call;
     lock.unlock();
     SendRequest(id, call.deadline);
@@ -80,7 +89,7 @@ class Client {
     const std::lock_guard lock(mutex_);
     const auto call = calls_.find(id);
     if (call == calls_.end()) return;  // Too late, or the slower of two replies.
-    if (timers_.Cancel(call->second.timeout) != timer_thread::CancelResult::kCancelled) return;
+    if (group_.Cancel(call->second.timeout) != timer_thread::CancelResult::kCancelled) return;
     ++totals_.successes;
     End(call);
   }
@@ -112,11 +121,11 @@ class Client {
 
   // A backup request carries only what is left of the call's time.
   void SendRequest(CallId id, timer_thread::TimePoint deadline) {
-    channel_.Send({id, deadline - timers_.Now()});
+    channel_.Send({id, timers_.TimeLeft(deadline)});
   }
 
   void End(Calls::iterator call) {
-    timers_.Cancel(call->second.backup);  // Harmless if it has fired.
+    group_.Cancel(call->second.backup);  // Harmless if it has fired.
     calls_.erase(call);
     call_ended_.notify_all();
   }
@@ -130,6 +139,7 @@ class Client {
   std::condition_variable call_ended_;
   CallId next_id_ = 0;
   Calls calls_;
+  timer_thread::TimerGroup group_;
 
   std::thread reader_;  // Last, because it uses the rest from the start.
 };

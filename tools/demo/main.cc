@@ -34,6 +34,8 @@ namespace {
 
 using timer_thread::TimerThread;
 
+constexpr int kCallsOfHangUp = 20;
+
 void ParseFlags(int argc, char** argv) {
   absl::FlagsUsageConfig help;
   help.contains_help_flags = [](absl::string_view file) { return absl::EndsWith(__FILE__, file); };
@@ -64,15 +66,26 @@ absl::Duration Checked(const absl::Flag<absl::Duration>& flag) {
 }
 
 // A call that is not made, or never ends, shows in the totals.
+void StartCall(Client& client) {
+  if (const absl::Status status = client.StartCall(); !status.ok()) std::cerr << status << "\n";
+}
+
 void MakeCalls(Client& client, int calls, size_t in_flight) {
-  for (; calls > 0 && client.AwaitFewerCallsThan(in_flight); --calls) {
-    if (const absl::Status status = client.StartCall(); !status.ok()) std::cerr << status << "\n";
-  }
+  for (; calls > 0 && client.AwaitFewerCallsThan(in_flight); --calls) StartCall(client);
   client.AwaitFewerCallsThan(1);
 }
 
-bool Report(int calls, absl::Duration took, const Totals& totals, int64_t abandoned,
-            const timer_thread::Stats& stats) {
+// Closes a connection to a silent server, with calls in flight. The
+// other connections go on using the scheduler.
+void HangUp(timer_thread::Scheduler& timers, const ClientOptions& options, Totals& totals) {
+  const auto [client_fd, server_fd] = ConnectOverLoopback();
+  const Channel silent_server(server_fd);
+  Client client(client_fd, timers, options, totals);
+  for (int i = 0; i < kCallsOfHangUp; ++i) StartCall(client);
+}
+
+bool Report(int calls, absl::Duration took, const Totals& totals, const Totals& hung_up,
+            int64_t abandoned, const timer_thread::Stats& stats) {
   const auto late = [&](double percent) {
     return absl::FromChrono(stats.lateness.Percentile(percent));
   };
@@ -80,19 +93,23 @@ bool Report(int calls, absl::Duration took, const Totals& totals, int64_t abando
             << "\nsuccesses     " << totals.successes << "\ntimeouts      " << totals.timeouts
             << "\nbackups       " << totals.backups << "\nabandoned     " << abandoned
             << " requests, which the server could not answer within their budget"
+            << "\nclosed        " << hung_up.closed << " calls in flight, with one more connection"
             << "\ntimers        " << stats.scheduled << " armed, " << stats.cancelled
             << " cancelled, " << stats.fired << " fired"
             << "\nlateness      p50 " << late(50) << ", p99 " << late(99) << ", max " << late(100)
             << "\nwake-ups      " << stats.wakeups << "\ntimer memory  "
             << stats.memory_bytes / 1000 << " kB\n";
 
-  const int64_t unended = calls - totals.successes - totals.timeouts;
-  if (unended == 0 && totals.ended_twice == 0 && totals.early_timeouts == 0) {
+  const int64_t unended = calls - totals.successes - totals.timeouts + kCallsOfHangUp -
+                          hung_up.timeouts - hung_up.closed;
+  const int64_t ended_twice = totals.ended_twice + hung_up.ended_twice;
+  const int64_t early = totals.early_timeouts + hung_up.early_timeouts;
+  if (unended == 0 && ended_twice == 0 && early == 0) {
     std::cout << "OK: every call ended exactly once, and no timeout came early\n";
     return true;
   }
-  std::cout << "FAILED: " << unended << " calls never ended, " << totals.ended_twice
-            << " ended twice, and " << totals.early_timeouts << " timed out early\n";
+  std::cout << "FAILED: " << unended << " calls never ended, " << ended_twice
+            << " ended twice, and " << early << " timed out early\n";
   return false;
 }
 
@@ -121,14 +138,14 @@ bool Run() {
     callers.emplace_back(MakeCalls, std::ref(client), (calls + i) / connections, in_flight);
   }
 
-  // The order of shutdown: let the calls end, stop the timers, and only then destroy the clients
-  // and servers that callbacks point to.
+  Totals hung_up;
+  HangUp(*client_timers, client_options, hung_up);
+
   for (std::thread& caller : callers) caller.join();
-  client_timers->Stop();
-  server_timers->Stop();
+  clients.clear();
   int64_t abandoned = 0;
   for (const Server& server : servers) abandoned += server.abandoned();
-  return Report(calls, absl::FromChrono(client_timers->Now() - start), totals, abandoned,
+  return Report(calls, absl::FromChrono(client_timers->Now() - start), totals, hung_up, abandoned,
                 client_timers->GetStats());
 }
 

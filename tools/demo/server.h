@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "absl/time/time.h"
-#include "timer_thread/scheduler.h"
+#include "timer_thread/timer_group.h"
 #include "tools/demo/channel.h"
 
 namespace demo {
@@ -20,11 +20,12 @@ struct ServerOptions {
   absl::Duration max_delay;
 };
 
-// Stop `timers` before destroying a Server: its delayed replies point to it.
 class Server {
  public:
   Server(int fd, timer_thread::Scheduler& timers, const ServerOptions& options)
-      : channel_(fd), timers_(timers), options_(options), thread_([this] { Serve(); }) {}
+      : channel_(fd), timers_(timers), options_(options), replies_(timers), thread_([this] {
+          Serve();
+        }) {}
 
   ~Server() {
     channel_.Shutdown();
@@ -49,10 +50,13 @@ class Server {
     }
   }
 
+  // The work stands for a child call, which must leave a tenth of the time for the way back.
   void ReplySlowly(CallId id, absl::Duration work, timer_thread::TimePoint deadline) {
+    const timer_thread::TimePoint child_deadline =
+        timers_.DeadlineAfter(timers_.TimeLeft(deadline) / 10 * 9);
     const timer_thread::TimePoint ready = timers_.DeadlineAfter(work);
-    if (ready < deadline) {
-      timers_.ScheduleAt(ready, [this, id] { channel_.Send({id}); });
+    if (ready < child_deadline) {
+      replies_.ScheduleAt(ready, [this, id] { channel_.Send({id}); });
     } else {
       ++abandoned_;
     }
@@ -62,6 +66,7 @@ class Server {
   timer_thread::Scheduler& timers_;
   const ServerOptions options_;
   std::atomic<int64_t> abandoned_{0};
+  timer_thread::TimerGroup replies_;  // After the channel, so that it closes first.
   std::thread thread_;
 };
 
