@@ -3,7 +3,7 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
 endif()
 
 add_executable(timer_thread_stress
-  faults.cc flags.cc hold.cc ledger.cc main.cc trial.cc workload.cc)
+  faults.cc flags.cc groups.cc hold.cc ledger.cc main.cc trial.cc workload.cc)
 target_link_libraries(timer_thread_stress PRIVATE
   timer_thread::timer_thread absl::flags absl::flags_parse absl::str_format absl::strings)
 

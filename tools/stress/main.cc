@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_format.h"
 #include "tools/stress/faults.h"
+#include "tools/stress/groups.h"
 #include "tools/stress/summary.h"
 #include "tools/stress/trial.h"
 
@@ -99,6 +100,7 @@ class Run {
       SetCurrent(lasting.get());
       const uint64_t scheduler_bytes = lasting->RunRound(length);
       StopAndDestroy(RunFreshTrial(length, random));
+      RunGroups(length / 8, random);
       if (flags_.Injects(Fault::kSwing)) TakeSwingingTurn(length, random);
       RecordMemory(scheduler_bytes);
     } while (Elapsed().count() < flags_.seconds);
@@ -118,6 +120,15 @@ class Run {
     SetCurrent(trial.get());
     trial->RunRound(length);
     return trial;
+  }
+
+  void RunGroups(Seconds length, Random& random) {
+    const Setup setup = DrawSetup(flags_, random);
+    {
+      const std::lock_guard lock(mutex_);
+      setup_ = setup.ToString();
+    }
+    LoadGroups(flags_, setup, length, random, tally_, watchdog_);
   }
 
   // A scheduler swings three times, so that it takes back what it gave. On real time a swing takes

@@ -34,6 +34,8 @@ enum Counter {
   kForks,
   kHolds,
   kSwings,
+  kGroups,
+  kGroupTimers,
   kCounters,
 };
 
@@ -59,7 +61,9 @@ inline constexpr std::array<const char*, kCounters> kCounterNames = {"operations
                                                                      "slow_callbacks",
                                                                      "forks",
                                                                      "holds",
-                                                                     "swings"};
+                                                                     "swings",
+                                                                     "groups",
+                                                                     "group_timers"};
 
 using Counts = std::array<uint64_t, kCounters>;
 
