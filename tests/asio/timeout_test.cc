@@ -84,16 +84,16 @@ TEST_F(AsioTimeoutTest, TheOperationsOwnErrorsComeAtOnce) {
   EXPECT_THAT(timers_->GetStats(), HasOutcomes({.cancelled = 1}));
 }
 
-TEST_F(AsioTimeoutTest, TheSocketMayBeDestroyedWithTheTimeoutOnItsWay) {
+TEST_F(AsioTimeoutTest, TheSocketMayBeClosedWithTheTimeoutOnItsWay) {
   auto wire = std::make_unique<Wire>(io_.get_executor());
   wire->socket.async_read_some(wire_.buffer(), WithTimeout(*timers_, 1s, Record()));
   timers_->Advance(1s);
   wire->socket.close();
-  EXPECT_THAT(Poll(), testing::ElementsAre(testing::Pair(testing::AnyOf(kAborted, kTimedOut), 0)));
+  EXPECT_EQ(Poll(), Ended(kAborted));
 
   wire = std::make_unique<Wire>(io_.get_executor());
   wire->socket.async_read_some(wire_.buffer(), WithTimeout(*timers_, 1s, Record()));
-  timers_->Stop();  // Rings with no wait for the sockets, so before the handler has run.
+  timers_->Stop();  // The order of many a shutdown.
   wire.reset();
   EXPECT_EQ(Poll(), Ended(kAborted));
 }

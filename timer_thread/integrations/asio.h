@@ -1,9 +1,9 @@
 // Timeouts and sleeps for Asio, and a scheduler that an io_context drives. See docs/asio.md.
 //
 //   auto driver = AsioDriver::Create(io).value();
+//   Scheduler& timers = driver->scheduler();
 //   ...
-//   co_await socket.async_read_some(buffer, WithTimeout(driver->scheduler(), 100ms,
-//   use_awaitable));
+//   co_await socket.async_read_some(buffer, WithTimeout(timers, 100ms, asio::use_awaitable));
 //
 // Link timer_thread::asio for standalone Asio, or timer_thread::boost_asio, which defines
 // TIMER_THREAD_BOOST_ASIO, for Boost's. One program may use both, in different source files.
@@ -48,8 +48,7 @@ inline namespace TIMER_THREAD_ASIO_FLAVOR {
 
 // A completion token that puts a timeout on any operation that heeds terminal cancellation,
 // composed ones too, and otherwise acts as `token`, cancellation slot included. The operation's own
-// results pass through, also where they race the timeout. If it ends as cancelled by us, its error
-// is:
+// results pass through, also where they race the timeout. If we cancel it, its error is:
 //
 //   timed_out          The time has come; never early.
 //   operation_aborted  Stop came first, or the scheduler's executor discarded the job.
@@ -57,10 +56,12 @@ inline namespace TIMER_THREAD_ASIO_FLAVOR {
 //   no_buffer_space    The scheduler is at max_pending, or out of memory.
 //
 // The other results, such as the bytes transferred so far, are kept. For co_spawn the error is in
-// the exception. An operation whose timer is refused is started, and cancelled at once.
+// the exception. An operation whose timer is refused is started, and then cancelled.
 //
 // The cancellation is emitted on the handler's executor, or on the I/O executor if it has none. As
 // for any cancellation in Asio, that must be a strand if several threads run the loop.
+// Asio's cancellation also points to the socket, which may be closed at any time, but must not be
+// moved or destroyed until the handler is called.
 template <class CompletionToken>
 auto WithTimeout(Scheduler& scheduler, Delay delay, CompletionToken&& token) {
   return internal::TIMER_THREAD_ASIO_FLAVOR::TimeoutToken<std::decay_t<CompletionToken>>{

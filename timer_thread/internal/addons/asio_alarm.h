@@ -219,8 +219,9 @@ class Alarm final : public Context::Resident {
     if (phase_ == Phase::kIdle || context_->shut_down()) return;
     // The starter does not post instead: frozen there, it would hold a lock that the timer needs.
     if (!started_) return Post();
-    // What has not elapsed need not wait, but does not overtake.
-    if (!std::exchange(was_held_, true) && (elapsed_ || context_->io_first.busy())) {
+    // An aborted sleep races nothing, so it waits only so as not to overtake.
+    const bool waits = elapsed_ || sleeper_ == nullptr || context_->io_first.busy();
+    if (!std::exchange(was_held_, true) && waits) {
       ++references_;
       return context_->io_first.Hold([alarm = Ref(this)] { alarm->Post(); });
     }
