@@ -39,7 +39,7 @@ add_contender(intrusive_wheel contenders/intrusive_wheel.cc)
 # The library's own source, compiled again with model/shadow first on the include path.
 get_target_property(modelled timer_thread SOURCES)
 list(FILTER modelled INCLUDE REGEX "^(internal/|histogram|scheduler|timer_id|timer_thread)")
-list(FILTER modelled EXCLUDE REGEX "addons/|timerfd_bell|base/(counter|futex_.*|platform)\\.cc")
+list(FILTER modelled EXCLUDE REGEX "addons/|timerfd_bell|base/(futex_.*|platform)\\.cc")
 list(TRANSFORM modelled PREPEND ${PROJECT_SOURCE_DIR}/timer_thread/)
 add_library(timer_thread_on_many_cores OBJECT ${modelled})
 set_target_properties(timer_thread_on_many_cores PROPERTIES
@@ -48,7 +48,7 @@ target_include_directories(timer_thread_on_many_cores PUBLIC model/shadow ${PROJ
 # A fortified _longjmp refuses to change stacks.
 target_compile_options(timer_thread_on_many_cores PUBLIC -O1 -U_FORTIFY_SOURCE)
 target_link_libraries(timer_thread_on_many_cores PUBLIC
-  absl::any_invocable absl::statusor absl::strings absl::time ${CMAKE_DL_LIBS})
+  absl::any_invocable absl::statusor absl::strings absl::symbolize absl::time ${CMAKE_DL_LIBS})
 add_contender(model "model/machine.cc;model/worker.cc" timer_thread_on_many_cores)
 
 # Rivals take part if they are installed. Nothing here downloads or builds one.

@@ -8,6 +8,8 @@ else()
   list(REMOVE_ITEM sources internal/base/futex_linux.cc)
 endif()
 add_library(timer_thread ${sources})
+# An object of its own, so that a test can put its own in its place.
+set_source_files_properties(internal/base/system_pages.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(timer_thread::timer_thread ALIAS timer_thread)
 
 target_compile_features(timer_thread PUBLIC cxx_std_17)
@@ -16,7 +18,7 @@ target_include_directories(timer_thread PUBLIC
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(timer_thread
   PUBLIC absl::any_invocable absl::status absl::statusor absl::time Threads::Threads
-  PRIVATE absl::bits absl::hash absl::memory absl::str_format absl::strings ${CMAKE_DL_LIBS})
+  PRIVATE absl::bits absl::hash absl::memory absl::str_format absl::strings absl::symbolize ${CMAKE_DL_LIBS})
 add_subdirectory(compat)
 
 set_target_properties(timer_thread timer_thread_brpc_compat PROPERTIES

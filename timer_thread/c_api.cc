@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/base/casts.h"
+#include "timer_thread/internal/addons/core_access.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/c_call.h"
 #include "timer_thread/pollable_scheduler.h"
@@ -25,6 +26,7 @@ using timer_thread::Scheduler;
 using timer_thread::TimePoint;
 using timer_thread::TimerId;
 using timer_thread::internal::Refusal;
+using Naming = timer_thread::internal::Recorder::Naming;
 
 static_assert(TT_QUEUE_HIERARCHICAL_WHEEL ==
               static_cast<int>(timer_thread::QueueKind::kHierarchicalWheel));
@@ -59,6 +61,13 @@ absl::Status StartThread(const tt_options& from, tt_scheduler& scheduler) {
   }
   thread.spin_before_deadline = nanoseconds(from.spin_before_deadline_ns);
   thread.slack = nanoseconds(from.slack_ns);
+  if (const int64_t interval = from.min_wake_interval_ns; interval != 0) {
+    thread.min_wake_interval = nanoseconds(interval == TT_WAKE_FOR_EACH_DEADLINE ? 0 : interval);
+  }
+  if (from.short_slice < TT_SLICE_DEFAULT || from.short_slice > TT_SLICE_UNCHANGED) {
+    return absl::InvalidArgumentError("short_slice must be one of the three TT_SLICE_ values");
+  }
+  if (from.short_slice != TT_SLICE_DEFAULT) thread.short_slice = from.short_slice == TT_SLICE_SHORT;
   auto created = timer_thread::TimerThread::Create(OptionsOf(from), std::move(thread));
   if (!created.ok()) return created.status();
   scheduler.thread = (*created)->native_handle();
@@ -105,6 +114,34 @@ tt_error Submit(tt_scheduler* scheduler, tt_callback callback, void* argument, t
   return TT_ERROR_NULL_ARGUMENT;
 }
 
+tt_diagnosis Diagnose(const tt_scheduler* scheduler, Naming naming) {
+  if (scheduler == nullptr) return {};
+  timer_thread::Stats from =
+      timer_thread::internal::CoreAccess::Of(Timers(scheduler)).GetStats(naming);
+  const auto running = std::move(from.running).value_or(timer_thread::RunningCallback());
+  tt_diagnosis diagnosis = {};
+  diagnosis.stats = {from.scheduled,
+                     from.fired,
+                     from.cancelled,
+                     from.dropped,
+                     from.pending,
+                     from.periodic_runs,
+                     from.refused,
+                     from.wakeups,
+                     from.memory_bytes,
+                     from.contended_locks,
+                     from.busy_time.count(),
+                     from.lateness.Percentile(50).count(),
+                     from.lateness.Percentile(99).count(),
+                     from.lateness.max().count(),
+                     running.id.value(),
+                     running.elapsed.count()};
+  diagnosis.overdue_ns = from.overdue.count();
+  running.name.copy(diagnosis.running_name, sizeof(diagnosis.running_name) - 1);
+  diagnosis.running_thread_id = running.thread_id;
+  return diagnosis;
+}
+
 }  // namespace
 
 const char* tt_error_message(tt_error error) {
@@ -135,9 +172,11 @@ tt_error tt_create_pollable(const tt_options* options, tt_scheduler** scheduler,
                             size_t message_size) {
   const auto start = [](const tt_options& from, tt_scheduler& started) {
     if (from.thread_name != nullptr || from.on_start != nullptr ||
-        from.spin_before_deadline_ns != 0 || from.slack_ns != 0) {
+        from.spin_before_deadline_ns != 0 || from.slack_ns != 0 || from.min_wake_interval_ns != 0 ||
+        from.short_slice != 0) {
       return absl::InvalidArgumentError(
-          "thread_name, on_start, spin_before_deadline_ns and slack_ns need a thread");
+          "thread_name, on_start, spin_before_deadline_ns, slack_ns, min_wake_interval_ns and "
+          "short_slice need a thread");
     }
     auto created = timer_thread::PollableScheduler::Create(OptionsOf(from));
     if (!created.ok()) return created.status();
@@ -222,30 +261,10 @@ tt_timer_id tt_current_timer(const tt_scheduler* scheduler) {
 
 pthread_t tt_native_handle(const tt_scheduler* scheduler) { return scheduler->thread; }
 
-tt_stats tt_get_stats(const tt_scheduler* scheduler) { return tt_diagnose(scheduler).stats; }
+tt_stats tt_get_stats(const tt_scheduler* scheduler) {
+  return Diagnose(scheduler, Naming::kUnnamed).stats;
+}
 
 tt_diagnosis tt_diagnose(const tt_scheduler* scheduler) {
-  if (scheduler == nullptr) return {};
-  timer_thread::Stats from = Timers(scheduler).GetStats();
-  const auto running = std::move(from.running).value_or(timer_thread::RunningCallback());
-  tt_diagnosis diagnosis = {};
-  diagnosis.stats = {from.scheduled,
-                     from.fired,
-                     from.cancelled,
-                     from.dropped,
-                     from.pending,
-                     from.periodic_runs,
-                     from.refused,
-                     from.wakeups,
-                     from.memory_bytes,
-                     from.contended_locks,
-                     from.busy_time.count(),
-                     from.lateness.Percentile(50).count(),
-                     from.lateness.Percentile(99).count(),
-                     from.lateness.max().count(),
-                     running.id.value(),
-                     running.elapsed.count()};
-  diagnosis.overdue_ns = from.overdue.count();
-  running.name.copy(diagnosis.running_name, sizeof(diagnosis.running_name) - 1);
-  return diagnosis;
+  return Diagnose(scheduler, Naming::kNamed);
 }

@@ -51,6 +51,12 @@ enum {
   TT_QUEUE_HIERARCHICAL_WHEEL
 };
 
+/* The values of tt_options.short_slice. */
+enum { TT_SLICE_DEFAULT, TT_SLICE_SHORT, TT_SLICE_UNCHANGED };
+
+/* For tt_options.min_wake_interval_ns: no interval. */
+enum { TT_WAKE_FOR_EACH_DEADLINE = -1 };
+
 /* Start from {0}: zero is the default of every field, present and future. */
 typedef struct tt_options {
   size_t num_buckets;      /* At most 1024; 0 chooses from the CPU count. */
@@ -62,6 +68,8 @@ typedef struct tt_options {
   void* on_start_argument;
   int64_t spin_before_deadline_ns; /* CPU for precision. */
   int64_t slack_ns;                /* Lateness for fewer wake-ups. */
+  int64_t min_wake_interval_ns;    /* 0 is 100 us. This and the next are as in ThreadOptions. */
+  int short_slice;                 /* A TT_SLICE_ value. */
 } tt_options;
 
 /* Starts a timer thread. `options` may be null. On an error, `*scheduler` is null, and `message`
@@ -70,8 +78,9 @@ tt_error tt_create(const tt_options* options, tt_scheduler** scheduler, char* me
                    size_t message_size);
 
 #ifdef __linux__
-/* The same with no thread, so the last five options must be zero. Add tt_fd to an event loop, and
- * call tt_run_due when it is readable. timer_thread/pollable_scheduler.h has the details. */
+/* The same with no thread, so the options from thread_name on must be zero. Add tt_fd to an event
+ * loop, and call tt_run_due when it is readable. timer_thread/pollable_scheduler.h has the details.
+ */
 tt_error tt_create_pollable(const tt_options* options, tt_scheduler** scheduler, char* message,
                             size_t message_size);
 
@@ -149,11 +158,13 @@ typedef struct tt_stats {
 
 tt_stats tt_get_stats(const tt_scheduler* scheduler);
 
-/* tt_stats, and from the same reading what shows a scheduler that is stuck or starved. */
+/* tt_stats, and from the same reading what shows a scheduler that is stuck or starved. To name a
+ * function for the first time, this opens the program's file; tt_get_stats never does. */
 typedef struct tt_diagnosis {
   tt_stats stats;
-  int64_t overdue_ns;     /* Age of the oldest due timer that has not started, or 0. */
-  char running_name[256]; /* The running callback's symbol, cut to fit. It may be empty. */
+  int64_t overdue_ns;        /* Age of the oldest due timer that has not started, or 0. */
+  char running_name[256];    /* The running callback's symbol, cut to fit. It may be empty. */
+  int64_t running_thread_id; /* The system's number for its thread, or 0. */
 } tt_diagnosis;
 
 tt_diagnosis tt_diagnose(const tt_scheduler* scheduler);

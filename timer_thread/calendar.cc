@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
+#include <ostream>
 #include <utility>
 
 #include "timer_thread/internal/addons/shared_timer.h"
 #include "timer_thread/internal/base/allocation.h"
-#include "timer_thread/internal/base/erased.h"
-#include "timer_thread/internal/engine/runner.h"
 
 namespace timer_thread {
 namespace {
@@ -40,9 +39,10 @@ class Calendar::State final : public internal::SharedTimer {
 
   // `time` is ignored if there is a recurrence.
   absl::StatusOr<Id> Add(absl::Time time, const std::optional<Recurrence>& recurrence,
-                         Callback callback) {
+                         AnyCallback callback) {
     if (forked()) return TimerId(internal::Refusal::kForked).status();
-    if (internal::IsEmpty(callback)) return TimerId(internal::Refusal::kEmptyCallback).status();
+    if (callback.has_no_memory) return absl::ResourceExhaustedError("out of memory");
+    if (!callback.call) return TimerId(internal::Refusal::kEmptyCallback).status();
 
     // Made first, so that running out of memory changes nothing.
     Queue::node_type entry = MakeNode<Queue>({std::move(callback), recurrence});
@@ -99,7 +99,7 @@ class Calendar::State final : public internal::SharedTimer {
 
  private:
   struct Entry {
-    Callback callback;
+    AnyCallback callback;
     std::optional<Recurrence> recurrence;
     uint64_t planned_after_step = 0;
     bool has_run = false;
@@ -142,9 +142,10 @@ class Calendar::State final : public internal::SharedTimer {
     }
   }
 
+  internal::Label LabelOfCall() const override { return callback_->label; }
+
   void Call() override {
-    const internal::RunLabel label(internal::InvokerOf(*callback_));
-    (*callback_)();
+    callback_->call();
     if (!call_recurs_.exchange(false)) {
       const Queue::node_type ended = std::move(last_run_);
     }
@@ -220,7 +221,7 @@ class Calendar::State final : public internal::SharedTimer {
   // puts a recurring one there; whichever of the two is second to clear call_recurs_ then takes it.
   internal::Atomic<uint64_t> calling_{0};
   internal::Atomic<bool> call_recurs_{false};
-  Callback* callback_ = nullptr;
+  AnyCallback* callback_ = nullptr;
   Queue::node_type last_run_;
 
   // The latest wall time since the last correction, and at which a first occurrence was planned.
@@ -238,12 +239,12 @@ Calendar::Calendar(Scheduler& scheduler, WallClock wall_clock)
 
 Calendar::~Calendar() { state_.Close(); }
 
-absl::StatusOr<Calendar::Id> Calendar::ScheduleAt(absl::Time time, Callback callback) {
+absl::StatusOr<Calendar::Id> Calendar::ScheduleAt(absl::Time time, AnyCallback callback) {
   return internal::CreateOrReport([&] { return state_.Add(time, {}, std::move(callback)); });
 }
 
 absl::StatusOr<Calendar::Id> Calendar::ScheduleEvery(const Recurrence& recurrence,
-                                                     Callback callback) {
+                                                     AnyCallback callback) {
   return internal::CreateOrReport([&] { return state_.Add({}, recurrence, std::move(callback)); });
 }
 
@@ -262,5 +263,9 @@ std::optional<absl::Time> Calendar::NextRun(Id id) const {
 }
 
 size_t Calendar::size() const { return state_.size(); }
+
+std::ostream& operator<<(std::ostream& out, Calendar::Id id) {
+  return out << static_cast<uint64_t>(id);
+}
 
 }  // namespace timer_thread

@@ -27,6 +27,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <iosfwd>
 #include <optional>
 
 #include "absl/status/statusor.h"
@@ -45,6 +46,9 @@ class Calendar {
   // Called from any thread that uses the calendar, under its lock, so it must not call back.
   using WallClock = std::function<absl::Time()>;
 
+  // Made implicitly from all that makes a Callback. It goes by the name of that in Stats.
+  using AnyCallback = internal::Labelled<>;
+
   // The scheduler must outlive the calendar. An empty `wall_clock` is the system's.
   explicit Calendar(Scheduler& scheduler, WallClock wall_clock = nullptr);
 
@@ -58,8 +62,8 @@ class Calendar {
   // Runs `callback` once, or at each occurrence after now. A past time is due at once. An error is
   // InvalidArgument (an empty callback), ResourceExhausted, or the scheduler's refusal of the
   // timer.
-  absl::StatusOr<Id> ScheduleAt(absl::Time time, Callback callback);
-  absl::StatusOr<Id> ScheduleEvery(const Recurrence& recurrence, Callback callback);
+  absl::StatusOr<Id> ScheduleAt(absl::Time time, AnyCallback callback);
+  absl::StatusOr<Id> ScheduleEvery(const Recurrence& recurrence, AnyCallback callback);
 
   // The results are those of Scheduler::Cancel. Never waits for a callback.
   CancelResult Cancel(Id id);
@@ -84,10 +88,7 @@ class Calendar {
   State& state_;
 };
 
-template <class = void>
-std::ostream& operator<<(std::ostream& out, Calendar::Id id) {
-  return internal::PrintHandle(out, static_cast<uint64_t>(id));
-}
+std::ostream& operator<<(std::ostream& out, Calendar::Id id);
 
 }  // namespace timer_thread
 

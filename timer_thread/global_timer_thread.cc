@@ -2,16 +2,19 @@
 // inherit a mutex or the guard of a static locked.
 
 #include <dlfcn.h>
+#ifdef __linux__
+#include <sys/auxv.h>
+#endif
 
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/fork.h"
+#include "timer_thread/internal/base/mutex.h"
 #include "timer_thread/internal/base/thread_setup.h"
 #include "timer_thread/timer_thread.h"
 
@@ -54,12 +57,21 @@ const Configuration& FinalConfiguration() {
 
 // The thread never ends, so dlclose must never unmap its code.
 void KeepThisModuleLoaded() {
+  Dl_info module = {};
+  if (dladdr(&global, &module) == 0) return;
+#ifdef __linux__
+  // The main program stays anyway, and the loader would open its file to recognise it.
+  Dl_info program = {};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  dladdr(reinterpret_cast<void*>(getauxval(AT_PHDR)), &program);
+  if (module.dli_fbase == program.dli_fbase) return;
+#endif
   // Looked up by name, because a reference to dlopen makes a static link warn.
   const auto open = reinterpret_cast<void* (*)(const char*, int)>(dlsym(RTLD_DEFAULT, "dlopen"));
-  Dl_info module = {};
-  const bool kept = open != nullptr && dladdr(&global, &module) != 0 &&
-                    open(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) != nullptr;
-  if (!kept) dlerror();  // This is the main program. Leave no message for the host to find.
+  if (open == nullptr ||
+      open(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) == nullptr) {
+    dlerror();  // Leave no message for the host to find.
+  }
 }
 
 // Threads that race to be first each start a candidate, and all but one of these are destroyed.
@@ -71,7 +83,8 @@ struct Candidate {
     return global.compare_exchange_strong(seen, timers) || seen == timers;
   }
 
-  std::mutex starting;  // Held by the starter until the thread is set up and `timers` is written.
+  internal::Mutex
+      starting;  // Held by the starter until the thread is set up and `timers` is written.
   TimerThread* timers = nullptr;
   TimerThread* inherited = nullptr;
 };
@@ -81,7 +94,7 @@ ThreadOptions OptionsFor(std::shared_ptr<Candidate> candidate, const ThreadOptio
   options.block_signals = true;
   options.on_start = [candidate = std::move(candidate), &configured] {
     internal::ResetInheritedState();
-    { const std::lock_guard wait_for_starter(candidate->starting); }
+    { const internal::MutexLock wait_for_starter(candidate->starting); }
     if (candidate->Publish() && configured.on_start) configured.on_start();
   };
   return options;
@@ -112,7 +125,7 @@ TimerThread& TimerThread::Global() {
   const Configuration& configured = FinalConfiguration();
   const auto candidate = std::make_shared<Candidate>();
   candidate->inherited = current;
-  std::unique_lock starting(candidate->starting);
+  candidate->starting.Lock();
   absl::StatusOr<std::unique_ptr<TimerThread>> created =
       Create(configured.options, OptionsFor(candidate, configured.thread_options));
   if (!created.ok()) {
@@ -122,7 +135,7 @@ TimerThread& TimerThread::Global() {
   (*created)->IgnoreStop();
   internal::ScheduleLikeProcess((*created)->native_handle());
   candidate->timers = created->get();
-  starting.unlock();
+  candidate->starting.Unlock();
   return candidate->Publish() ? *created->release() : *global.load();
 }
 

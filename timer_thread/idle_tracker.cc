@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <ostream>
 #include <utility>
 
 #include "absl/memory/memory.h"
@@ -10,8 +11,6 @@
 #include "timer_thread/internal/addons/idle_wheel.h"
 #include "timer_thread/internal/addons/shared_timer.h"
 #include "timer_thread/internal/base/allocation.h"
-#include "timer_thread/internal/base/erased.h"
-#include "timer_thread/internal/engine/runner.h"
 
 namespace timer_thread {
 namespace internal {
@@ -75,7 +74,7 @@ absl::Status Validate(const IdleRules& rules) {
 // the stalls that were discounted, so they are behind that clock by stalled_for_.
 class IdleTracker::State final : public internal::SharedTimer {
  public:
-  State(Scheduler& scheduler, const IdleRules& rules, OnIdle on_idle)
+  State(Scheduler& scheduler, const IdleRules& rules, AnyOnIdle on_idle)
       : SharedTimer(scheduler),
         rules_(rules),
         ticks_per_limit_(static_cast<uint32_t>(rules.TicksPerLimit())),
@@ -85,10 +84,11 @@ class IdleTracker::State final : public internal::SharedTimer {
 
   static absl::StatusOr<std::unique_ptr<IdleTracker>> NewTracker(Scheduler& scheduler,
                                                                  const IdleRules& rules,
-                                                                 OnIdle on_idle) {
+                                                                 AnyOnIdle on_idle) {
     return internal::CreateOrReport([&]() -> absl::StatusOr<std::unique_ptr<IdleTracker>> {
       if (absl::Status status = Validate(rules); !status.ok()) return status;
-      if (internal::IsEmpty(on_idle)) return absl::InvalidArgumentError("on_idle is empty");
+      if (on_idle.has_no_memory) return absl::ResourceExhaustedError("out of memory");
+      if (!on_idle.call) return absl::InvalidArgumentError("on_idle is empty");
       auto state = std::make_unique<State>(scheduler, rules, std::move(on_idle));
       auto tracker = absl::WrapUnique(new IdleTracker(*state));
       static_cast<void>(state.release());
@@ -169,9 +169,10 @@ class IdleTracker::State final : public internal::SharedTimer {
     return std::min({next_tick_, NextDue(), next_trim_, kNever - 1});
   }
 
+  internal::Label LabelOfCall() const override { return on_idle_.label; }
+
   void Call() override {
-    const internal::RunLabel label(internal::InvokerOf(on_idle_));
-    on_idle_(report_->key);
+    on_idle_.call(report_->key);
     wheel_.EndReport(*report_);
     report_.reset();
   }
@@ -197,7 +198,8 @@ class IdleTracker::State final : public internal::SharedTimer {
   // ages to report.
   void DiscountStall(Nanos now, Nanos last_tick) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const Nanos quarter = (rules_.limit - 1) / kStallsPerLimit + 1;
-    if (now - next_tick_ <= std::max(quarter, rules_.tick)) return;
+    if (internal::Subtract(now - next_tick_, AllowedLateness()) <= std::max(quarter, rules_.tick))
+      return;
     const Nanos wheel_time = std::max(last_tick - stalled_for_, least_after_stall_);
     stalled_for_ = now - wheel_time;
     least_after_stall_ = internal::Add(wheel_time, quarter);
@@ -229,11 +231,11 @@ class IdleTracker::State final : public internal::SharedTimer {
     if (wheel_.size() == 0 && next_trim_ == kNever) Rest();
   }
 
-  void DestroyCallables() override { on_idle_ = nullptr; }
+  void DestroyCallables() override { on_idle_.call = nullptr; }
 
   const IdleRules rules_;
   const uint32_t ticks_per_limit_;
-  OnIdle on_idle_;
+  AnyOnIdle on_idle_;
   std::optional<IdleWheel::Report> report_;  // From Work to Call.
 
   Nanos next_tick_ ABSL_GUARDED_BY(mutex_) = kNever;
@@ -246,19 +248,19 @@ class IdleTracker::State final : public internal::SharedTimer {
 };
 
 absl::StatusOr<std::unique_ptr<IdleTracker>> IdleTracker::Create(Scheduler& scheduler, Delay limit,
-                                                                 Delay tick, OnIdle on_idle) {
+                                                                 Delay tick, AnyOnIdle on_idle) {
   return State::NewTracker(scheduler, {limit.nanos(), tick.nanos()}, std::move(on_idle));
 }
 
 absl::StatusOr<std::unique_ptr<IdleTracker>> IdleTracker::CreateRepeating(Scheduler& scheduler,
                                                                           Delay limit, Delay tick,
-                                                                          OnIdle on_idle) {
+                                                                          AnyOnIdle on_idle) {
   return CreateRepeatingWithSpread(scheduler, limit, tick, absl::ZeroDuration(),
                                    std::move(on_idle));
 }
 
 absl::StatusOr<std::unique_ptr<IdleTracker>> IdleTracker::CreateRepeatingWithSpread(
-    Scheduler& scheduler, Delay limit, Delay tick, Delay spread, OnIdle on_idle) {
+    Scheduler& scheduler, Delay limit, Delay tick, Delay spread, AnyOnIdle on_idle) {
   return State::NewTracker(scheduler,
                            {limit.nanos(), tick.nanos(), /*repeat=*/true, spread.nanos()},
                            std::move(on_idle));
@@ -286,5 +288,9 @@ CancelResult IdleTracker::RemoveAndWait(Handle handle) {
 size_t IdleTracker::size() const { return state_.size(); }
 
 size_t IdleTracker::memory_bytes() const { return state_.memory_bytes(); }
+
+std::ostream& operator<<(std::ostream& out, IdleTracker::Handle handle) {
+  return out << static_cast<uint64_t>(handle);
+}
 
 }  // namespace timer_thread

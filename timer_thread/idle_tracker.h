@@ -18,8 +18,8 @@
 // to the end of the next, so a silent peer goes by the end of the fifth. A repeating tracker counts
 // all time, as the peer that waits for its ping does, and reports a connection once for a stall.
 //
-// The tracker sees how late a tick is, and not why. So ThreadOptions::slack, the tick of a wheel
-// and a CPU quota make no stall as long as their sum is within that threshold, and do beyond it.
+// The lateness that the scheduler's options ask for, such as ThreadOptions::slack, is no part of a
+// stall.
 //
 // Threads. A thread that is suspended inside a method delays this tracker's reports, and nothing
 // else of the scheduler's. Add, RemoveAndWait and the destructor may wait for it, in a callback
@@ -40,6 +40,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iosfwd>
 #include <memory>
 
 #include "absl/functional/any_invocable.h"
@@ -58,6 +59,9 @@ class IdleTracker {
   // and under no lock.
   using OnIdle = absl::AnyInvocable<void(uint64_t key)>;
 
+  // Made implicitly from all that makes an OnIdle. It goes by the name of that in Stats.
+  using AnyOnIdle = internal::Labelled<uint64_t>;
+
   static constexpr int64_t kMaxTicksPerLimit = 100'000;
 
   // A tracker that reports a connection once, having just forgotten it.
@@ -65,13 +69,13 @@ class IdleTracker {
   // `limit` is positive and finite, and from 1 to kMaxTicksPerLimit times `tick`. InvalidArgument
   // names a bad argument. The scheduler must outlive the tracker.
   static absl::StatusOr<std::unique_ptr<IdleTracker>> Create(Scheduler& scheduler, Delay limit,
-                                                             Delay tick, OnIdle on_idle);
+                                                             Delay tick, AnyOnIdle on_idle);
 
   // The same, but it keeps a connection until Remove, and reports it again after each further limit
   // of silence: a report counts as a touch. For keep-alive pings.
   static absl::StatusOr<std::unique_ptr<IdleTracker>> CreateRepeating(Scheduler& scheduler,
                                                                       Delay limit, Delay tick,
-                                                                      OnIdle on_idle);
+                                                                      AnyOnIdle on_idle);
 
   // As CreateRepeating, but connections that fall silent together are not reported together: each
   // report may come up to `spread` before the limit, and comes no later than it would without. The
@@ -80,7 +84,7 @@ class IdleTracker {
   //
   // `spread` is zero, or from `tick` to `limit`. Half the limit costs no more than none.
   static absl::StatusOr<std::unique_ptr<IdleTracker>> CreateRepeatingWithSpread(
-      Scheduler& scheduler, Delay limit, Delay tick, Delay spread, OnIdle on_idle);
+      Scheduler& scheduler, Delay limit, Delay tick, Delay spread, AnyOnIdle on_idle);
 
   IdleTracker(const IdleTracker&) = delete;
   IdleTracker& operator=(const IdleTracker&) = delete;
@@ -118,10 +122,7 @@ class IdleTracker {
   State& state_;
 };
 
-template <class = void>
-std::ostream& operator<<(std::ostream& out, IdleTracker::Handle handle) {
-  return internal::PrintHandle(out, static_cast<uint64_t>(handle));
-}
+std::ostream& operator<<(std::ostream& out, IdleTracker::Handle handle);
 
 }  // namespace timer_thread
 

@@ -8,7 +8,6 @@
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/mutex.h"
 #include "timer_thread/internal/engine/dispatcher.h"
-#include "timer_thread/internal/engine/frame.h"
 
 namespace timer_thread {
 namespace internal {
@@ -51,7 +50,7 @@ class ManualScheduler::Driver {
   void Move(Delay delay, bool leap) {
     if (core().forked()) return;
     // A callback may be on another thread, for which the pass in progress could be waiting.
-    if (internal::Frame::Inside(&core())) return time_.RaiseTo(EndOf(delay));
+    if (core().frames.Inside()) return time_.RaiseTo(EndOf(delay));
 
     const internal::MutexLock lock(mutex_);
     dispatcher_.Trim();  // The wait for the first trim counts from here.
@@ -61,7 +60,7 @@ class ManualScheduler::Driver {
   }
 
   bool MoveToNext() {
-    if (core().forked() || internal::Frame::Inside(&core())) return false;
+    if (core().forked() || core().frames.Inside()) return false;
     const internal::MutexLock lock(mutex_);
     // The alarm may be that of a timer that has gone, so it does not show whether there is one.
     while (dispatcher_.RunPass().runs == 0) {
@@ -73,7 +72,7 @@ class ManualScheduler::Driver {
   }
 
  private:
-  Nanos next_pass() const { return core().wakeup.alarm().wanted.load(); }
+  Nanos next_pass() const { return core().wakeup.NextPass(); }
 
   // Stops short of "never", which is never due.
   Nanos EndOf(Delay delay) const {
@@ -111,7 +110,7 @@ class ManualScheduler::Driver {
     const internal::Pool& pool = core().pool;
     const uint32_t tasks = pool.slab_count() * internal::kTasksPerSlab;
     for (uint32_t seen = 0; seen < tasks; ++seen, upcoming_ = (upcoming_ + 1) % tasks) {
-      if (pool.task(upcoming_).UpcomingDeadline() != kNever) return true;
+      if (pool.task(upcoming_).IsUpcoming()) return true;
     }
     return false;
   }

@@ -17,8 +17,9 @@ namespace timer_thread {
 // Time starts at TimePoint{}. It never goes back: a negative or NaN delay counts as zero.
 //
 // Advance and Jump repeat passes until nothing is due. Calls from several threads take turns.
-// From a callback they only move the clock, which is how a test makes a callback take time. If that
-// takes it past the end of the outer call, one last pass runs what is overdue.
+// From a callback or a callable's destructor they only move the clock, which is how a test makes a
+// callback take time. If that takes it past the end of the outer call, one last pass runs what is
+// overdue.
 //
 // Timers with one deadline run in the order in which they were scheduled or last moved, unless the
 // move found them due. With an executor, a run is the handing over of a job: time does not wait for

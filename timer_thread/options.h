@@ -6,20 +6,20 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <iosfwd>
 
 #include "absl/functional/any_invocable.h"
 #include "timer_thread/clock.h"
-#include "timer_thread/internal/base/enum_output.h"
 #include "timer_thread/timer_id.h"
 
 namespace timer_thread {
 
 struct RunningCallback;  // In stats.h.
 
-// Any callable that takes no arguments. Pass a lambda itself rather than one of these: it is then
-// stored with no allocation if it is nothrow-movable and has up to 32 bytes, where a Callback
-// allocates above two pointers. Such a callable is moved into place under a lock, so its move
-// constructor must not call the scheduler.
+// Any callable that takes no arguments. Pass a lambda itself rather than one of these: it then goes
+// by its own name in Stats, and is stored with no allocation if it is nothrow-movable and has up to
+// 32 bytes, where a Callback allocates above two pointers. Such a callable is moved into place
+// under a lock, so its move constructor must not call the scheduler.
 using Callback = absl::AnyInvocable<void()>;
 
 enum class CancelResult {
@@ -39,29 +39,16 @@ enum class MissedTicks {
 enum class QueueKind { kHeap, kTree, kList, kHashedWheel, kHierarchicalWheel };
 
 // Each prints the name of the enumerator, such as kCancelled.
-template <class = void>
-std::ostream& operator<<(std::ostream& out, CancelResult result) {
-  return internal::PrintEnumerator(out, static_cast<int>(result),
-                                   {"kCancelled", "kRunning", "kNotFound"});
-}
-template <class = void>
-std::ostream& operator<<(std::ostream& out, MissedTicks missed) {
-  return internal::PrintEnumerator(out, static_cast<int>(missed), {"kSkip", "kDelay", "kCatchUp"});
-}
-template <class = void>
-std::ostream& operator<<(std::ostream& out, QueueKind kind) {
-  return internal::PrintEnumerator(
-      out, static_cast<int>(kind),
-      {"kHeap", "kTree", "kList", "kHashedWheel", "kHierarchicalWheel"});
-}
+std::ostream& operator<<(std::ostream& out, CancelResult result);
+std::ostream& operator<<(std::ostream& out, MissedTicks missed);
+std::ostream& operator<<(std::ostream& out, QueueKind kind);
 
 struct SchedulerOptions {
   // At most 1024. 0 chooses from the CPU count.
   size_t num_buckets = 0;
 
   // Refuse timers while this many are pending; 0 is no limit. The limit is exact. A one-shot
-  // timer stops counting when its callback starts. It costs least when it is several times the
-  // usual number: docs/performance.md.
+  // timer stops counting when its callback starts. It adds two locked instructions to a request.
   size_t max_pending = 0;
 
   QueueKind queue = QueueKind::kHeap;
@@ -72,7 +59,8 @@ struct SchedulerOptions {
   // If empty, callbacks run on the driving thread. Otherwise that thread passes each due timer to
   // the executor as a job, in deadline order and under no lock. Cancel, Reschedule and Stop win
   // until the job starts. Destroying a job that has not run drops a one-shot timer; a periodic one
-  // resumes at its next tick. A job may outlive the scheduler, and then does nothing.
+  // resumes at its next tick. A job may outlive the scheduler, and then does nothing. The
+  // executor must not throw.
   std::function<void(Callback)> executor = nullptr;
 
   // Called after each callback that ran for longer than the threshold, on the thread that ran it

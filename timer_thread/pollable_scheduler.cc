@@ -21,7 +21,7 @@ absl::StatusOr<std::unique_ptr<PollableScheduler>> PollableScheduler::Create(
     if (!owned_bell.ok()) return owned_bell.status();
     internal::TimerfdBell& bell = **owned_bell;
     internal::CoreRef core = internal::Core::Create(options, {*std::move(owned_bell)});
-    core->wakeup.Plan(internal::kNever);
+    core->wakeup.Plan(internal::kNever, core->Now());
     auto dispatcher = internal::ShareDriver(std::make_unique<internal::Dispatcher>(
         std::move(core), std::move(options), internal::kEventLoopPace));
     return absl::WrapUnique(new PollableScheduler(std::move(dispatcher), bell));
@@ -55,15 +55,15 @@ size_t PollableScheduler::RunDueUpTo(size_t max_runs) {
   if (pass.entered && !core.forked()) {
     core.recorder.CountWakeup();
     // After the pass, or another thread could take the new edge and find the pass in progress.
-    bell.Set(core.wakeup.alarm());
+    bell.Set(core.wakeup);
   }
   return pass.runs;
 }
 
 std::optional<TimePoint> PollableScheduler::NextDeadline() {
-  const internal::Nanos time = core().wakeup.alarm().wanted.load();
+  const internal::Nanos time = core().wakeup.NextPass();
   if (core().closed() || time == internal::kNever) return std::nullopt;
-  if (time == internal::Alarm::kAwake) return Now();
+  if (time == internal::Wakeup::kAwake) return Now();
   return internal::ToTimePoint(std::max<internal::Nanos>(time, 0));  // Safe to subtract from.
 }
 

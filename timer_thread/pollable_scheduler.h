@@ -2,11 +2,9 @@
 //
 //   Add fd() to the event loop, level- or edge-triggered, and call RunDue() when it is readable.
 //
-// Any thread may schedule and cancel. Only arming the nearest timer makes a system call, and about
-// one in 60,000 while the number of pending timers grows, to start on so many in good time.
-//
-// Progress (scheduler.h) has one more exception here: a thread that the kernel preempts in the
-// middle of that system call may undo a nearer time, until it runs again.
+// Any thread may schedule and cancel. Arming the nearest timer makes fd() readable at once, so that
+// RunDue can set it for the new time. Further timers then make no system call until that pass, and
+// later ones none but one in about 60,000 while their number grows, to start on them in good time.
 
 #ifndef TIMER_THREAD_POLLABLE_SCHEDULER_H_
 #define TIMER_THREAD_POLLABLE_SCHEDULER_H_

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "timer_thread/internal/addons/cron_parser.h"
 #include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/base/enum_output.h"
 
 namespace timer_thread {
 namespace {
@@ -22,6 +23,10 @@ absl::Status CheckRange(const char* field, int value, int least, int most) {
 }
 
 }  // namespace
+
+std::ostream& operator<<(std::ostream& out, ShortMonth short_month) {
+  return internal::PrintEnumerator(out, static_cast<int>(short_month), {"kLastDay", "kSkip"});
+}
 
 absl::StatusOr<Recurrence> Recurrence::Daily(TimeOfDay time, absl::TimeZone zone) {
   absl::Status status = CheckRange("hour", time.hour, 0, 23);

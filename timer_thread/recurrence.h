@@ -11,23 +11,20 @@
 #ifndef TIMER_THREAD_RECURRENCE_H_
 #define TIMER_THREAD_RECURRENCE_H_
 
+#include <iosfwd>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "absl/time/civil_time.h"
 #include "absl/time/time.h"
 #include "timer_thread/internal/addons/calendar_rule.h"
-#include "timer_thread/internal/base/enum_output.h"
 
 namespace timer_thread {
 
 // What a monthly recurrence does in a month that does not have its day.
 enum class ShortMonth { kLastDay, kSkip };
 
-template <class = void>
-std::ostream& operator<<(std::ostream& out, ShortMonth short_month) {
-  return internal::PrintEnumerator(out, static_cast<int>(short_month), {"kLastDay", "kSkip"});
-}
+std::ostream& operator<<(std::ostream& out, ShortMonth short_month);
 
 // An immutable value, cheap to copy.
 class Recurrence {

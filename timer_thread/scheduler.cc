@@ -1,26 +1,13 @@
 #include "timer_thread/scheduler.h"
 
-#include "timer_thread/internal/base/erased.h"
 #include "timer_thread/internal/engine/admission.h"
 #include "timer_thread/internal/engine/ending.h"
-#include "timer_thread/internal/engine/frame.h"
 
 namespace timer_thread {
-namespace {
 
 using internal::CallableRef;
-using internal::CallableType;
-using internal::CallableWords;
 using internal::Nanos;
 using internal::Refusal;
-
-CallableRef RefTo(Callback& callback) {
-  static_assert(internal::kFitsInTask<Callback> &&
-                alignof(Callback) <= internal::kCallableAlignment);
-  return {internal::IsEmpty(callback) ? nullptr : &internal::kCallableType<Callback>, &callback};
-}
-
-}  // namespace
 
 Scheduler::Scheduler(internal::Core& core) : core_(*core.Ref().release()) {}
 
@@ -54,63 +41,52 @@ std::chrono::nanoseconds Scheduler::TimeLeft(Deadline deadline) const {
 }
 
 TimerId Scheduler::ScheduleAt(Deadline deadline, Callback callback) {
-  return SubmitOnce(deadline, RefTo(callback));
+  return ScheduleAt<Callback>(deadline, std::move(callback));
 }
 
 TimerId Scheduler::ScheduleAfter(Delay delay, Callback callback) {
-  return SubmitOnce(delay, RefTo(callback));
+  return ScheduleAfter<Callback>(delay, std::move(callback));
 }
-
-uint64_t Scheduler::Submit(Deadline deadline, const CallableType* type, uintptr_t low,
-                           uintptr_t high) {
-  return internal::ScheduleOnceAt<CallableWords>(core_, deadline.nanos(), type, low, high);
-}
-
-uint64_t Scheduler::Submit(Delay delay, const CallableType* type, uintptr_t low, uintptr_t high) {
-  return internal::ScheduleOnceAfter<CallableWords>(core_, delay.nanos(), type, low, high);
-}
-
-uint64_t Scheduler::Submit(Deadline deadline, const CallableType* type, void* callable) {
-  return internal::ScheduleOnceAt<CallableRef>(core_, deadline.nanos(), type, callable);
-}
-
-uint64_t Scheduler::Submit(Delay delay, const CallableType* type, void* callable) {
-  return internal::ScheduleOnceAfter<CallableRef>(core_, delay.nanos(), type, callable);
-}
-
-TimerId Scheduler::RefuseEmpty() { return internal::Refuse(core_, Refusal::kEmptyCallback); }
 
 TimerId Scheduler::ScheduleEvery(Delay period, Callback callback, MissedTicks missed) {
-  return SubmitEvery(DeadlineAfter(period), period, RefTo(callback), missed);
+  return ScheduleEvery<Callback>(period, std::move(callback), missed);
 }
 
 TimerId Scheduler::ScheduleEvery(Deadline first, Delay period, Callback callback,
                                  MissedTicks missed) {
-  return SubmitEvery(first, period, RefTo(callback), missed);
+  return ScheduleEvery<Callback>(first, period, std::move(callback), missed);
 }
 
-TimerId Scheduler::SubmitEvery(Deadline first, Delay period, CallableRef callable,
-                               MissedTicks missed) {
+TimerId Scheduler::Submit(Deadline deadline, const CallableRef& callable) {
+  return internal::Schedule(core_, internal::At(core_, deadline.nanos()), {}, callable);
+}
+
+TimerId Scheduler::Submit(Delay delay, const CallableRef& callable) {
+  return internal::Schedule(core_, internal::After(core_, delay.nanos()), {}, callable);
+}
+
+TimerId Scheduler::Submit(Deadline first, Delay period, MissedTicks missed,
+                          const CallableRef& callable) {
   if (period.nanos() <= 0) return internal::Refuse(core_, Refusal::kBadPeriod);
   if (missed < MissedTicks::kSkip || missed > MissedTicks::kCatchUp) {
     return internal::Refuse(core_, Refusal::kBadMissedTicks);
   }
-  if (callable.type == nullptr) return RefuseEmpty();
-  return internal::Schedule(core_, first.nanos(), {period.nanos(), missed}, callable);
+  return internal::Schedule(core_, internal::At(core_, first.nanos()), {period.nanos(), missed},
+                            callable);
 }
 
 bool Scheduler::RescheduleAt(TimerId id, Deadline deadline) {
-  return internal::Reschedule(core_, id, deadline.nanos());
+  return internal::Reschedule(core_, id, internal::At(core_, deadline.nanos()));
 }
 
 bool Scheduler::RescheduleAfter(TimerId id, Delay delay) {
-  return internal::Reschedule(core_, id, internal::DeadlineFor(core_, delay.nanos()));
+  return internal::Reschedule(core_, id, internal::After(core_, delay.nanos()));
 }
 
 std::optional<TimePoint> Scheduler::DeadlineOf(TimerId id) const {
-  if (!core_.MayHold(id)) return std::nullopt;
-  const internal::Task task = core_.pool.task(internal::IndexOf(id.value()));
-  const std::optional<Nanos> next = task.NextRun(id, [this] { return core_.Now(); });
+  const std::optional<internal::Task> task = core_.Find(id);
+  if (!task) return std::nullopt;
+  const std::optional<Nanos> next = task->NextRun(id, [this] { return core_.Now(); });
   if (!next) return std::nullopt;
   return internal::ToTimePoint(*next);
 }
@@ -119,7 +95,10 @@ CancelResult Scheduler::Cancel(TimerId id) { return internal::Cancel(core_, id);
 
 CancelResult Scheduler::CancelAndWait(TimerId id) { return internal::CancelAndWait(core_, id); }
 
-TimerId Scheduler::CurrentTimer() const { return internal::Frame::CurrentTimer(&core_); }
+TimerId Scheduler::CurrentTimer() const {
+  const internal::Frame* frame = core_.frames.Innermost(internal::Frames::Kind::kCallback);
+  return frame != nullptr ? frame->id() : TimerId();
+}
 
 void Scheduler::Stop() {
   if (!ignores_stop_) internal::Stop(core_);
@@ -127,6 +106,6 @@ void Scheduler::Stop() {
 
 bool Scheduler::IsStopped() const { return core_.closed(); }
 
-Stats Scheduler::GetStats() const { return core_.GetStats(); }
+Stats Scheduler::GetStats() const { return core_.GetStats(internal::Recorder::Naming::kNamed); }
 
 }  // namespace timer_thread

@@ -5,8 +5,7 @@
 // (manual_scheduler.h). Every method is thread-safe, and may be called from a callback.
 //
 // Time. A timer never fires early. Time is monotonic: a step of the wall clock changes nothing. A
-// past deadline is due at once, and hours::max() waits for ever. A delay of 100 ms or more may be
-// lengthened by up to 100 us, which spares a read of the clock.
+// past deadline is due at once, and hours::max() waits for ever.
 //
 // Outcome. An accepted one-shot timer fires once, is cancelled, or is dropped by Stop or by the
 // executor. Its callable is destroyed exactly once, under no lock of the library. A refused timer
@@ -14,24 +13,34 @@
 //
 // Callbacks never run inside Schedule*, though they may finish before it returns. They see all
 // that preceded it. With no executor they run one at a time, so a slow one delays the rest. An
-// exception that escapes one ends the process. On any driver, a callback may destroy its scheduler,
-// and its callable may be the scheduler's last owner. On a fiber, neither a callback nor a
-// callable's destructor may switch fibers: another fiber on that thread would be taken for it, and
-// its CancelAndWait or Stop would not wait.
+// exception that escapes one, a slow-callback hook or the executor ends the process. On any driver,
+// a callback may destroy its scheduler, and its callable may be the scheduler's last owner. On a
+// fiber, neither a callback nor a callable's destructor may switch fibers: another fiber on that
+// thread would be taken for it, and its CancelAndWait or Stop would not wait.
 //
 // Order. Due timers run in passes, in deadline order (on a wheel: tick order). Ties have no order,
 // except on a ManualScheduler. What is armed during a pass waits for the next, so nothing can hold
-// off due timers or Stop.
+// off due timers or Stop. If the queue cannot get memory, timers still fire, but for a second in no
+// order.
 //
 // Progress. A thread that stops for ever, at any instruction of any of these calls or of an
 // executor's job, delays no timer but its own. The driver never waits for it, Cancel and GetStats
-// return, and Schedule* returns while any bucket is free (a call holds at most two). These may wait
-// for it: Stop, destruction, CancelAndWait, a second move of the same timer, and the allocator with
-// its own locks. A thread in RunDue or Advance is the driver, and holds up all timers.
+// return, and Schedule* returns while any bucket is free. (A call holds at most one. A bucket's
+// lock has no sleepers: a thread that finds it taken tries the others, and backs off only if all
+// are.) These may wait for it: Stop, destruction, CancelAndWait, a move of a timer that it is
+// moving or whose job it is discarding, and the allocator with its own locks. A thread in RunDue or
+// Advance is the driver, and holds up all timers.
 //
-// Memory follows the live timers: at most four times their peak number, at 72 bytes each, plus
-// 14 KB for each bucket in use and what the queue takes (docs/design.md). A scheduler above 4 MB
-// gives back within 30 s what it no longer uses. It holds up to 2^27 (134 million) timers.
+// Memory follows the live timers. It is at most four times their peak number, at 72 bytes each (80
+// on a ManualScheduler), plus 128 KB for each bucket in use, what the queue takes (docs/design.md),
+// and a fixed 56 KB and 384 bytes for each bucket. A scheduler above 4 MB gives back within 30 s
+// the pages that it no longer uses. A timer that outlives its neighbours pins up to 8 KB, where
+// pages have 4 KB: so if 1% of a peak survive, scattered, about half of it stays. A process that
+// locks its memory gets none back, and takes it in steps of 5 MB. The limit is 2^27 (134 million)
+// timers.
+//
+// A plugin that links the same version of the library may use its host's scheduler, and may be
+// unloaded once its callables are destroyed, as they are when CancelAndWait returns.
 //
 // After fork, the child's copy refuses new timers, finds no old ones and never hangs. It does not
 // run or destroy the parent's callables. Create a new scheduler in the child.
@@ -44,7 +53,6 @@
 #include <optional>
 #include <utility>
 
-#include "absl/base/casts.h"
 #include "timer_thread/clock.h"  // IWYU pragma: export
 #include "timer_thread/internal/base/callable.h"
 #include "timer_thread/options.h"   // IWYU pragma: export
@@ -53,8 +61,8 @@
 
 namespace timer_thread {
 namespace internal {
-class Canceller;
 class Core;
+struct CoreAccess;
 }  // namespace internal
 
 class Scheduler {
@@ -85,15 +93,15 @@ class Scheduler {
   TimerId ScheduleAt(Deadline deadline, Callback callback);
   TimerId ScheduleAfter(Delay delay, Callback callback);
 
-  // The same for a lambda or other object, which is stored as it is: see Callback. (Being
+  // The same for a lambda, a function or an object, which is stored as it is: see Callback. (Being
   // overloaded, these names go to bind_front and the like only inside a lambda.)
-  template <class F, internal::IfKeepsItsType<F> = 0>
+  template <class F, internal::IfCallable<F> = 0>
   TimerId ScheduleAt(Deadline deadline, F callback) {
-    return ScheduleOnce(deadline, callback);
+    return internal::WithCallableRef(callback, [&](const auto& f) { return Submit(deadline, f); });
   }
-  template <class F, internal::IfKeepsItsType<F> = 0>
+  template <class F, internal::IfCallable<F> = 0>
   TimerId ScheduleAfter(Delay delay, F callback) {
-    return ScheduleOnce(delay, callback);
+    return internal::WithCallableRef(callback, [&](const auto& f) { return Submit(delay, f); });
   }
 
   // Runs `callback` every `period`, which must be positive, from Now() + period or from `first`.
@@ -102,16 +110,15 @@ class Scheduler {
   TimerId ScheduleEvery(Deadline first, Delay period, Callback callback,
                         MissedTicks missed = MissedTicks::kSkip);
 
-  template <class F, internal::IfKeepsItsType<F> = 0>
+  template <class F, internal::IfCallable<F> = 0>
   TimerId ScheduleEvery(Delay period, F callback, MissedTicks missed = MissedTicks::kSkip) {
     return ScheduleEvery(DeadlineAfter(period), period, std::move(callback), missed);
   }
-  template <class F, internal::IfKeepsItsType<F> = 0>
+  template <class F, internal::IfCallable<F> = 0>
   TimerId ScheduleEvery(Deadline first, Delay period, F callback,
                         MissedTicks missed = MissedTicks::kSkip) {
-    return internal::WithCallableRef(callback, [&](internal::CallableRef callable) {
-      return SubmitEvery(first, period, callable, missed);
-    });
+    return internal::WithCallableRef(
+        callback, [&](const auto& f) { return Submit(first, period, missed, f); });
   }
 
   // Moves a timer, which keeps its id and its callable. True: the next run is at the new time, and
@@ -149,7 +156,8 @@ class Scheduler {
   bool IsStopped() const;
 
   // Takes no lock. It reads every task that is in memory, so its cost follows the number of timers.
-  // All zero in a forked child.
+  // To name a plain function for the first time it opens the program's file, which nothing else
+  // does but SchedulerOptions::on_slow_run. All zero in a forked child.
   Stats GetStats() const;
 
  protected:
@@ -161,35 +169,12 @@ class Scheduler {
   void IgnoreStop() { ignores_stop_ = true; }
 
  private:
-  friend class internal::Canceller;
+  friend internal::CoreAccess;
 
-  template <class Time, class F>
-  TimerId ScheduleOnce(Time time, F& callback) {
-    if constexpr (internal::kFitsInWords<F>) {
-      const auto words = internal::CallableWords::Of(callback);
-      return absl::bit_cast<TimerId>(Submit(time, words.type, words.low, words.high));
-    } else {
-      return internal::WithCallableRef(
-          callback, [&](internal::CallableRef callable) { return SubmitOnce(time, callable); });
-    }
-  }
-
-  template <class Time>
-  TimerId SubmitOnce(Time time, internal::CallableRef callable) {
-    if (callable.type == nullptr) return RefuseEmpty();
-    return absl::bit_cast<TimerId>(Submit(time, callable.type, callable.callable));
-  }
-
-  // These return the bits of an id.
-  uint64_t Submit(Deadline deadline, const internal::CallableType* type, uintptr_t low,
-                  uintptr_t high);
-  uint64_t Submit(Delay delay, const internal::CallableType* type, uintptr_t low, uintptr_t high);
-  uint64_t Submit(Deadline deadline, const internal::CallableType* type, void* callable);
-  uint64_t Submit(Delay delay, const internal::CallableType* type, void* callable);
-
-  TimerId RefuseEmpty();
-  TimerId SubmitEvery(Deadline first, Delay period, internal::CallableRef callable,
-                      MissedTicks missed);
+  TimerId Submit(Deadline deadline, const internal::CallableRef& callable);
+  TimerId Submit(Delay delay, const internal::CallableRef& callable);
+  TimerId Submit(Deadline first, Delay period, MissedTicks missed,
+                 const internal::CallableRef& callable);
 
   internal::Core& core_;
   bool ignores_stop_ = false;

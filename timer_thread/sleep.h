@@ -36,6 +36,7 @@
 #include "timer_thread/internal/addons/canceller.h"
 #include "timer_thread/internal/addons/stop_tokens.h"
 #include "timer_thread/internal/addons/wake_time.h"
+#include "timer_thread/internal/base/enum_output.h"
 #include "timer_thread/scheduler.h"
 
 namespace timer_thread {
@@ -56,8 +57,7 @@ enum class SleepResult {
   kRefused,
 };
 
-template <class = void>
-std::ostream& operator<<(std::ostream& out, SleepResult result) {
+inline std::ostream& operator<<(std::ostream& out, SleepResult result) {
   return internal::PrintEnumerator(out, static_cast<int>(result),
                                    {"kElapsed", "kCancelled", "kStopped", "kRefused"});
 }

@@ -21,8 +21,8 @@ std::ostream& operator<<(std::ostream& out, const Stats& stats) {
       << "running:  ";
   if (!stats.running) return out << "nothing\n";
   const RunningCallback& running = *stats.running;
-  return out << "timer " << running.id << " for " << show(running.elapsed)
-             << (running.name.empty() ? "" : ": ") << running.name << "\n";
+  return out << "timer " << running.id << " for " << show(running.elapsed) << " on thread "
+             << running.thread_id << (running.name.empty() ? "" : ": ") << running.name << "\n";
 }
 
 }  // namespace timer_thread

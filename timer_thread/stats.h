@@ -22,10 +22,14 @@ struct RunningCallback {
   TimePoint since;
   std::chrono::nanoseconds elapsed{0};  // From `since` to the call of GetStats.
 
-  // The callable's type, which for a lambda says where it was written. For a Calendar or an
-  // IdleTracker, that of the user's callback. A callable that was first wrapped in a Callback or a
-  // std::function is named from the program's symbols, and is empty where those are missing.
+  // The type that was passed, cut to 255 bytes; for a lambda it says where that was written. For a
+  // Calendar or an IdleTracker, that of the user's callback. What was first wrapped in a Callback
+  // or a std::function goes by the wrapper. A plain function goes by its symbol, and is empty if
+  // the program has been stripped.
   std::string name = {};
+
+  // The system's number for the thread that runs it, as gdb and top show it.
+  int64_t thread_id = 0;
 };
 
 // At rest, scheduled = fired + cancelled + dropped + pending. While other threads are busy, the
@@ -39,14 +43,15 @@ struct Stats {
   uint64_t periodic_runs = 0;
   uint64_t refused = 0;
   uint64_t wakeups = 0;          // Sleeps of the timer thread that ended, or calls of RunDue.
-  uint64_t memory_bytes = 0;     // Tasks, buckets and queue; not what callables allocate.
+  uint64_t memory_bytes = 0;     // What is resident of tasks, buckets and queue; not callables'.
   uint64_t contended_locks = 0;  // Times that a producer found its bucket locked.
 
   // Spent in callbacks that have returned, summed over all threads.
   std::chrono::nanoseconds busy_time{0};
 
-  // From each deadline to the start of its callback. A deadline that was already past when the
-  // timer was armed counts in full.
+  // To the start of each callback, from its deadline; or from the arming or move, if the deadline
+  // was past by then. (Not so for the further ticks that kCatchUp makes up, nor for a deadline that
+  // falls within a stall of the driver.)
   Histogram lateness;
 
   // The callback in progress; with an executor, the one that started first.

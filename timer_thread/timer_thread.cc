@@ -1,21 +1,20 @@
 #include "timer_thread/timer_thread.h"
 
+#include <algorithm>
 #include <system_error>
 #include <utility>
 
 #include "absl/memory/memory.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/thread_setup.h"
-#include "timer_thread/internal/engine/dispatcher.h"
+#include "timer_thread/internal/base/time_slice.h"
 #include "timer_thread/internal/engine/ending.h"
-#include "timer_thread/internal/engine/frame.h"
-#include "timer_thread/internal/engine/futex_bell.h"
+#include "timer_thread/internal/engine/thread_loop.h"
 
 namespace timer_thread {
 namespace {
 
 using internal::Core;
-using internal::Frame;
 
 // Owned by the thread, which may outlive the TimerThread.
 struct Loop {
@@ -24,19 +23,24 @@ struct Loop {
   ThreadOptions options;
 };
 
+internal::SleepRules SleepRulesOf(const ThreadOptions& options) {
+  const bool spins = options.spin_before_deadline.nanos() != 0;
+  return {options.slack.nanos(), spins ? 0 : options.min_wake_interval.nanos()};
+}
+
 void* RunLoop(void* argument) noexcept {
   std::unique_ptr<Loop> loop(static_cast<Loop*>(argument));
   Core& core = loop->dispatcher.core();
-  const Frame frame(&core, Frame::Kind::kPass);  // Nothing on this thread may wait for it.
-  internal::PrepareTimerThread(loop->options.name);
-  if (loop->options.on_start) std::exchange(loop->options.on_start, nullptr)();
+  ThreadOptions& options = loop->options;
+  // Nothing on this thread may wait for it.
+  const internal::Frame frame(core.frames, internal::Frames::Kind::kPass);
+  internal::PrepareTimerThread(options.name);
+  internal::SetUpWithShortSlice(options.short_slice, [&] {
+    if (options.on_start) std::exchange(options.on_start, nullptr)();
+  });
   core.EndPass();
 
-  for (;;) {
-    loop->dispatcher.RunPass();
-    if (core.closed()) break;
-    if (loop->bell.Wait(core.wakeup.alarm().wanted.load())) core.recorder.CountWakeup();
-  }
+  internal::RunThreadLoop(loop->dispatcher, loop->bell, SleepRulesOf(options));
   if (core.forked()) static_cast<void>(loop.release());  // The executor is the parent's.
   loop.reset();  // Inside the frame: the executor may own the TimerThread.
   return nullptr;
@@ -50,8 +54,14 @@ absl::Status TimerThread::Validate(const SchedulerOptions& options,
   if (thread_options.spin_before_deadline.nanos() < 0) {
     return absl::InvalidArgumentError("spin_before_deadline must be zero or more");
   }
-  if (thread_options.slack.nanos() < 0 || thread_options.slack.nanos() == internal::kNever) {
+  const auto is_bad = [](Delay delay) {
+    return delay.nanos() < 0 || delay.nanos() == internal::kNever;
+  };
+  if (is_bad(thread_options.slack)) {
     return absl::InvalidArgumentError("slack must be zero or more, and finite");
+  }
+  if (is_bad(thread_options.min_wake_interval)) {
+    return absl::InvalidArgumentError("min_wake_interval must be zero or more, and finite");
   }
   return absl::OkStatus();
 }
@@ -62,11 +72,12 @@ absl::StatusOr<std::unique_ptr<TimerThread>> TimerThread::Create(SchedulerOption
     if (absl::Status status = Validate(options, thread_options); !status.ok()) return status;
     const internal::ScopedSignalBlock signal_block(thread_options.block_signals);
 
-    auto owned_bell = std::make_unique<internal::FutexBell>(
-        thread_options.slack.nanos(), thread_options.spin_before_deadline.nanos());
+    const internal::SleepRules rules = SleepRulesOf(thread_options);
+    auto owned_bell =
+        std::make_unique<internal::FutexBell>(thread_options.spin_before_deadline.nanos());
     internal::FutexBell& bell = *owned_bell;
-    const internal::CoreRef core =
-        Core::Create(options, {std::move(owned_bell), nullptr, internal::Planner::kThreadGrain});
+    const internal::CoreRef core = Core::Create(
+        options, {std::move(owned_bell), nullptr, std::max(rules.slack, rules.min_wake_interval)});
     auto timers = absl::WrapUnique(new TimerThread(*core));
     auto loop = absl::WrapUnique(new Loop{
         {core->Ref(), std::move(options), internal::kThreadPace}, bell, std::move(thread_options)});

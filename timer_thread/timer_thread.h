@@ -33,13 +33,27 @@ struct ThreadOptions {
   Delay spin_before_deadline = std::chrono::nanoseconds(0);
 
   // Lateness for fewer wake-ups: the thread sleeps this long past a deadline, and then runs all
-  // that is due. Zero or more, and finite.
+  // that is due, and what comes due meanwhile. Zero or more, and finite.
   Delay slack = std::chrono::nanoseconds(0);
 
   // The thread blocks asynchronous signals from its start, so that they go to the program's own
   // threads. Those are all but the faults, SIGABRT and SIGPROF. Threads and programs that a
   // callback starts inherit the mask.
   bool block_signals = false;
+
+  // Once it has run timers, the thread runs no more until this long after it began on those. So a
+  // lone timer is exact, and a dense stream is served in batches, each timer at most this late. It
+  // delays neither what is already due when a batch ends, nor Stop. A periodic timer with a shorter
+  // period is late, and so misses ticks: see MissedTicks. Zero or more, and finite. With 0, or with
+  // spin_before_deadline, the thread wakes for each deadline.
+  Delay min_wake_interval = std::chrono::microseconds(100);
+
+  // Asks Linux, from 6.12, for a time slice of 100 us, with which the thread mostly preempts a busy
+  // one as it wakes. That needs no privilege, and changes neither its priority nor its share of the
+  // CPU. It leaves alone a policy other than SCHED_OTHER, and a slice that on_start has set.
+  // Threads that a callback starts inherit the slice. Unset, it is on unless there is a seccomp
+  // filter, which might kill the process for the call; most containers have one.
+  std::optional<bool> short_slice = std::nullopt;
 };
 
 class TimerThread final : public Scheduler {

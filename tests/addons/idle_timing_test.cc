@@ -135,8 +135,21 @@ TEST_F(IdleTimingTest, ASilentPeerGoesByTheFifthStallWhateverRunsBetween) {
   }
 }
 
-// As under ThreadOptions::slack, where each wake-up comes that long after its deadline.
-TEST_F(IdleTimingTest, SlackDelaysAReportByTwiceItselfOrToTheFifthStall) {
+TEST(IdleLatenessTest, WhatTheOptionsAskForIsNoStall) {
+  SchedulerOptions options = WithQueue(QueueKind::kHashedWheel);
+  options.wheel_tick = 200ms;
+  const auto timers = NewManual(options);
+  std::vector<int64_t> reports;
+  const auto tracker = IdleTracker::Create(*timers, 300ms, 10ms, [&](uint64_t /*key*/) {
+                         reports.push_back(NowMs(*timers));
+                       }).value();
+  ASSERT_TRUE(tracker->Add(0).ok());
+  timers->Advance(10s);
+  EXPECT_THAT(reports, ElementsAre(AllOf(Ge(300), Le(310 + 2 * 200))));
+}
+
+// Each wake-up comes that long after its deadline.
+TEST_F(IdleTimingTest, LatenessDelaysAReportByTwiceItselfOrToTheFifthStall) {
   for (const milliseconds slack : {5ms, 40ms, 75ms, 76ms, 300ms, 60'000ms}) {
     Restart();
     Closing(300ms, 10ms);

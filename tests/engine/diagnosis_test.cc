@@ -1,9 +1,13 @@
 // What shows an operator that a scheduler is stuck, and in which callback.
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <array>
 #include <string>
 #include <utility>
 
+#include "tests/support/process.h"
 #include "tests/support/support.h"
 #include "tests/support/virtual_thread.h"
 #include "timer_thread/calendar.h"
@@ -54,6 +58,38 @@ TEST(OverdueTest, ShowsWhatWaitsBehindASlowCallback) {
   EXPECT_EQ(seen, 4s);
 }
 
+TEST(BornLateTest, TimeBeforeTheArmingIsNotLateness) {
+  const std::function<void(Scheduler&)> ways[] = {
+      [](Scheduler& s) { s.ScheduleAt(s.Now() - 2s, kNothing); },
+      [](Scheduler& s) { s.ScheduleAfter(-2s, kNothing); },
+      [](Scheduler& s) { s.ScheduleAt(TimePoint::min(), kNothing); },
+      [](Scheduler& s) { s.ScheduleEvery(s.Now() - 2s, 1h, kNothing); },
+      [](Scheduler& s) { s.RescheduleAt(s.ScheduleAfter(1h, kNothing), s.Now() - 2s); },
+      [](Scheduler& s) { s.RescheduleAfter(s.ScheduleEvery(1h, kNothing), -2s); },
+  };
+  for (const auto& arm : ways) {
+    SCOPED_TRACE(&arm - ways);
+    VirtualThread timers;
+    timers.RunFor(10s);
+    arm(timers);
+    arm(timers);  // The first has already lowered the marks.
+    EXPECT_EQ(timers.GetStats().overdue, 0s);
+    timers.Stall(3ms);
+    EXPECT_EQ(timers.GetStats().overdue, 3ms);
+    timers.RunFor(0s);
+    EXPECT_EQ(timers.GetStats().lateness.count(), 2U);
+    EXPECT_EQ(timers.GetStats().lateness.max(), 3ms);
+  }
+}
+
+TEST(BornLateTest, NorIsItForATimerThatACallbackArms) {
+  const auto timers = NewManual();
+  timers->ScheduleAfter(5s, [&] { timers->ScheduleAt(timers->Now() - 2s, kNothing); });
+  timers->Advance(5s);
+  EXPECT_EQ(timers->GetStats().lateness.count(), 2U);
+  EXPECT_EQ(timers->GetStats().lateness.max(), 0s);
+}
+
 // It takes a second of virtual time, and notes the name that it runs under.
 template <size_t kPadding>
 struct SlowFlush {
@@ -101,13 +137,59 @@ TEST_F(NameTest, ALambdaSaysWhereItWasWritten) {
   EXPECT_THAT(running_, ElementsAre(testing::ContainsRegex("ALambdaSays|diagnosis_test.cc")));
 }
 
-TEST_F(NameTest, AWrappedCallableGoesByWhatIsInside) {
+TEST_F(NameTest, AWrappedCallableGoesByItsWrapper) {
   timers_->ScheduleAfter(1ms, Callback(flush_));
-  ExpectOneRunNamed("SlowFlush");
-#ifdef __GLIBCXX__
+  ExpectOneRunNamed("AnyInvocable<void");
   timers_->ScheduleAfter(1ms, std::function<void()>(flush_));
-  ExpectOneRunNamed("SlowFlush");
-#endif
+  ExpectOneRunNamed("function<void");
+}
+
+const SlowFlush<1>* flush_of_function = nullptr;
+void FlushSlowly() { (*flush_of_function)(); }
+void KickSlowly(uint64_t key) { (*flush_of_function)(key); }
+
+TEST_F(NameTest, AFunctionGoesByItsSymbolEverywhere) {
+  flush_of_function = &flush_;
+  timers_->ScheduleAfter(1ms, FlushSlowly);
+  ExpectOneRunNamed("FlushSlowly");
+  Calendar calendar(*timers_, [] { return absl::UnixEpoch(); });
+  ASSERT_TRUE(calendar.ScheduleAt(absl::UnixEpoch(), FlushSlowly).ok());
+  ExpectOneRunNamed("FlushSlowly");
+  const auto tracker = IdleTracker::Create(*timers_, 2s, 1s, KickSlowly).value();
+  ASSERT_TRUE(tracker->Add(1).ok());
+  ExpectOneRunNamed("KickSlowly");
+}
+
+template <class Padding>
+struct LongNamed : SlowFlush<1> {};
+
+TEST_F(NameTest, ALongNameIsCutAndLeavesNothingToTheNext) {
+  timers_->ScheduleAfter(1ms, LongNamed<std::make_index_sequence<200>>{flush_});
+  timers_->Advance(1s);
+  timers_->ScheduleAfter(1ms, flush_);
+  timers_->Advance(1s);
+  EXPECT_THAT(slow_, ElementsAre(testing::AllOf(HasSubstr("LongNamed<"), testing::SizeIs(255)),
+                                 testing::EndsWith("SlowFlush<1>")));
+}
+
+TEST(ThreadIdTest, IsThatOfTheThreadInTheCallback) {
+  const auto expect_own_id = [](Scheduler& timers) {
+    EXPECT_EQ(timers.GetStats().running.value().thread_id, syscall(SYS_gettid));
+  };
+  ThreadPool pool(2);
+  for (const SchedulerOptions& options : {SchedulerOptions(), WithExecutor(pool.executor())}) {
+    const auto timers = NewThread(options);
+    RunOn(*timers, [&] { expect_own_id(*timers); });
+  }
+  const auto manual = NewManual();
+  manual->ScheduleEvery(1s, [&] { expect_own_id(*manual); });
+  manual->Advance(1s);
+  RunThreads(1, [&](int) { manual->Advance(1s); });
+  InForkedChild([&] {
+    const auto fresh = NewManual();
+    fresh->ScheduleAfter(0s, [&] { expect_own_id(*fresh); });
+    fresh->Advance(0s);
+  });
 }
 
 TEST_F(NameTest, ACalendarGoesByItsSlowestEntry) {

@@ -383,6 +383,13 @@ TEST(CallbackDeathTest, AnEscapingExceptionEndsTheProcess) {
     EXPECT_DEATH(throw_from_a_callback(), "bad_alloc");
   }
 }
+
+TEST(CallbackDeathTest, SoDoesOneFromTheExecutor) {
+  testing::FLAGS_gtest_death_test_style = "threadsafe";
+  const auto timers = NewManual(WithExecutor([](Callback /*job*/) { throw std::bad_alloc(); }));
+  timers->ScheduleAfter(0s, kNothing);
+  EXPECT_DEATH(timers->Advance(0s), "bad_alloc");
+}
 #endif
 
 }  // namespace

@@ -143,6 +143,7 @@ TEST(InheritedTest, TheChildLeavesTheParentsTimerfdAlone) {
   auto waiting = NewPollable();
   const TimerId due_id = due->ScheduleAfter(0s, kNothing);
   const TimerId waiting_id = waiting->ScheduleAfter(1h, kNothing);
+  waiting->RunDue();  // Sets its timerfd.
   ASSERT_TRUE(IsReadable(due->fd(), kPatience));
   InChild([&] {
     EXPECT_EQ(due->RunDue(), 0U);

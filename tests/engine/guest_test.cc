@@ -1,6 +1,5 @@
-// Living in someone else's process: its signals, its scheduling, its plugins and its fork handlers.
+// Living in someone else's process: its signals, its scheduling and its fork handlers.
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -11,36 +10,13 @@
 #include <csignal>
 #include <cstdio>
 
+#include "tests/support/process.h"
 #include "tests/support/support.h"
 
 namespace timer_thread {
 namespace {
 
 using absl::StatusCode;
-
-[[noreturn]] void ExitWithVerdict() {
-  // GoogleTest does not print failures in the process of a death test.
-  const testing::TestResult& result =
-      *testing::UnitTest::GetInstance()->current_test_info()->result();
-  for (int i = 0; i < result.total_part_count(); ++i) std::cerr << result.GetTestPartResult(i);
-  _exit(testing::Test::HasFailure() ? 1 : 0);
-}
-
-// Runs `body` on the main thread of a new process, in which Global() has not started.
-void InNewProcess(const std::function<void()>& body) {
-  testing::FLAGS_gtest_death_test_style = "threadsafe";
-  EXPECT_EXIT((alarm(kPatience.count()), body(), ExitWithVerdict()), testing::ExitedWithCode(0),
-              "");
-}
-
-void RunOn(Scheduler& timers, const std::function<void()>& body) {
-  Latch ran;
-  ASSERT_TRUE(timers.ScheduleAfter(0s, [&] {
-    body();
-    ran.CountDown();
-  }));
-  ran.Wait();
-}
 
 sigset_t SetOf(int signal) {
   sigset_t set;
@@ -213,18 +189,6 @@ TEST(ConfigureGlobalDeathTest, TheLastGoodCallBeforeTheStartCounts) {
 // ThreadSanitizer ends a child of several threads if it starts one.
 #ifndef ABSL_HAVE_THREAD_SANITIZER
 
-void InForkedChild(const std::function<void()>& body) {
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(kPatience.count());
-    body();
-    ExitWithVerdict();
-  }
-  int status = -1;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_EQ(status, 0);
-}
-
 TEST(ConfigureGlobalDeathTest, AChildInheritsTheOptionsAndMaySetOthers) {
   InNewProcess([] {
     EXPECT_TRUE(TimerThread::ConfigureGlobal(WithMaxPending(2)).ok());
@@ -305,50 +269,6 @@ TEST(ForkHandlerTest, WhatIsCreatedDuringAForkBelongsToTheParent) {
 }
 
 #endif  // ABSL_HAVE_THREAD_SANITIZER
-
-bool PluginIsLoaded() {
-  void* plugin = dlopen(PLUGIN, RTLD_NOW | RTLD_NOLOAD);
-  return plugin != nullptr && dlclose(plugin) == 0;
-}
-
-template <class... Arguments>
-void LoadCallAndUnload(const char* function, Arguments... arguments) {
-  void* plugin = dlopen(PLUGIN, RTLD_NOW);
-  ASSERT_NE(plugin, nullptr) << dlerror();
-  EXPECT_TRUE(reinterpret_cast<bool (*)(Arguments...)>(dlsym(plugin, function))(arguments...));
-  EXPECT_EQ(dlclose(plugin), 0);
-}
-
-TEST(PluginDeathTest, OneWithMuchThreadLocalDataLoadsAndUnloads) {
-  InNewProcess([] {
-    for (int round = 0; round < 3; ++round) {
-      LoadCallAndUnload("FireOnOwnThread");
-      EXPECT_FALSE(PluginIsLoaded());
-    }
-    // The unloaded copy must have taken its fork handlers with it.
-    if (fork() == 0) _exit(0);
-    int status = -1;
-    wait(&status);
-    EXPECT_EQ(status, 0);
-  });
-}
-
-TEST(PluginDeathTest, GlobalGoesOnAfterItsPluginIsClosed) {
-  InNewProcess([] {
-    static std::atomic<int> ticks{0};
-    LoadCallAndUnload(
-        "TickOnGlobal", +[] { ++ticks; });
-    const int at_close = ticks;
-    Await([&] { return ticks > at_close + 3; });
-  });
-}
-
-TEST(PluginDeathTest, InAProgramGlobalLeavesNoErrorOfTheLoader) {
-  InNewProcess([] {
-    TimerThread::Global();
-    EXPECT_STREQ(dlerror(), nullptr);
-  });
-}
 
 }  // namespace
 }  // namespace timer_thread

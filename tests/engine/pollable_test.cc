@@ -131,6 +131,7 @@ TEST_P(EpollTest, ADrainOfManyStepsKeepsTheLoopGoing) {
 
 TEST_P(EpollTest, ACancelledTimerCostsOneEmptyPass) {
   timers_->Cancel(timers_->ScheduleAfter(1ms, kNothing));
+  std::this_thread::sleep_for(1ms);
   ASSERT_TRUE(Wait(kPatience));
   EXPECT_EQ(timers_->RunDue(), 0U);
   EXPECT_FALSE(Wait(10ms));
@@ -199,8 +200,12 @@ TEST_F(PollableTest, OnlyTheNearestTimerSetsTheTimerfd) {
     if (i % 2 == 0) timers_->Cancel(id);
   }
   EXPECT_EQ(timerfd_settings, before + 1);
-  timers_->ScheduleAfter(30min, kNothing);
+  EXPECT_EQ(timers_->RunDue(), 0U);
+  EXPECT_FALSE(IsReadable(timers_->fd()));
+  timers_->ScheduleAfter(2h, kNothing);
   EXPECT_EQ(timerfd_settings, before + 2);
+  timers_->ScheduleAfter(30min, kNothing);
+  EXPECT_EQ(timerfd_settings, before + 3);
 }
 
 TEST_F(PollableTest, RunDueDuringAPassReturnsAtOnce) {

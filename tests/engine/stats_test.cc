@@ -179,18 +179,6 @@ TEST(PrintTest, ShowsEnumsByName) {
             "3 -1 7 8 ");
 }
 
-namespace program {
-
-std::ostream& operator<<(std::ostream& out, CancelResult /*result*/) { return out << "its own"; }
-
-TEST(PrintTest, AProgramKeepsAnOperatorThatItWroteItself) {
-  std::ostringstream out;
-  out << CancelResult::kRunning;
-  EXPECT_EQ(out.str(), "its own");
-}
-
-}  // namespace program
-
 TEST(PrometheusTest, ExportsEveryFigure) {
   const std::string text = ToPrometheusText(Sample());
   const std::map<std::string, std::string> expected = {

@@ -6,7 +6,7 @@ endif()
 get_target_property(sources timer_thread SOURCES)
 list(FILTER sources INCLUDE REGEX
   "^(internal/|histogram|idle_tracker|pollable_scheduler|scheduler|timer_)")
-list(FILTER sources EXCLUDE REGEX "^internal/base/(counter|futex_.*|platform)\\.cc$")
+list(FILTER sources EXCLUDE REGEX "^internal/base/(futex_.*|platform|system_pages)\\.cc$")
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/timer_thread/)
 
 add_library(timer_thread_modelled OBJECT EXCLUDE_FROM_ALL ${sources})
@@ -14,15 +14,15 @@ set_target_properties(timer_thread_modelled PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)
 target_compile_features(timer_thread_modelled PUBLIC cxx_std_17)
 target_include_directories(timer_thread_modelled PUBLIC shadow ${PROJECT_SOURCE_DIR})
-# A fortified _longjmp refuses to change stacks.
-target_compile_options(timer_thread_modelled PUBLIC -O2 -fexceptions -U_FORTIFY_SOURCE)
+# Assertions are on. A fortified _longjmp refuses to change stacks.
+target_compile_options(timer_thread_modelled PUBLIC -O2 -fexceptions -UNDEBUG -U_FORTIFY_SOURCE)
 target_link_libraries(timer_thread_modelled PUBLIC
-  absl::any_invocable absl::statusor absl::strings absl::time Threads::Threads
+  absl::any_invocable absl::statusor absl::strings absl::symbolize absl::time Threads::Threads
   ${CMAKE_DL_LIBS})
 
 add_executable(timer_thread_explore
-  canaries.cc counting_scenarios.cc group_scenarios.cc heap.cc idle_scenarios.cc main.cc memory.cc
-  mixed_scenarios.cc rig.cc scheduler_scenarios.cc search.cc timerfd.cc world.cc)
+  canaries.cc group_scenarios.cc heap.cc idle_scenarios.cc main.cc memory.cc
+  mixed_scenarios.cc pages.cc rig.cc scheduler_scenarios.cc search.cc timerfd.cc world.cc)
 target_link_libraries(timer_thread_explore PRIVATE timer_thread_modelled absl::flags_parse)
 
 # A sanitizer cannot follow the fibers, and the model has its own checks for races and the heap.

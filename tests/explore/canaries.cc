@@ -4,7 +4,6 @@
 #include <memory>
 
 #include "tests/explore/scenario.h"
-#include "timer_thread/internal/base/pages.h"
 #include "timer_thread/internal/base/platform.h"
 
 namespace timer_thread::explore {
@@ -73,7 +72,7 @@ void ReleasedPages() {
     int plain = 1;
     Flag flag{true};
   } page;
-  Race({[&] { internal::ReleasePages(&page, &page + 1); }});
+  Race({[&] { ZeroPages(&page, &page + 1, Site::Here()); }});
   Check(page.plain != 0 || page.flag.load(), "released pages");
 }
 

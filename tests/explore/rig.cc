@@ -14,11 +14,10 @@ using std::chrono::nanoseconds;
 // However they are spread over the blocks of the small pool.
 constexpr size_t kTimersThatFit = 3;
 
-// A frozen call holds at most two buckets. So with one it may hold up every Schedule, and with
-// three it may hold up none.
+// A frozen call holds at most one bucket, and the trimmer another for a moment. So with one it may
+// hold up every Schedule, and with two it may hold up none.
 static size_t BucketsFor(const RigOptions& options) {
-  if (!freezing) return options.num_buckets;
-  return options.num_buckets == 1 && Pick(2) == 0 ? 1 : 3;
+  return freezing && options.num_buckets == 1 ? 1 + Pick(2) : options.num_buckets;
 }
 
 class Timer::Callable {
@@ -74,12 +73,7 @@ TimerId Timer::Submit(Nanos deadline) {
   Scheduler& scheduler = rig_->scheduler();
   const TimePoint time = ToTimePoint(deadline);
   plain = plain && period_ == 0 && !on_destroy;
-  if (plain) {
-    // The shortcuts are for a thread that already has a bucket.
-    uint32_t& hash = internal::ThisThread().bucket_hash;
-    hash = std::max(hash, 1U);
-    return scheduler.ScheduleAt(time, [this] { Run(); });
-  }
+  if (plain) return scheduler.ScheduleAt(time, [this] { Run(); });
   if (period_ == 0) return scheduler.ScheduleAt(time, Callable(*this));
   return scheduler.ScheduleEvery(time, nanoseconds(period_), Callable(*this),
                                  MissedTicks::kCatchUp);
@@ -203,7 +197,7 @@ void Timer::CheckReleased(Site site) {
 }
 
 Rig::Rig(const RigOptions& options)
-    : slack_(options.slack),
+    : slack_(options.slack + options.min_wake_interval),
       audited_(!options.add_on),
       buckets_(BucketsFor(options)),
       limited_(options.max_pending != 0) {
@@ -222,6 +216,8 @@ Rig::Rig(const RigOptions& options)
     ThreadOptions thread_options;
     thread_options.spin_before_deadline = nanoseconds(options.spin);
     thread_options.slack = nanoseconds(options.slack);
+    thread_options.min_wake_interval = nanoseconds(options.min_wake_interval);
+    thread_options.short_slice = false;
     scheduler_ =
         TimerThread::Create(std::move(scheduler_options), std::move(thread_options)).value();
   }

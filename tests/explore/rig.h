@@ -46,7 +46,7 @@ class Timer {
   std::function<void()> on_run;
   std::function<void()> on_destroy;
 
-  // Use a callable with no destructor, for which the library has shortcuts, unless the timer is
+  // Use a callable with no destructor, whose cancel is one CAS, unless the timer is
   // periodic or has an on_destroy. The ledger must then infer the end of the timer.
   bool plain = false;
 
@@ -103,6 +103,7 @@ struct RigOptions {
   size_t max_pending = 0;
   Nanos spin = 0;
   Nanos slack = 0;
+  Nanos min_wake_interval = 0;
 };
 
 class Rig final : private Monitor {
@@ -146,7 +147,7 @@ class Rig final : private Monitor {
   void Audit();
   void WriteStorage(const void* address, Site site = Site::Here());
 
-  const Nanos slack_;
+  const Nanos slack_;  // How late the options allow a timer to be.
   const bool audited_;
   const size_t buckets_;
   const bool limited_;

@@ -20,9 +20,6 @@ struct Scenario {
 // Races between the methods of a scheduler and its driver.
 std::vector<Scenario> SchedulerScenarios();
 
-// The same while the counting for max_pending starts or stops.
-std::vector<Scenario> CountingScenarios();
-
 // The same for an IdleTracker.
 std::vector<Scenario> IdleScenarios();
 

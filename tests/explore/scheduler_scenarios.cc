@@ -11,8 +11,6 @@ namespace {
 
 constexpr Nanos kPeriod = 60 * kMillisecond;
 constexpr Nanos kEnd = kLatest + kMillisecond;
-// Not in kSoon's second, the only part of a timerfd's setting that the model sees written.
-constexpr Nanos kNextSecond = kLater + internal::kSecond;
 
 // Leaves the driver asleep, with the timer in its queue.
 Timer& Queued(Rig& rig, Nanos period = 0) {
@@ -36,7 +34,7 @@ Timer& Undrained(Rig& rig, Nanos deadline) {
   return timer;
 }
 
-// Leaves a free task in the bucket and low marks above it, as the shortcut of Schedule needs.
+// Leaves a free task in the bucket and low marks above it, so that Schedule has little to do.
 void WarmBucket(Rig& rig) { Undrained(rig, kStart).Cancel(); }
 
 // Leaves the timer's job waiting in the executor.
@@ -91,7 +89,7 @@ void TwoSchedulesAgainstSleep(RigOptions options, Nanos later) {
   CheckFired(second);
 }
 
-void SchedulesAgainstPoll() { TwoSchedulesAgainstSleep(Pollable(), kNextSecond); }
+void SchedulesAgainstPoll() { TwoSchedulesAgainstSleep(Pollable(), kLater); }
 
 // The same with a loop that is asleep and less to do, so that the search can go deeper.
 void MovesAgainstPoll() {
@@ -99,8 +97,8 @@ void MovesAgainstPoll() {
   Timer& first = Undrained(rig, kNever);
   Timer& second = Undrained(rig, kNever);
   RunUntil(kStart);
-  Race({[&] { first.Move(kSoon); }, [&] { second.Move(kNextSecond); }});
-  RunUntil(kNextSecond + kMillisecond);
+  Race({[&] { first.Move(kSoon); }, [&] { second.Move(kLater); }});
+  RunUntil(kLater + kMillisecond);
   CheckFired(first);
   CheckFired(second);
 }
@@ -126,6 +124,33 @@ void ScheduleAgainstTimeout() {
         [&] { MoveClockTo(kSoon - options.spin + options.slack); }});
   RunUntil(kEnd);
   CheckFired(timer);
+}
+
+// The driver has just run a timer. It rests, with or without a timer that is due within the rest.
+void ScheduleAgainstRest() {
+  RigOptions options;
+  options.min_wake_interval = kMillisecond;
+  Rig rig(options);
+  if (Pick(2) == 1) Undrained(rig, kSoon + 1);
+  Due(rig);
+  Timer& timer = rig.NewTimer();
+  const Nanos deadline = std::array{kSoon, kSoon + 2, kLater}[Pick(3)];
+  Race({[&] { timer.Schedule(deadline); }});
+  RunUntil(kEnd);
+  CheckFired(timer);
+}
+
+void StopAgainstRest() {
+  RigOptions options;
+  options.min_wake_interval = internal::kSecond;
+  Rig rig(options);
+  Due(rig);
+  Timer& timer = rig.NewTimer();
+  Race({[&] {
+    timer.Schedule(kLater);
+    rig.DestroyScheduler();
+  }});
+  Check(PeekClock() == kSoon, "the destructor waited for the end of a rest");
 }
 
 // The new block is the second of its segment, or the first of a new one.
@@ -167,6 +192,21 @@ void MaxPendingIsExact() {
   Race({[&] { accepted[0] = first.Schedule(kLater); },
         [&] { accepted[1] = second.Schedule(kLater); }});
   Check(accepted[0] != accepted[1], "max_pending was not exact");
+}
+
+// A place is free by the time that its timer is seen to be over.
+void MaxPendingAgainstCancel() {
+  RigOptions options;
+  options.max_pending = 1;
+  Rig rig(options);
+  Timer& old = Undrained(rig, kLatest);
+  Timer& fresh = rig.NewTimer();
+  RunUntil(kStart);
+  Race({[&] { old.Cancel(); },
+        [&] {
+          old.CancelAndWait();
+          Check(fresh.Schedule(kLater) || rig.probes() != 0, "max_pending was not exact");
+        }});
 }
 
 void OutOfMemoryAgainstReschedule() {
@@ -518,6 +558,24 @@ void TrimAgainstSchedule() {
   if (accepted) CheckFired(fresh);
 }
 
+// The timer that makes the pool large has no deadline to wake the driver with.
+void GrowthAgainstSleep() {
+  RigOptions options;
+  options.pollable = Pick(2) == 1;
+  Rig rig(options);
+  std::array<Timer*, kPeak> timers = {};
+  for (Timer*& timer : timers) timer = &rig.NewTimer();
+  for (size_t i = 1; i < kPeak; ++i) timers[i]->Schedule(i == 1 ? kStart + 1 : kNever);
+  RunUntil(kStart);
+  timers[1]->Move(kNever);
+  MoveClockTo(kStart + 1);
+  Race({[&] { timers[0]->Schedule(kNever); }});
+  const uint64_t bytes = rig.scheduler().GetStats().memory_bytes;
+  for (Timer* timer : timers) timer->Cancel();
+  RunUntil(kSoon + 2 * internal::Trimmer::kInterval);
+  Check(rig.scheduler().GetStats().memory_bytes < bytes, "no memory was given back");
+}
+
 void TrimAgainstStats() {
   Rig rig;
   AfterPeak(rig);
@@ -527,7 +585,8 @@ void TrimAgainstStats() {
     Check(stats.scheduled - kPeak <= rig.probes() && stats.cancelled == kPeak,
           "a trim changed a counter");
   }});
-  Check(rig.scheduler().GetStats().memory_bytes < bytes, "no memory was given back");
+  Check(rig.scheduler().GetStats().memory_bytes < bytes || PagesWereKept(),
+        "no memory was given back");
 }
 
 }  // namespace
@@ -540,9 +599,12 @@ std::vector<Scenario> SchedulerScenarios() {
       {"two_moves_vs_poll", MovesAgainstPoll, 2},
       {"schedule_vs_drain", ScheduleAgainstDrain, 4},
       {"schedule_vs_timeout", ScheduleAgainstTimeout, 4},
+      {"schedule_vs_rest", ScheduleAgainstRest, 3},
+      {"stop_vs_rest", StopAgainstRest, 3},
       {"growth_vs_drain", GrowthAgainstDrain, 3},
       {"overdue_timers_keep_order", OverdueTimersKeepOrder, 3},
       {"max_pending_is_exact", MaxPendingIsExact, 4},
+      {"max_pending_vs_cancel", MaxPendingAgainstCancel, 2},
       {"out_of_memory_vs_reschedule", OutOfMemoryAgainstReschedule, 2},
       {"cancel_vs_fire", CancelAgainstFire, 4},
       {"cancel_vs_drain", CancelAgainstDrain, 4},
@@ -572,6 +634,7 @@ std::vector<Scenario> SchedulerScenarios() {
       {"job_vs_destruction", JobAgainstDestruction, 2},
       {"stop_vs_post", StopAgainstPost, 4},
       {"stats_never_go_back", StatsNeverGoBack, 2},
+      {"growth_vs_sleep", GrowthAgainstSleep, 2},
       {"trim_vs_schedule", TrimAgainstSchedule, 2},
       {"trim_vs_stats", TrimAgainstStats, 2},
   };

@@ -2,7 +2,6 @@
 
 #include <sys/timerfd.h>
 
-#include <cerrno>
 #include <climits>
 
 namespace timer_thread::explore {
@@ -25,19 +24,12 @@ void EventLoop::Quit() {
   internal::JoinThread(thread_);
 }
 
-bool EventLoop::Set(const itimerspec& setting) {
+void EventLoop::Set(const itimerspec& setting) {
   View& view = Step(Site::Here());
-  const Word shared = {const_cast<time_t*>(&setting.it_value.tv_sec), sizeof(time_t)};
-  const auto seconds = static_cast<time_t>(view.LoadNewest(shared, std::memory_order_relaxed));
-  if (seconds < 0) {
-    Trace("is refused by the timerfd", 0);
-    return false;
-  }
-  const Nanos expiry = seconds * internal::kSecond + setting.it_value.tv_nsec;
+  const Nanos expiry = setting.it_value.tv_sec * internal::kSecond + setting.it_value.tv_nsec;
   const uint64_t bits = static_cast<uint64_t>(expiry == 0 ? kNever : expiry);
   view.Store(expiry_.word(), Trace("sets the timerfd to", bits), std::memory_order_seq_cst);
   Signal();
-  return true;
 }
 
 void* EventLoop::Poll(void* loop) {
@@ -68,9 +60,8 @@ extern "C" int timerfd_create(clockid_t /*clock*/, int /*flags*/) noexcept { ret
 extern "C" int timerfd_settime(int /*ufd*/, int flags, const itimerspec* utmr,
                                itimerspec* /*otmr*/) noexcept {
   Check(flags == TFD_TIMER_ABSTIME, "only absolute times are modelled");
-  if (newest_loop->Set(*utmr)) return 0;
-  errno = EINVAL;
-  return -1;
+  newest_loop->Set(*utmr);
+  return 0;
 }
 
 }  // namespace timer_thread::explore

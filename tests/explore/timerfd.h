@@ -21,8 +21,8 @@ class EventLoop {
   void Start(PollableScheduler& scheduler);
   void Quit();
 
-  // The system call, which reads `setting` and takes effect in one step. False if it is invalid.
-  bool Set(const itimerspec& setting);
+  // The system call, which takes effect in one step.
+  void Set(const itimerspec& setting);
 
  private:
   static void* Poll(void* loop);

@@ -49,6 +49,7 @@ struct World {
   ThreadSet frozen = 0;
   bool awaiting_racers = false;  // Thread 0 is.
   std::array<Thread, kMaxThreads> threads;
+  bool pages_kept = false;
 };
 
 // Ends a scenario in which a racer was frozen.
@@ -382,11 +383,12 @@ void WakeAllAtOnce(const void* address) {
   Wake(WaitersOn(address));
 }
 
-void ZeroPages(void* first, void* last, Site site) {
+bool ZeroPages(void* first, void* last, Site site) {
   Step(site).Flush();
   if (Deviates()) {
     Trace("is refused the release of pages", 0);
-    return;
+    world.pages_kept = true;
+    return false;
   }
   Trace("releases bytes:",
         static_cast<uint64_t>(static_cast<char*>(last) - static_cast<char*>(first)));
@@ -399,7 +401,10 @@ void ZeroPages(void* first, void* last, Site site) {
       *byte++ = 0;
     }
   }
+  return true;
 }
+
+bool PagesWereKept() { return world.pages_kept; }
 
 void Destroy(Word word) {
   CurrentView().Flush();  // Its own thread's last store may still wait.

@@ -94,6 +94,7 @@ size_t DriverThread();  // The last one from StartThread.
 std::optional<size_t> FrozenThread();
 View& CurrentView();
 Nanos PeekClock();
+bool PagesWereKept();  // The system has refused to take some back.
 
 // For the platform.
 
@@ -115,8 +116,8 @@ void WakeAll(const void* address, Site site);
 void WakeAllAtOnce(const void* address);
 
 // Turns the range to zero from its start, with a step for each atomic object. Or the system
-// refuses.
-void ZeroPages(void* first, void* last, Site site);
+// refuses, and the result is false.
+bool ZeroPages(void* first, void* last, Site site);
 
 void Destroy(Word word);
 

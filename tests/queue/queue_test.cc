@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 #include <map>
 #include <random>
 #include <set>
 
+#include "tests/support/process.h"
 #include "tests/support/support.h"
 #include "timer_thread/internal/queue/make_queue.h"
 
@@ -386,21 +386,6 @@ TEST(QueueStepsTest, ACrowdIsFiledAgainOverManyCalls) {
   }
 }
 
-TEST_P(LargeQueueTest, IsDismantledInSteps) {
-  Large large(GetParam());
-  large.Fill(100'000, kSecond, kSecond);
-  while (!large.Measure([&] { return large.queue().Dismantle(1024); })) {
-  }
-  EXPECT_LE(large.most_bytes_changed(), 200'000U);
-  EXPECT_LE(large.queue().memory_bytes(), 250'000U);
-}
-
-size_t ResidentBytes() {
-  size_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * static_cast<size_t>(getpagesize());
-}
-
 TEST_P(LargeQueueTest, MemoryGoesBackToTheSystemAfterFiringAndAfterASweep) {
   for (const bool fire : {false, true}) {
     SCOPED_TRACE(fire ? "fired" : "swept");
@@ -409,7 +394,7 @@ TEST_P(LargeQueueTest, MemoryGoesBackToTheSystemAfterFiringAndAfterASweep) {
     large.Fill(GetParam() == QueueKind::kTree ? 120'000 : 400'000, fire ? kSecond : 3600 * kSecond,
                kSecond);
     const size_t peak = large.queue().memory_bytes() - empty;
-    const size_t resident_peak = ResidentBytes();
+    const int64_t resident_peak = ResidentBytes();
     // Malloc cannot trim its heap past a block that is in use.
     const std::vector<char> above(100'000, 1);
     if (!fire) {
@@ -424,7 +409,7 @@ TEST_P(LargeQueueTest, MemoryGoesBackToTheSystemAfterFiringAndAfterASweep) {
     EXPECT_LE(large.most_bytes_changed(), 1'200'000U);
     // A sanitizer keeps memory of its own for each byte.
     if (!kSanitized) {
-      EXPECT_LE(ResidentBytes(), resident_peak - peak * 2 / 3);
+      EXPECT_LE(ResidentBytes(), resident_peak - static_cast<int64_t>(peak * 2 / 3));
     }
   }
 }

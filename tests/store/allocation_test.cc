@@ -1,8 +1,9 @@
 // Allocation: how much there is, and what happens when it fails. This is a program of its own
-// because it replaces operator new.
+// because it replaces operator new, and the calls that map pages.
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +15,7 @@
 #include "tests/support/support.h"
 #include "timer_thread/calendar.h"
 #include "timer_thread/idle_tracker.h"
+#include "timer_thread/internal/base/system_pages.h"
 
 namespace {
 
@@ -32,9 +34,13 @@ int64_t Footprint(void* memory) {
   return static_cast<int64_t>((malloc_usable_size(memory) + sizeof(size_t) + 15) / 16 * 16);
 }
 
-void* Allocate(size_t size, std::align_val_t alignment) noexcept {
+bool NextAllocationFails() {
   const int64_t number = allocations++;
-  if (number >= fail_from && number < fail_until) return nullptr;
+  return number >= fail_from && number < fail_until;
+}
+
+void* Allocate(size_t size, std::align_val_t alignment) noexcept {
+  if (NextAllocationFails()) return nullptr;
   void* memory = nullptr;
   const size_t boundary = std::max(static_cast<size_t>(alignment), alignof(std::max_align_t));
   if (posix_memalign(&memory, boundary, size) != 0) return nullptr;
@@ -54,19 +60,41 @@ void Free(void* memory) noexcept {
 
 }  // namespace
 
-// The library allocates no arrays with new[].
 void* operator new(size_t size) { return AllocateOrThrow(size, {}); }
 void* operator new(size_t size, std::align_val_t to) { return AllocateOrThrow(size, to); }
 void* operator new(size_t size, const std::nothrow_t&) noexcept { return Allocate(size, {}); }
 void* operator new(size_t size, std::align_val_t to, const std::nothrow_t&) noexcept {
   return Allocate(size, to);
 }
+void* operator new[](size_t size) { return AllocateOrThrow(size, {}); }
+void* operator new[](size_t size, std::align_val_t to) { return AllocateOrThrow(size, to); }
+void* operator new[](size_t size, const std::nothrow_t&) noexcept { return Allocate(size, {}); }
+void operator delete[](void* memory) noexcept { Free(memory); }
+void operator delete[](void* memory, size_t) noexcept { Free(memory); }
+void operator delete[](void* memory, std::align_val_t) noexcept { Free(memory); }
 void operator delete(void* memory) noexcept { Free(memory); }
 void operator delete(void* memory, size_t) noexcept { Free(memory); }
 void operator delete(void* memory, std::align_val_t) noexcept { Free(memory); }
 void operator delete(void* memory, size_t, std::align_val_t) noexcept { Free(memory); }
 
 namespace timer_thread {
+
+size_t internal::PageSize() { return static_cast<size_t>(getpagesize()); }
+
+void* internal::MapPages(size_t bytes) {
+  if (NextAllocationFails()) return nullptr;
+  live_bytes += static_cast<int64_t>(bytes);
+  return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+void internal::UnmapPages(void* first, size_t bytes) {
+  live_bytes -= static_cast<int64_t>(bytes);
+  munmap(first, bytes);
+}
+
+// As in a process that locks its memory, so that all that is mapped counts.
+bool internal::DiscardPages(void* /*first*/, size_t /*bytes*/) { return false; }
+
 namespace {
 
 // While it exists, `count` allocations fail after the next `successes`. GoogleTest's macros
@@ -161,7 +189,7 @@ TEST_P(EachQueueTest, StatsAccountForTheMemoryAndDestructionReleasesIt) {
   for (int i = 0; i < 20'000; ++i) timers->ScheduleAfter(i % 50 * 1s, kNothing);
   timers->Advance(1ms);
   const auto held = static_cast<double>(live_bytes - before);
-  EXPECT_NEAR(static_cast<double>(timers->GetStats().memory_bytes), held, held / 10);
+  EXPECT_NEAR(static_cast<double>(timers->GetStats().memory_bytes), held, held / 100);
   timers.reset();
   EXPECT_EQ(live_bytes, before);
 }
@@ -210,6 +238,26 @@ TEST(AllocationTest, OrderReturnsASecondAfterAShortage) {
   for (const int ms : {3, 2, 1}) timers->ScheduleAfter(ms * 1ms, [&, ms] { order.push_back(ms); });
   timers->Jump(3ms);
   EXPECT_THAT(order, testing::ElementsAre(1, 2, 3));
+}
+
+TEST(AllocationTest, AJobThatGetsNoMemoryStillRunsAndIsCounted) {
+  std::vector<Callback> jobs;
+  const auto timers =
+      NewManual(WithExecutor([&](Callback job) { jobs.push_back(std::move(job)); }));
+  Probe probe;
+  timers->ScheduleAfter(1s, probe.MakeCallback());
+  timers->ScheduleEvery(1s, probe.MakeCallback());
+  const TimerId cancelled = timers->ScheduleAfter(1s, probe.MakeCallback());
+  timers->Advance(1s);
+  timers->Cancel(cancelled);
+  {
+    const Shortage shortage;
+    for (Callback& job : jobs) job();
+    EXPECT_TRUE(Holds(shortage.struck()));
+  }
+  EXPECT_EQ(probe.runs, 2);
+  EXPECT_THAT(timers->GetStats(), HasOutcomes({1, 1, 0, 1}));
+  EXPECT_EQ(timers->GetStats().periodic_runs, 1U);
 }
 
 TEST(AllocationTest, ASmallCallableAndItsJobNeedNone) {
@@ -263,6 +311,29 @@ TEST(AllocationTest, ACalendarReportsEachFailure) {
     EXPECT_TRUE(Holds(id.ok() ? runs == 1 : absl::IsResourceExhausted(id.status())));
     EXPECT_TRUE(Holds(calendar.size() == 0));
   }
+}
+
+TEST(AllocationTest, ALargeCallableThatGetsNoMemoryIsRefused) {
+  const auto timers = NewManual();
+  const auto payload = std::make_shared<int>();
+  const auto large = [payload, padding = std::array<char, 100>()](auto... /*key*/) {};
+  Calendar calendar(*timers);
+  timers->ScheduleAfter(1h, kNothing);
+  std::array<TimerId, 3> ids;
+  std::array<absl::StatusCode, 2> codes = {};
+  {
+    const Shortage shortage;
+    ids = {timers->ScheduleAfter(1s, large), timers->ScheduleAt(TimePoint(), large),
+           timers->ScheduleEvery(1s, large)};
+    codes = {calendar.ScheduleAt(absl::UnixEpoch(), large).status().code(),
+             IdleTracker::Create(*timers, 2s, 1s, large).status().code()};
+  }
+  for (const TimerId id : ids) {
+    EXPECT_THAT(id.status(), IsError(absl::StatusCode::kResourceExhausted, "out of memory"));
+  }
+  EXPECT_THAT(codes, testing::Each(absl::StatusCode::kResourceExhausted));
+  EXPECT_EQ(timers->GetStats().refused, ids.size());
+  EXPECT_EQ(payload.use_count(), 2);
 }
 
 TEST(AllocationTest, ACallableOfUpTo32BytesNeedsNone) {

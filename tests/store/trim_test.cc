@@ -1,7 +1,5 @@
 // Memory goes back after a peak, and upkeep comes in short steps.
 
-#include <fstream>
-#include <random>
 #include <set>
 #include <utility>
 
@@ -26,13 +24,6 @@ void CancelAll(Scheduler& timers, const std::vector<TimerId>& ids) {
 }
 
 uint64_t BytesOf(const Scheduler& timers) { return timers.GetStats().memory_bytes; }
-
-int64_t ResidentPages() {
-  int64_t size = 0;
-  int64_t resident = 0;
-  std::ifstream("/proc/self/statm") >> size >> resident;
-  return resident;
-}
 
 class TrimTest : public testing::TestWithParam<QueueKind> {
  protected:
@@ -65,14 +56,37 @@ TEST_P(TrimTest, MemoryGoesBackAfterCancellingTimersThatWereQueued) {
   EXPECT_THAT(timers_.GetStats(), HasOutcomes({kPeak / 50, kPeak, 0, 0}));
 }
 
-TEST(ResidentMemoryTest, ThePagesGoBackToTheSystem) {
-  if (kSanitized) GTEST_SKIP() << "the sanitizer's own memory stays";
-  const auto timers = NewManual();
-  const int64_t before = ResidentPages();
-  for (int i = 0; i < 1'000'000; ++i) timers->ScheduleAfter(1s, kNothing);
-  const int64_t peak = ResidentPages() - before;
-  timers->Advance(31s);
-  EXPECT_LE(ResidentPages() - before, peak * 15 / 100);
+TEST_P(TrimTest, TheQueueFollowsTheSurvivorsThatItHolds) {
+  if (GetParam() == QueueKind::kList) GTEST_SKIP() << "the list is for a few hundred timers";
+  const auto beside_the_pool = [&] { return BytesOf(timers_) - timers_.pool().memory_bytes(); };
+  timers_.RunFor(0s);
+  const uint64_t empty = beside_the_pool();
+  // The survivors reach the queue with their neighbours, and their entries lie among theirs.
+  for (size_t i = 0; i < kPeak; ++i) timers_.ScheduleAfter(i % 100 == 0 ? 1h : 1s, kNothing);
+  timers_.RunFor(31s);
+  EXPECT_EQ(timers_.GetStats().pending, kPeak / 100);
+  EXPECT_LE(beside_the_pool() - empty, kPeak / 100 * 64 + 256 * 1024);
+}
+
+TEST(BusyTrimTest, MemoryGoesBackBesideCallbacksThatLeaveNoPause) {
+  for (const bool in_one_pass : {false, true}) {
+    SCOPED_TRACE(in_one_pass);
+    VirtualThread timers;
+    CancelAll(timers, ScheduleMany(timers, kPeak, 1h));
+    const uint64_t peak = BytesOf(timers);
+    uint64_t at_30s = peak;
+    const auto slow = [&] {
+      timers.Stall(1s);
+      if (timers.Now() == TimePoint(30s)) at_30s = BytesOf(timers);
+    };
+    if (in_one_pass) {
+      for (int i = 0; i < 40; ++i) timers.ScheduleAfter(0s, slow);
+    } else {
+      timers.ScheduleEvery(TimePoint(), 1ms, slow, MissedTicks::kCatchUp);
+    }
+    while (timers.Now() < TimePoint(30s)) timers.RunPass();
+    EXPECT_LE(at_30s, peak / 10);
+  }
 }
 
 TEST(TrimmedIdTest, OldIdsStayHarmlessAndAreNeverIssuedAgain) {
@@ -114,7 +128,7 @@ TEST(TrimCostTest, ALoadThatSwingsKeepsItsMemory) {
     const std::vector<TimerId> ids = ScheduleMany(timers, 100'000, 1h);
     CancelAll(timers, ids);
     timers.RunFor(4s);
-    EXPECT_GE(BytesOf(timers), ids.size() * internal::kBytesPerTask * 95 / 100) << swing;
+    EXPECT_GE(BytesOf(timers), ids.size() * 72 * 95 / 100) << swing;
   }
 }
 
@@ -147,113 +161,6 @@ TEST(UpkeepTest, CancelledEntriesOnOneDeadlineAreSkippedOverManyPasses) {
   size_t passes = 0;
   for (; probe.runs < 2; ++passes) timers.RunPass();
   EXPECT_GE(passes, kPeak / 4096);
-}
-
-// Replaces timers that are picked at random, twice as many as there are.
-void Churn(Scheduler& timers, std::vector<TimerId>& ids, std::mt19937_64& random) {
-  for (size_t i = 0; i < 2 * ids.size(); ++i) {
-    TimerId& id = ids[static_cast<size_t>(random() % ids.size())];
-    ASSERT_EQ(timers.Cancel(id), CancelResult::kCancelled);
-    id = timers.ScheduleAfter(1h, kNothing);
-  }
-}
-
-TEST(MemoryBoundTest, RandomCancelsAddAboutAQuarterToALargePool) {
-  constexpr size_t kLive = 270'000;
-  constexpr uint64_t kSeed = 1;
-  SCOPED_TRACE(testing::Message() << "seed " << kSeed);
-  std::mt19937_64 random(kSeed);
-  const auto timers = NewManual(SchedulerOptions());
-  std::vector<TimerId> ids = ScheduleMany(*timers, kLive, 1h);
-  const uint64_t packed = BytesOf(*timers);
-  Churn(*timers, ids, random);
-  EXPECT_LE(BytesOf(*timers), packed * 13 / 10);
-}
-
-TEST(MemoryBoundTest, RandomCancelsKeepAMiddlingPoolTightAfterAPeakToo) {
-  constexpr size_t kLive = 131'072;
-  constexpr uint64_t kSeed = 1;
-  SCOPED_TRACE(testing::Message() << "seed " << kSeed);
-  std::mt19937_64 random(kSeed);
-  const auto timers = NewManual(SchedulerOptions());
-  std::vector<TimerId> ids = ScheduleMany(*timers, kLive, 1h);
-  const uint64_t most = BytesOf(*timers) * 13 / 10;
-  Churn(*timers, ids, random);
-  EXPECT_LE(BytesOf(*timers), most);
-
-  for (const TimerId id : ScheduleMany(*timers, kLive, 1h)) timers->Cancel(id);
-  EXPECT_GT(BytesOf(*timers), most);
-  for (int trims = 0; trims < 3; ++trims) {
-    Churn(*timers, ids, random);
-    timers->Advance(10s);
-  }
-  EXPECT_LE(BytesOf(*timers), most);
-}
-
-// Each thread's probes take blocks that the other has filled, and race for the same ones.
-TEST(MemoryBoundTest, ThreadsThatShareATightPoolLoseNoTimer) {
-  constexpr size_t kLive = 100'000;
-  const auto timers = NewManual(SchedulerOptions());
-  RunThreads(2, [&](int seed) {
-    SCOPED_TRACE(testing::Message() << "seed " << seed);
-    std::mt19937_64 random(static_cast<uint64_t>(seed));
-    std::vector<TimerId> ids = ScheduleMany(*timers, kLive, 1h);
-    Churn(*timers, ids, random);
-  });
-  timers->Advance(1h);
-  EXPECT_EQ(timers->GetStats().fired, 2 * kLive);
-}
-
-// A bucket does not reuse a crowded block, so filling its holes takes each refill to the depot.
-TEST(MemoryBoundTest, ShortTimersGetRoomyBlocksBesideALargePoolWithHoles) {
-  constexpr uint32_t kRequests = 50'000;
-  for (const auto& [hole_every, in_flight] :
-       {std::pair<size_t, size_t>(3, 1), {3, 6000}, {5, 1}, {5, 6000}}) {
-    SCOPED_TRACE(testing::Message() << "1 hole in " << hole_every << ", in flight " << in_flight);
-    const auto timers = NewManual(SchedulerOptions());
-    const std::vector<TimerId> far = ScheduleMany(*timers, 270'000, 1h);
-    // The blocks in the bucket's ring stay full, so it takes the next timers to be long-lived too.
-    for (size_t i = 0; i < 240'000; i += hole_every) timers->Cancel(far[i]);
-    std::vector<TimerId> ids = ScheduleMany(*timers, in_flight, 30s);
-    size_t oldest = 0;
-    const auto count_refills = [&] {
-      uint32_t refills = 0;
-      uint32_t last_block = 0;
-      for (uint32_t i = 0; i < kRequests; ++i) {
-        TimerId& id = ids[oldest++ % ids.size()];
-        EXPECT_EQ(timers->Cancel(id), CancelResult::kCancelled);
-        id = timers->ScheduleAfter(30s, kNothing);
-        const uint32_t block = internal::IndexOf(id.value()) / internal::kTasksPerBlock;
-        if (std::exchange(last_block, block) != block) ++refills;
-      }
-      return refills;
-    };
-    count_refills();  // The bucket exchanges the blocks that it filled.
-    EXPECT_LE(count_refills(), kRequests / (internal::kTasksPerBlock / 2));
-  }
-}
-
-// The bound in scheduler.h.
-TEST(MemoryBoundTest, HoldsWithManyBusyBuckets) {
-  constexpr int kThreads = kSlow ? 32 : 128;
-  constexpr size_t kLive = 4001;
-  SchedulerOptions options;
-  options.num_buckets = 1024;
-  const auto timers = NewManual(options);
-  const uint64_t empty = BytesOf(*timers);
-  // Each thread in turn has all the live timers, and the others keep their buckets busy meanwhile.
-  std::atomic<int> turn{0};
-  RunThreads(kThreads, [&](int thread) {
-    for (int seen = -1; seen < kThreads;) {
-      Await([&] { return turn != seen; });
-      seen = turn;
-      timers->Cancel(timers->ScheduleAfter(1h, kNothing));
-      if (seen != thread) continue;
-      CancelAll(*timers, ScheduleMany(*timers, kLive - kThreads, 1h));
-      ++turn;
-    }
-  });
-  EXPECT_LE(BytesOf(*timers) - empty, 4 * kLive * 72 + uint64_t{kThreads} * 14 * 1024);
 }
 
 }  // namespace

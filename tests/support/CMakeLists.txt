@@ -1,4 +1,4 @@
-add_library(test_support STATIC support.cc)
+add_library(test_support STATIC process.cc support.cc)
 target_link_libraries(test_support PUBLIC timer_thread::timer_thread GTest::gmock)
 target_compile_options(test_support PRIVATE -O0)
 if(CMAKE_CROSSCOMPILING_EMULATOR)

@@ -127,6 +127,15 @@ void RunThreads(int count, const std::function<void(int)>& body) {
   for (std::thread& thread : threads) thread.join();
 }
 
+void RunOn(Scheduler& timers, const std::function<void()>& body) {
+  Latch ran;
+  ASSERT_TRUE(timers.ScheduleAfter(0s, [&] {
+    body();
+    ran.CountDown();
+  }));
+  ran.Wait();
+}
+
 ThreadPool::ThreadPool(int threads) {
   for (int i = 0; i < threads; ++i) threads_.emplace_back([this] { Work(); });
 }

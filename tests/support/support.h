@@ -129,6 +129,9 @@ void SpinFor(std::chrono::nanoseconds time);
 // Calls body(0) to body(count - 1), each on a thread of its own, and joins them.
 void RunThreads(int count, const std::function<void(int)>& body);
 
+// Calls `body` in a callback, and waits for it.
+void RunOn(Scheduler& timers, const std::function<void()>& body);
+
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);

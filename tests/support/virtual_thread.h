@@ -17,7 +17,7 @@ class VirtualThread final : public Scheduler {
   explicit VirtualThread(const SchedulerOptions& options = {}, uint64_t first_generation = 0)
       : VirtualThread(
             internal::Core::Create(options, {std::make_unique<internal::Bell>(),
-                                             std::make_unique<Time>(), 1, first_generation}),
+                                             std::make_unique<Time>(), 0, first_generation}),
             options) {}
 
   // Returns the number of sleeps that ended.
@@ -53,7 +53,7 @@ class VirtualThread final : public Scheduler {
         time_(static_cast<Time&>(*core->timeline)),
         dispatcher_(std::move(core), options, internal::kThreadPace) {}
 
-  internal::Nanos alarm() const { return core().wakeup.alarm().wanted.load(); }
+  internal::Nanos alarm() const { return core().wakeup.NextPass(); }
 
   Time& time_;
   internal::Dispatcher dispatcher_;

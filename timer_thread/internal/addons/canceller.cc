@@ -1,10 +1,12 @@
 #include "timer_thread/internal/addons/canceller.h"
 
+#include "timer_thread/internal/addons/core_access.h"
 #include "timer_thread/internal/engine/ending.h"
 
 namespace timer_thread::internal {
 
-Canceller::Canceller(const Scheduler& scheduler) : core_(*scheduler.core().Ref().release()) {}
+Canceller::Canceller(const Scheduler& scheduler)
+    : core_(*CoreAccess::Of(scheduler).Ref().release()) {}
 
 Canceller::~Canceller() { CoreUnref()(&core_); }
 

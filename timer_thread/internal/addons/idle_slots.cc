@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <memory>
-#include <new>
 
 #include "timer_thread/internal/base/allocation.h"
-#include "timer_thread/internal/base/pages.h"
 
 namespace timer_thread::internal {
 namespace {
@@ -14,22 +12,15 @@ constexpr size_t kIdlePageBytes = 4096;
 constexpr uint32_t kLeastPagesToTrim = (4 << 20) / kIdlePageBytes;
 constexpr uint32_t kPagesPerTrimStep = 64;
 
-// The system's own pages may be as large as 64 KB.
-std::align_val_t SegmentAlignment(uint32_t pages) {
-  return std::align_val_t{std::min<size_t>(pages, 16) * kIdlePageBytes};
-}
-
 }  // namespace
 
-IdleSlots::~IdleSlots() {
-  for (uint32_t page = 0; segments_[SegmentOf(page)] != nullptr; page += PagesInSegment(page)) {
-    operator delete(segments_[SegmentOf(page)], SegmentAlignment(PagesInSegment(page)));
-  }
-}
-
 size_t IdleSlots::memory_bytes() const {
-  const size_t bookkeeping = sizeof(Page) + 1;  // The byte is for its bits in the three sets.
-  return resident_pages_.load() * kIdlePageBytes + count() / kSlotsPerPage * bookkeeping;
+  const uint32_t pages = count() / kSlotsPerPage;
+  size_t bytes = pages * (sizeof(Page) + 1);  // The byte is for its bits in the three sets.
+  for (uint32_t page = 0; page < pages; page += PagesInSegment(page)) {
+    bytes += memory_[SegmentOf(page)]->resident_bytes();
+  }
+  return bytes;
 }
 
 std::optional<IdleSlots::Lease> IdleSlots::Take() {
@@ -40,7 +31,11 @@ std::optional<IdleSlots::Lease> IdleSlots::Take() {
   }
   Page& page = pages_[number];
   if (page.use != Page::kInUse) {
-    if (page.use == Page::kReleased) resident_pages_.fetch_add(1);
+    if (page.use == Page::kReleased) {
+      const IdleSlot* const slots = &(*this)[number * kSlotsPerPage];
+      memory_[SegmentOf(number)]->Use(slots, slots + kSlotsPerPage);
+      ++unreleased_pages_;
+    }
     page.use = Page::kInUse;
     empty_.Erase(number);
     in_use_.Insert(number);
@@ -69,12 +64,12 @@ bool IdleSlots::Grow() {
   const uint32_t first_slot = count();
   if (first_slot == kMaxCount) return false;
   const uint32_t number = first_slot / kSlotsPerPage;
+  if (std::unique_ptr<Pages>& memory = memory_[SegmentOf(number)]; memory == nullptr) {
+    memory = Pages::Map(sizeof(IdleSlot) * kSlotsPerPage * PagesInSegment(number));
+    if (memory == nullptr) return false;
+    segments_[SegmentOf(number)] = reinterpret_cast<IdleSlot*>(memory->data());
+  }
   const bool allocated = TryAllocating([&] {
-    if (IdleSlot*& segment = segments_[SegmentOf(number)]; segment == nullptr) {
-      const uint32_t pages = PagesInSegment(number);
-      const size_t bytes = sizeof(IdleSlot) * kSlotsPerPage * pages;
-      segment = static_cast<IdleSlot*>(operator new(bytes, SegmentAlignment(pages)));
-    }
     for (IndexSet* set : {&with_room_, &in_use_, &empty_}) set->Cover(number);
     pages_.push_back({first_generation_});
   });
@@ -98,8 +93,7 @@ uint32_t IdleSlots::NextTaken(uint32_t from) const {
 // A table that has once been large is trimmed down to a tenth of that, even if this is small.
 bool IdleSlots::WorthTrimming() const {
   const uint32_t peak = count() / kSlotsPerPage;
-  return peak >= kLeastPagesToTrim &&
-         resident_pages_.load() >= std::min(kLeastPagesToTrim, peak / 10);
+  return peak >= kLeastPagesToTrim && unreleased_pages_ >= std::min(kLeastPagesToTrim, peak / 10);
 }
 
 uint32_t IdleSlots::Trim(uint32_t from) {
@@ -121,7 +115,7 @@ uint32_t IdleSlots::Trim(uint32_t from) {
     }
   }
   if (released != 0) {
-    resident_pages_.fetch_sub(released);
+    unreleased_pages_ -= released;
     ReleaseRuns(first, end);
   }
   return first + span;
@@ -133,7 +127,7 @@ void IdleSlots::ReleaseRuns(uint32_t first, uint32_t end) {
     const uint32_t start = number;
     while (number < end && pages_[number].use == Page::kReleased) ++number;
     IdleSlot* const slots = &(*this)[start * kSlotsPerPage];
-    ReleasePages(slots, slots + size_t{number - start} * kSlotsPerPage);
+    memory_[SegmentOf(start)]->Release(slots, slots + size_t{number - start} * kSlotsPerPage);
   }
 }
 

@@ -12,10 +12,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
 
 #include "absl/numeric/bits.h"
-#include "timer_thread/internal/addons/index_set.h"
+#include "timer_thread/internal/base/index_set.h"
+#include "timer_thread/internal/base/pages.h"
 #include "timer_thread/internal/base/platform.h"
 
 namespace timer_thread::internal {
@@ -46,9 +48,6 @@ class IdleSlots {
 
   // `first_generation` is not 0.
   explicit IdleSlots(uint32_t first_generation) : first_generation_(first_generation) {}
-  IdleSlots(const IdleSlots&) = delete;
-  IdleSlots& operator=(const IdleSlots&) = delete;
-  ~IdleSlots();
 
   // Any thread may call these three. Every index below count() has a slot, taken or not.
   uint32_t count() const { return count_.load(); }
@@ -88,7 +87,7 @@ class IdleSlots {
   }
   static uint32_t SegmentOf(uint32_t page) { return 4 * ShiftOf(page) + (page >> ShiftOf(page)); }
   static uint32_t PagesInSegment(uint32_t page) { return uint32_t{1} << ShiftOf(page); }
-  static constexpr size_t kMaxSegments = 89;  // For 2^23 pages, and a null at the end.
+  static constexpr size_t kMaxSegments = 88;  // For 2^23 pages.
 
   bool Grow();
   void ReleaseRuns(uint32_t first, uint32_t end);
@@ -97,7 +96,8 @@ class IdleSlots {
   std::array<IdleSlot*, kMaxSegments> segments_ = {};
 
   // What every touch reads is kept off the cache lines that Take and Free write.
-  alignas(64) Atomic<uint32_t> resident_pages_{0};
+  alignas(64) uint32_t unreleased_pages_ = 0;
+  std::array<std::unique_ptr<Pages>, kMaxSegments> memory_;  // Of segments_.
   const uint32_t first_generation_;
   std::deque<Page> pages_;  // Growing a vector would be one long step.
   IndexSet with_room_;

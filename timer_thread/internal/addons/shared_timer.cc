@@ -1,11 +1,11 @@
 #include "timer_thread/internal/addons/shared_timer.h"
 
-#include <algorithm>
 #include <chrono>
 #include <utility>
 
+#include "timer_thread/internal/addons/core_access.h"
 #include "timer_thread/internal/addons/longest_spin.h"
-#include "timer_thread/internal/engine/frame.h"
+#include "timer_thread/internal/engine/runner.h"
 
 namespace timer_thread::internal {
 namespace {
@@ -30,7 +30,7 @@ void SharedTimer::Close() {
   Unref()(this);
 }
 
-bool SharedTimer::InRun() const { return Frame::Inside(this); }
+Nanos SharedTimer::AllowedLateness() const { return CoreAccess::Of(scheduler_).allowed_lateness; }
 
 absl::Status SharedTimer::WakeBy(Nanos time) {
   if (closed_) return absl::FailedPreconditionError("the owner is being destroyed");
@@ -56,9 +56,10 @@ void SharedTimer::MoveTo(Nanos time) {
 }
 
 void SharedTimer::Run() {
-  const Frame frame(this, Frame::Kind::kCallback);
+  const Frame frame(frames_, Frames::Kind::kCallback);
   if (!TryLockBriefly()) return;
   if (closed_ || scheduler_.CurrentTimer() != timer_) return mutex_.Unlock();
+  Runner& runner = *CoreAccess::Of(scheduler_).frames.Innermost(Frames::Kind::kCallback)->runner();
   working_.store(true);
 
   // closed_ comes first: a callback may have destroyed the owner, and then the scheduler.
@@ -67,7 +68,7 @@ void SharedTimer::Run() {
     next = Work(budget);
     if (next) break;
     mutex_.Unlock();
-    Call();
+    runner.RunPart(LabelOfCall(), [this] { Call(); });
     WakeWaiters();
     if (!TryLockBriefly()) return working_.store(false);
   }
@@ -76,9 +77,9 @@ void SharedTimer::Run() {
   if (next == kNever) {
     Rest();
   } else if (next) {
-    // An earlier time would show in Stats as lateness. This one is past when the driver sees it, so
-    // the rest of a batch waits for no slack and for no tick of a wheel.
-    MoveTo(std::max(*next, Now()));
+    // The rest of a batch must wait for no slack and for no tick of a wheel, so its time is past
+    // even for a pass that has already begun.
+    MoveTo(*next > Now() ? *next : kLongAgo);
   }
   mutex_.Unlock();
 }

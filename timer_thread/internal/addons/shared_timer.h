@@ -24,6 +24,7 @@
 #include "absl/status/status.h"
 #include "timer_thread/internal/base/fork.h"
 #include "timer_thread/internal/base/mutex.h"
+#include "timer_thread/internal/engine/frame.h"
 #include "timer_thread/scheduler.h"
 
 namespace timer_thread::internal {
@@ -47,7 +48,8 @@ class SharedTimer {
   // or kNever if nothing is left. Or it returns nothing, to have Call called and then go on.
   virtual std::optional<Nanos> Work(int& budget) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
 
-  // Runs the user code that Work has picked. It must finish without the mutex.
+  // Names and runs the user code that Work has picked. Call must finish without the mutex.
+  virtual Label LabelOfCall() const = 0;
   virtual void Call() ABSL_LOCKS_EXCLUDED(mutex_) = 0;
 
   // Lets Close destroy the user's callables, although a cancelled timer may still hold a reference.
@@ -55,11 +57,14 @@ class SharedTimer {
 
   Nanos Now() const { return Deadline(scheduler_.Now()).nanos(); }
 
+  // How late the scheduler's options allow a run to be.
+  Nanos AllowedLateness() const;
+
   // If true, the mutex may be held for ever.
   bool forked() const { return fork_detector_.forked(); }
 
   // True further down the stack of a run.
-  bool InRun() const;
+  bool InRun() const { return frames_.Inside(); }
 
   // Sees to it that Work is called, or returns, by `time`. An error says why it never will be.
   absl::Status WakeBy(Nanos time) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -86,6 +91,7 @@ class SharedTimer {
 
   Scheduler& scheduler_;
   const ForkDetector fork_detector_;
+  const Frames frames_ = {};
 
   Atomic<uint32_t> references_{1};     // The owner's, and one for each callable of a timer.
   Atomic<uint32_t> waiters_{0};        // The threads in AwaitCall.

@@ -3,6 +3,7 @@
 #ifndef TIMER_THREAD_INTERNAL_BASE_ALLOCATION_H_
 #define TIMER_THREAD_INTERNAL_BASE_ALLOCATION_H_
 
+#include <cstdlib>
 #include <new>
 
 #include "absl/status/status.h"
@@ -23,6 +24,15 @@ bool TryAllocating(Work work) {
   work();
 #endif
   return true;
+}
+
+// Fails as operator new does.
+[[noreturn]] inline void ThrowBadAlloc() {
+#ifdef __cpp_exceptions
+  throw std::bad_alloc();
+#else
+  std::abort();
+#endif
 }
 
 // Returns the absl::StatusOr that `create` returns, or ResourceExhausted.

@@ -3,8 +3,8 @@
 #ifndef TIMER_THREAD_INTERNAL_BASE_CALLABLE_H_
 #define TIMER_THREAD_INTERNAL_BASE_CALLABLE_H_
 
+#include <array>
 #include <cstddef>
-#include <cstdint>
 #include <cstring>
 #include <functional>
 #include <memory>
@@ -13,127 +13,134 @@
 #include <utility>
 
 #include "absl/functional/any_invocable.h"
+#include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/base/label.h"
 
 namespace timer_thread::internal {
 
 // The room for a callable in a task.
-inline constexpr size_t kCallableBytes = 32;
-inline constexpr size_t kCallableAlignment = 16;
+struct alignas(16) CallableBytes {
+  std::array<std::byte, 32> bytes;
+};
+
+template <class F>
+inline constexpr bool kFitsInTask = (sizeof(F) <= sizeof(CallableBytes)) &&
+                                    (alignof(F) <= alignof(CallableBytes)) &&
+                                    (std::is_nothrow_move_constructible_v<F>);
+
+// Holds a callable that does not fit.
+template <class F>
+struct Boxed {
+  struct Box {
+    F callable;
+  };
+
+  void operator()() const { static_cast<void>(box->callable()); }
+
+  std::unique_ptr<Box> box;
+};
+
+template <class F>
+Label LabelOf(const Boxed<F>& boxed) {
+  return LabelOf(boxed.box->callable);
+}
 
 struct CallableType {
   void (*invoke)(void* callable);
   void (*move)(void* from, void* to);
-  void (*destroy)(void* callable);  // Null for a plain callable: one with nothing to destroy.
-  const char* (*signature)();       // Text from the compiler that contains "F = " and the name.
+  void (*destroy)(void* callable);
+  Label (*label)(void* callable);
 };
-
-template <class F>
-const char* SignatureOf() {
-  return __PRETTY_FUNCTION__;
-}
 
 template <class F>
 struct CallableFunctions {
   static F& At(void* callable) { return *std::launder(static_cast<F*>(callable)); }
 
   static void Invoke(void* callable) { static_cast<void>(At(callable)()); }
-  static void Move(void* from, void* to) {
-    if constexpr (std::is_trivially_copyable_v<F>) {
-      std::memcpy(to, from, sizeof(F));
-    } else {
-      ::new (to) F(std::move(At(from)));
-    }
-  }
+  static void Move(void* from, void* to) { ::new (to) F(std::move(At(from))); }
   static void Destroy(void* callable) { At(callable).~F(); }
+  static Label GetLabel(void* callable) { return LabelOf(At(callable)); }
 };
 
-// The type F, which goes by the name of `Named`.
-template <class F, class Named = F>
+template <class F>
 inline constexpr CallableType kCallableType = {
-    CallableFunctions<F>::Invoke, CallableFunctions<F>::Move,
-    std::is_trivially_destructible_v<F> ? nullptr : CallableFunctions<F>::Destroy,
-    SignatureOf<Named>};
+    CallableFunctions<F>::Invoke, CallableFunctions<F>::Move, CallableFunctions<F>::Destroy,
+    CallableFunctions<F>::GetLabel};
 
-// On its way to a task, a callable takes one of the next two forms.
-
-// A callable in the caller's frame, to be moved from.
+// A callable in the caller's frame, on its way to a task.
 struct CallableRef {
-  bool is_plain() const { return type->destroy == nullptr; }
-  void MoveTo(void* to) const { type->move(callable, to); }
+  enum Kind {
+    kPlain,   // It is in a CallableBytes, is copied as such, and has nothing to destroy.
+    kObject,  // It is moved and destroyed by its type's functions.
+    kEmpty,   // These two are refused.
+    kNoMemory,
+  };
 
-  const CallableType* type;
-  void* callable;
-};
-
-// A plain callable of up to two words, which travels in registers.
-struct CallableWords {
-  template <class F>
-  static CallableWords Of(const F& callable) {
-    struct {
-      uintptr_t low, high;
-    } words = {};
-    if constexpr (!std::is_empty_v<F>) std::memcpy(&words, std::addressof(callable), sizeof(F));
-    return {&kCallableType<F>, words.low, words.high};
-  }
-
-  static constexpr bool is_plain() { return true; }
-  void MoveTo(void* to) const {
-    std::memcpy(to, &low, sizeof(low));
-    std::memcpy(static_cast<std::byte*>(to) + sizeof(low), &high, sizeof(high));
-  }
-
-  const CallableType* type;
-  uintptr_t low, high;
+  Kind kind;
+  const CallableType* type = nullptr;
+  void* callable = nullptr;
 };
 
 template <class F>
-inline constexpr bool kFitsInWords =
-    std::conjunction_v<std::is_trivially_copyable<F>, std::is_trivially_copy_constructible<F>,
-                       std::bool_constant<sizeof(F) <= 2 * sizeof(uintptr_t)>>;
+using IfCallable =
+    std::enable_if_t<std::conjunction_v<std::is_invocable<F&>, std::is_move_constructible<F>>, int>;
 
 template <class F>
-inline constexpr bool kFitsInTask =
-    sizeof(F) <= kCallableBytes&& std::is_nothrow_move_constructible_v<F>;
-
-template <class F>
-inline constexpr bool kIsAnyInvocable = false;
-template <class Signature>
-inline constexpr bool kIsAnyInvocable<absl::AnyInvocable<Signature>> = true;
-
-template <class F>
-struct CanBeKept : std::bool_constant<alignof(F) <= kCallableAlignment && !kIsAnyInvocable<F> &&
-                                      (kFitsInWords<F> || std::is_move_constructible_v<F>)> {};
-
-// For a callable that keeps its type on the way to its task. The rest become a Callback first,
-// which knows a null function pointer and an empty AnyInvocable.
-template <class F>
-using IfKeepsItsType =
-    std::enable_if_t<std::conjunction_v<std::is_class<F>, std::is_invocable<F&>, CanBeKept<F>>,
-                     int>;
-
-template <class F>
-bool IsEmptyFunction(const F& /*callable*/) {
+bool IsEmpty([[maybe_unused]] const F& callable) {
+  if constexpr (std::is_pointer_v<F>) return callable == nullptr;
   return false;
 }
 template <class Signature>
-bool IsEmptyFunction(const std::function<Signature>& function) {
+bool IsEmpty(const std::function<Signature>& function) {
+  return !function;
+}
+template <class Signature>
+bool IsEmpty(const absl::AnyInvocable<Signature>& function) {
   return !function;
 }
 
-// Passes `use` a reference to `callable`, or to a box on the heap if it does not fit in a task. The
-// reference has a null type if there is nothing to call.
+// Returns what `use` makes of a CallableRef to `callable`.
 template <class F, class Use>
 auto WithCallableRef(F& callable, Use use) {
-  if (IsEmptyFunction(callable)) return use(CallableRef{nullptr, nullptr});
-  if constexpr (kFitsInWords<F> || kFitsInTask<F>) {
-    return use(CallableRef{&kCallableType<F>, std::addressof(callable)});
+  if (IsEmpty(callable)) return use(CallableRef{CallableRef::kEmpty});
+  if constexpr (kFitsInTask<F> && std::is_trivially_copyable_v<F>) {
+    CallableBytes copy = {};
+    if constexpr (!std::is_empty_v<F>) std::memcpy(&copy, std::addressof(callable), sizeof(F));
+    return use(CallableRef{CallableRef::kPlain, &kCallableType<F>, &copy});
+  } else if constexpr (kFitsInTask<F>) {
+    return use(CallableRef{CallableRef::kObject, &kCallableType<F>, std::addressof(callable)});
   } else {
-    auto box = [boxed = std::make_unique<F>(std::move(callable))] {
-      static_cast<void>((*boxed)());
-    };
-    return use(CallableRef{&kCallableType<decltype(box), F>, &box});
+    using Box = typename Boxed<F>::Box;
+    Boxed<F> boxed;
+    TryAllocating([&] { boxed.box.reset(new (std::nothrow) Box{F(std::move(callable))}); });
+    if (boxed.box == nullptr) return use(CallableRef{CallableRef::kNoMemory});
+    return use(CallableRef{CallableRef::kObject, &kCallableType<Boxed<F>>, &boxed});
   }
 }
+
+// What an add-on takes and keeps: an absl::AnyInvocable, and the label of what it was made from.
+template <class... Arguments>
+struct Labelled {
+  using Call = absl::AnyInvocable<void(Arguments...)>;
+
+  Labelled() = default;
+
+  template <class F, std::enable_if_t<std::conjunction_v<std::negation<std::is_same<F, Labelled>>,
+                                                         std::is_convertible<F, Call>>,
+                                      int> = 0>
+  Labelled(F callable) : label(LabelOf(callable)) {  // NOLINT(*-explicit-constructor)
+    if (IsEmpty(callable)) return;
+    has_no_memory = !TryAllocating([&] { call = std::move(callable); });
+  }
+
+  // For the name of a function that is overloaded.
+  Labelled(void (*function)(Arguments...))  // NOLINT(*-explicit-constructor)
+      : label(LabelOf(function)), call(function) {}
+
+  Label label;
+  Call call;  // Empty if the callable was, or if there was no memory for it.
+  bool has_no_memory = false;
+};
 
 }  // namespace timer_thread::internal
 

@@ -10,6 +10,4 @@ std::ostream& PrintEnumerator(std::ostream& out, int value,
   return named ? out << names.begin()[value] : out << value;
 }
 
-std::ostream& PrintHandle(std::ostream& out, uint64_t value) { return out << value; }
-
 }  // namespace timer_thread::internal

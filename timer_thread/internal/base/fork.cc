@@ -6,8 +6,7 @@
 namespace timer_thread::internal {
 namespace {
 
-// The process in which the forks that are under way began.
-std::atomic<pid_t> forking_process{0};
+ForkCounter fork_counter;
 
 // Registers the handlers on loading. A handler that is registered during a fork misses that fork,
 // and some C libraries deadlock if one handler registers another.
@@ -15,34 +14,33 @@ std::atomic<pid_t> forking_process{0};
 
 }  // namespace
 
-std::atomic<uint64_t> ForkDetector::state_{0};
-
-ForkDetector::ForkDetector() {
+ForkCounter& ForkCounter::Get() {
   // Not a static initialiser, whose guard a child could inherit locked.
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, RegisterHandlers);
+  return fork_counter;
 }
 
-void ForkDetector::RegisterHandlers() {
+void ForkCounter::RegisterHandlers() {
   const auto prepare = [] {
-    ForksByProcessId();  // The host's child handler may fork again before ours has run.
-    forking_process.store(getpid());
-    state_.fetch_add(kUnderWay);
+    fork_counter.ForksByProcessId();  // The host's child handler may fork again before ours runs.
+    fork_counter.forking_process_.store(getpid());
+    fork_counter.state_.fetch_add(kUnderWay);
   };
-  const auto in_parent = [] { state_.fetch_sub(kUnderWay); };
+  const auto in_parent = [] { fork_counter.state_.fetch_sub(kUnderWay); };
   // It does not look at the process id, which in a new namespace may equal the parent's.
-  const auto in_child = [] { CountFork(state_.load()); };
+  const auto in_child = [] { fork_counter.CountFork(fork_counter.state_.load()); };
   pthread_atfork(prepare, in_parent, in_child);
 }
 
-uint32_t ForkDetector::ForksByProcessId() {
+uint32_t ForkCounter::ForksByProcessId() {
   const uint64_t state = state_.load();
-  if (state >= kUnderWay && getpid() != forking_process.load()) CountFork(state);
+  if (state >= kUnderWay && getpid() != forking_process_.load()) CountFork(state);
   return static_cast<uint32_t>(state_.load());
 }
 
 // Takes effect once in each child, for whoever comes first.
-void ForkDetector::CountFork(uint64_t inherited_state) {
+void ForkCounter::CountFork(uint64_t inherited_state) {
   if (inherited_state < kUnderWay) return;
   state_.compare_exchange_strong(inherited_state, (inherited_state + 1) % kUnderWay);
 }

@@ -7,6 +7,8 @@
 #ifndef TIMER_THREAD_INTERNAL_BASE_FORK_H_
 #define TIMER_THREAD_INTERNAL_BASE_FORK_H_
 
+#include <sys/types.h>
+
 #include <atomic>
 #include <cstdint>
 
@@ -14,37 +16,37 @@
 
 namespace timer_thread::internal {
 
-class ForkDetector {
+// Counts the forks since this copy of the library was loaded.
+class ForkCounter {
  public:
-  ForkDetector();
+  static ForkCounter& Get();
 
-  // True in a process forked since construction. There, the owner's mutexes may be held for ever.
-  bool forked() const {
-    return ABSL_PREDICT_FALSE(born_in_ != state_.load(std::memory_order_relaxed)) &&
-           born_in_ != ForksByProcessId();
-  }
-
-  // How many forks lie between the first process and this one.
-  static uint32_t forks() {
+  uint32_t forks() {
     const uint64_t state = state_.load(std::memory_order_relaxed);
     return ABSL_PREDICT_TRUE(state < kUnderWay) ? static_cast<uint32_t>(state) : ForksByProcessId();
   }
-
-  // Equal to forks(), except that it may differ while a fork is under way. It makes no call.
-  static uint64_t fingerprint() { return state_.load(std::memory_order_relaxed); }
 
  private:
   static constexpr uint64_t kUnderWay = uint64_t{1} << 32;
 
   static void RegisterHandlers();
-  static uint32_t ForksByProcessId();
-  static void CountFork(uint64_t inherited_state);
+  uint32_t ForksByProcessId();
+  void CountFork(uint64_t inherited_state);
 
   // forks(), plus kUnderWay for each thread that is inside fork. Relaxed loads will do: a new child
   // has only the thread that added its own mark.
-  static std::atomic<uint64_t> state_;
+  std::atomic<uint64_t> state_{0};
+  std::atomic<pid_t> forking_process_{0};  // Where the forks that are under way began.
+};
 
-  const uint64_t born_in_ = forks();
+class ForkDetector {
+ public:
+  // True in a process forked since construction. There, the owner's mutexes may be held for ever.
+  bool forked() const { return ABSL_PREDICT_FALSE(counter_->forks() != born_in_); }
+
+ private:
+  ForkCounter* const counter_ = &ForkCounter::Get();  // A plugin's copy has another count.
+  const uint32_t born_in_ = counter_->forks();
 };
 
 }  // namespace timer_thread::internal

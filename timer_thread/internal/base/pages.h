@@ -1,25 +1,49 @@
-// Not public. Gives memory back to the system while its addresses stay valid. Part of the seam.
+// Not public. The allocator of the pool, the queues and IdleTracker: a mapping whose addresses stay
+// valid while its pages come and go, and which knows how many of them are in memory.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_PAGES_H_
 #define TIMER_THREAD_INTERNAL_BASE_PAGES_H_
 
-#include <sys/mman.h>
-#include <unistd.h>
-
+#include <atomic>
+#include <cstddef>
 #include <cstdint>
+#include <memory>
 
 namespace timer_thread::internal {
 
-// Releases the whole pages within [first, last). Afterwards each byte is either zero or unchanged:
-// the system may refuse, as it does for locked memory. Other threads may be reading them.
-template <class T>
-void ReleasePages(T* first, T* last) {
-  const auto page = static_cast<uintptr_t>(getpagesize());
-  const uintptr_t begin = (reinterpret_cast<uintptr_t>(first) + page - 1) & ~(page - 1);
-  const uintptr_t end = reinterpret_cast<uintptr_t>(last) & ~(page - 1);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_DONTNEED);
-}
+// Any thread may call any method, but a page must not be used and released at once.
+class Pages {
+ public:
+  // Null if there is no memory. The bytes read as zero.
+  static std::unique_ptr<Pages> Map(size_t bytes);
+
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  ~Pages();
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return pages_ * page_size_; }
+
+  // Says that [first, last) is about to be written.
+  void Use(const void* first, const void* last);
+
+  // Gives back the whole pages within [first, last). Afterwards each byte is zero or unchanged.
+  void Release(const void* first, const void* last);
+
+  size_t resident_bytes() const;
+
+ private:
+  explicit Pages(size_t bytes);
+
+  size_t OffsetOf(const void* address) const;
+  size_t words() const { return (pages_ + 63) / 64; }
+
+  const size_t page_size_;
+  const size_t pages_;
+  std::byte* data_ = nullptr;
+  // A bit for each page. It decides nothing, so it does not pass through the seam.
+  const std::unique_ptr<std::atomic<uint64_t>[]> resident_;
+};
 
 }  // namespace timer_thread::internal
 

@@ -10,7 +10,6 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <ctime>
 #include <string>
 
 #include "timer_thread/internal/base/nanos.h"
@@ -20,11 +19,6 @@ namespace timer_thread::internal {
 
 template <class T>
 using Atomic = std::atomic<T>;
-
-// An atomic store to the seconds of a timespec, which the kernel may be about to read.
-inline void StoreSeconds(time_t& seconds, time_t value) {
-  __atomic_store_n(&seconds, value, __ATOMIC_SEQ_CST);
-}
 
 inline Nanos MonotonicNow() {
   return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();

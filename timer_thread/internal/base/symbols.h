@@ -1,19 +1,34 @@
-// Not public. Names a callback from the address of its code.
+// Not public. The names of plain functions. It has no lock.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_SYMBOLS_H_
 #define TIMER_THREAD_INTERNAL_BASE_SYMBOLS_H_
 
+#include <atomic>
 #include <string>
 
 namespace timer_thread::internal {
 
-// The name of the function that starts at `code`. For an invoker of absl::AnyInvocable or of
-// std::function (see erased.h), the name of the type that it calls. Empty if there is no such
-// symbol, as in a stripped file, and off Linux.
-//
-// Any address is safe. Each call reads a symbol table from its file, and takes no lock in the
-// process but the allocator's.
-std::string NameOfCode(const void* code);
+class Symbols {
+ public:
+  Symbols() = default;
+  Symbols(const Symbols&) = delete;
+  Symbols& operator=(const Symbols&) = delete;
+  ~Symbols();
+
+  // Empty if there is no such symbol, as in a stripped file. Any address is safe. The first call
+  // for it searches the module's file, which takes milliseconds; Abseil's own cache would forget a
+  // failure, and is passed over when two threads ask at once.
+  const std::string& NameOf(const void* function);
+
+ private:
+  struct Known {
+    const void* function;
+    std::string name;
+    const Known* next;
+  };
+
+  std::atomic<const Known*> known_{nullptr};
+};
 
 }  // namespace timer_thread::internal
 

@@ -24,7 +24,8 @@ class ScopedSignalBlock {
 };
 
 // In both functions below, "the process" is its main thread, as it is for taskset and chrt. They
-// leave as it is whatever the kernel refuses to change.
+// leave as it is whatever the kernel refuses to change, and do not set what is already right: a
+// sandbox may kill the process for the call.
 
 // Gives `thread` the affinity and the scheduling policy of the process. The starter must do this:
 // a thread that shares the one CPU of a busy real-time starter would not get to do it itself.

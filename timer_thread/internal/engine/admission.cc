@@ -1,160 +1,96 @@
 #include "timer_thread/internal/engine/admission.h"
 
-#include <algorithm>
+#include "absl/base/optimization.h"
 
 namespace timer_thread::internal {
 namespace {
 
-// The driver learns within this time that the pool has become large enough to need trimming.
-constexpr Nanos kNewsOfGrowthDelay = kSecond;
+// A ring may be a system call, so it must not be made under a bucket's mutex. Declared before the
+// lock, this makes it afterwards, and keeps the core alive until then.
+class LaterRing {
+ public:
+  LaterRing() = default;
+  LaterRing(const LaterRing&) = delete;
+  LaterRing& operator=(const LaterRing&) = delete;
+  ~LaterRing() {
+    if (ABSL_PREDICT_FALSE(core_ != nullptr)) core_->wakeup.Ring();
+  }
 
-void Rank(Core& core, uint32_t index) {
-  if (core.timeline != nullptr) core.pool.rank(index).store(core.timeline->NextRank());
+  void Request(Core& core) { core_ = core.Ref(); }
+
+ private:
+  CoreRef core_;
+};
+
+Refusal CheckRequest(const Core& core, When when, const CallableRef& callable) {
+  if (callable.kind == CallableRef::kEmpty) return Refusal::kEmptyCallback;
+  if (callable.kind == CallableRef::kNoMemory) return Refusal::kNoMemory;
+  if (core.forked()) return Refusal::kForked;
+  return when.deadline == kNan ? Refusal::kNanTime : Refusal::kNone;
 }
 
-// After kNone the bucket has a free task, and the caller a place if there is a limit.
-Refusal MakeRoom(Core& core, Bucket& bucket) {
-  if (core.closed()) return Refusal::kStopped;
-  const bool limited = core.quota.limited();
-  if (limited && !core.quota.Take()) return Refusal::kMaxPending;
-  if (bucket.HasFreeTask()) return Refusal::kNone;
-  if (!core.buckets.Refill(bucket)) {
-    if (limited) core.quota.Return();
+// After kNone the bucket has a free task, and the caller a place of the quota.
+Refusal MakeRoom(Core& core, Bucket& bucket, LaterRing& ring) {
+  if (ABSL_PREDICT_FALSE(core.stopped())) return Refusal::kStopped;
+  if (ABSL_PREDICT_FALSE(!core.quota.Take())) return Refusal::kMaxPending;
+  if (ABSL_PREDICT_TRUE(bucket.HasFreeTask())) return Refusal::kNone;
+  if (!bucket.Refill(core.depot)) {
+    core.quota.Return();
     return Refusal::kNoMemory;
   }
-  if (!limited || core.counting.FollowPool(core.pool, core.quota)) return Refusal::kNone;
-  bucket.ForgetFreeTasks();
-  return Refusal::kMaxPending;
+  const bool needs_trim = !core.trim_is_planned.load() && core.pool.IsLarge();
+  if (needs_trim && core.wakeup.Summon()) ring.Request(core);
+  return Refusal::kNone;
 }
 
-template <class Callable>
-TimerId Accept(Core& core, Nanos deadline, Cadence cadence, Callable callable) {
-  if (core.forked()) return Refuse(core, Refusal::kForked);
-  if (deadline == kNan) return Refuse(core, Refusal::kNanTime);
-  Bucket& bucket = core.buckets.LockOne();
-  const Refusal refusal = MakeRoom(core, bucket);
-  // A mark may be early, or stand for no timer: a call that is refused may have grown the pool too.
-  const Nanos news_by = core.pool.TakeNewsOfGrowth() ? Add(core.Now(), kNewsOfGrowthDelay) : kNever;
-  if (refusal != Refusal::kNone) {
-    Refuse(core, refusal);  // Counted while the bucket keeps the core alive.
-    if (news_by == kNever) {
-      bucket.Unlock();
-    } else {
-      admission::AnnounceAndUnlock(core, news_by, bucket, /*id=*/0);  // In the first block.
-    }
-    return TimerId(refusal);
-  }
-  Task task = bucket.TakeFreeTask();
-  Rank(core, task.index());
-  const TimerId id = task.Arm(deadline, cadence, callable, /*counted=*/core.quota.limited());
-  admission::AnnounceAndUnlock(core, std::min(deadline, news_by), bucket, BitsOf(id));
-  return id;
+void Rank(Core& core, Task task) {
+  if (core.timeline != nullptr) core.pool.rank(task.index()).store(core.timeline->NextRank());
 }
 
-using MoveResult = Task::MoveResult;
-
-MoveResult Move(Core& core, TimerId id, Nanos deadline) {
-  const uint32_t index = IndexOf(BitsOf(id));
-  const MoveResult result =
-      core.pool.task(index).Move(id, deadline, core.queue_tick, [&] { return core.Now(); });
-  if (result == MoveResult::kMoved) Rank(core, index);
+Task::MoveResult TryToMove(Core& core, Task task, TimerId id, When when) {
+  LaterRing ring;
+  // A reference keeps the core alive as well as a bucket does, but all threads share its count.
+  const BucketLock bucket = BucketLock::Try(core.buckets.Own());
+  const CoreRef reference = bucket ? nullptr : core.Ref();
+  const Task::MoveResult result = task.Move(id, when, core.queue_tick, [&] { return core.Now(); });
+  if (result != Task::MoveResult::kMoved) return result;
+  Rank(core, task);
+  if (core.wakeup.Announce(core.pool.BlockOf(task), when.deadline)) ring.Request(core);
   return result;
 }
 
-Block BlockOf(const Core& core, TimerId id) {
-  return core.pool.block(IndexOf(BitsOf(id)) / kTasksPerBlock);
-}
-
-// Unlocks `held`, which may be null.
-ABSL_ATTRIBUTE_NOINLINE bool RescheduleAnyTimer(Core& core, Bucket* held, TimerId id,
-                                                Nanos deadline) {
-  if (held != nullptr) {
-    const MoveResult result = Move(core, id, deadline);
-    if (result == MoveResult::kMoved) {
-      admission::AnnounceAndUnlock(core, deadline, *held, BitsOf(id));
-      return true;
-    }
-    held->Unlock();
-    if (result == MoveResult::kTooLate) return false;
-  }
-  // A reference does as well, and keeps no bucket from others while this waits for another move.
-  // But all threads share its count.
-  const CoreRef keep_alive = core.Ref();
-  MoveResult result = Move(core, id, deadline);
-  for (uint32_t attempt = 0; result == MoveResult::kBehindAnother; ++attempt) {
-    Backoff(attempt);
-    result = Move(core, id, deadline);
-  }
-  if (result == MoveResult::kTooLate) return false;
-  if (core.wakeup.Announce(BlockOf(core, id), deadline)) core.wakeup.Ring();
-  return true;
-}
-
 }  // namespace
-
-Nanos DeadlineFor(const Core& core, Nanos delay) {
-  if (delay == kNan) return kNan;
-  if (core.timeline != nullptr) return Add(core.timeline->Now(), delay);
-  return QuickDeadline(ThisThread().clock, delay);
-}
 
 TimerId Refuse(Core& core, Refusal why) {
   core.recorder.CountRefusal();
   return TimerId(why);
 }
 
-TimerId Schedule(Core& core, Nanos deadline, Cadence cadence, CallableRef callable) {
-  return Accept(core, deadline, cadence, callable);
+TimerId Schedule(Core& core, When when, Cadence cadence, const CallableRef& callable) {
+  Refusal why = CheckRequest(core, when, callable);
+  if (ABSL_PREDICT_FALSE(why != Refusal::kNone)) return Refuse(core, why);
+
+  LaterRing ring;
+  const BucketLock bucket = core.buckets.Lock();
+  why = MakeRoom(core, *bucket, ring);
+  if (ABSL_PREDICT_FALSE(why != Refusal::kNone)) return Refuse(core, why);
+
+  Task task = bucket->TakeFreeTask();
+  Rank(core, task);
+  const TimerId id = task.Arm(when, cadence, callable);
+  if (core.wakeup.Announce(bucket->current(), when.deadline)) ring.Request(core);
+  bucket->PrefetchNextTask();
+  return id;
 }
 
-// The usual case is kept short, so that the cache misses of successive calls overlap.
-bool Reschedule(Core& core, TimerId id, Nanos deadline) {
-  if (!core.MayHold(id) || deadline == kNan) return false;
-  const uint32_t index = IndexOf(BitsOf(id));
-  const Block block = BlockOf(core, id);
-  Bucket& keep_alive = core.buckets.Own(HashedThread());
-  if (!keep_alive.TryLock()) return RescheduleAnyTimer(core, nullptr, id, deadline);
-  if (!block.task(index % kTasksPerBlock).MoveIfUsual(id, deadline)) {
-    return RescheduleAnyTimer(core, &keep_alive, id, deadline);
+bool Reschedule(Core& core, TimerId id, When when) {
+  const std::optional<Task> task = core.Find(id);
+  if (!task || when.deadline == kNan) return false;
+  task->Prefetch();  // So that the misses of the state word and the body overlap.
+  for (uint32_t attempt = 0;; Backoff(attempt++)) {
+    const Task::MoveResult result = TryToMove(core, *task, id, when);
+    if (result != Task::MoveResult::kBehindAnother) return result == Task::MoveResult::kMoved;
   }
-  Rank(core, index);
-  admission::CoverAndUnlock(core, deadline, keep_alive, block, BitsOf(id));
-  return true;
 }
 
-namespace admission {
-
-uint64_t StartOver(Core& core, Nanos deadline, Bucket* held, const CallableType* type,
-                   void* callable) {
-  if (held != nullptr) held->Unlock();
-  return BitsOf(Accept(core, deadline, {}, CallableRef{type, callable}));
-}
-
-uint64_t StartOver(Core& core, Nanos deadline, Bucket* held, const CallableType* type,
-                   uintptr_t low, uintptr_t high) {
-  if (held != nullptr) held->Unlock();
-  return BitsOf(Accept(core, deadline, {}, CallableWords{type, low, high}));
-}
-
-// The callable moves on from the task, and what it leaves there is destroyed under no lock.
-uint64_t StartOverFromTask(Core& core, Nanos deadline, Bucket& held, uint64_t unborn) {
-  const CoreRef keep_alive = core.Ref();
-  Task task = core.pool.task(IndexOf(unborn));
-  task.SetAside();
-  const uint64_t id = StartOver(core, deadline, &held, &task.type(), task.callable());
-  if (task.type().destroy != nullptr) task.type().destroy(task.callable());
-  task.PutBack();
-  return id;
-}
-
-// A ring may be a system call, so it comes after the unlock, with a reference.
-uint64_t AnnounceAndUnlock(Core& core, Nanos deadline, Bucket& bucket, uint64_t id) {
-  const Block block = core.pool.block(IndexOf(id) / kTasksPerBlock);
-  const CoreRef to_ring = core.wakeup.Announce(block, deadline) ? core.Ref() : nullptr;
-  bucket.Unlock();
-  if (to_ring != nullptr) to_ring->wakeup.Ring();
-  return id;
-}
-
-}  // namespace admission
 }  // namespace timer_thread::internal

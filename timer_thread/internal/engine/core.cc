@@ -1,10 +1,10 @@
 #include "timer_thread/internal/engine/core.h"
 
 #include <algorithm>
-#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "timer_thread/internal/base/system_info.h"
 
 namespace timer_thread::internal {
 namespace {
@@ -14,7 +14,16 @@ constexpr size_t kMaxBuckets = 1024;
 // docs/performance.md has the measurements behind this choice.
 uint32_t BucketCount(size_t requested) {
   if (requested != 0) return static_cast<uint32_t>(requested);
-  return std::clamp(4 * std::thread::hardware_concurrency(), 64U, uint32_t{kMaxBuckets});
+  return std::clamp(4 * CpuCount(), 64U, uint32_t{kMaxBuckets});
+}
+
+std::function<void(const RunningCallback&)> BothHooks(const SchedulerOptions& options) {
+  if (!options.on_slow_callback) return options.on_slow_run;
+  return
+      [first = options.on_slow_callback, second = options.on_slow_run](const RunningCallback& run) {
+        first(run.id, run.elapsed);
+        if (second) second(run);
+      };
 }
 
 }  // namespace
@@ -43,28 +52,28 @@ void CoreUnref::operator()(Core* core) const {
 
 CoreRef Core::Create(const SchedulerOptions& options, CoreParts parts) {
   // Leaves every task at least half of its generations.
-  if (parts.first_generation == 0)
+  if (parts.first_generation == 0) {
     parts.first_generation = 1 + RandomSeed() % (kLastGeneration / 2);
+  }
   return CoreRef(new Core(options, std::move(parts), BucketCount(options.num_buckets)));
 }
 
 Core::Core(const SchedulerOptions& options, CoreParts parts, uint32_t bucket_count)
-    : fast_path_key_(parts.timeline == nullptr ? ForkDetector::forks() : kNoKey),
-      timeline(std::move(parts.timeline)),
+    : timeline(std::move(parts.timeline)),
       quota(options.max_pending, bucket_count),
-      counting(options.max_pending),
-      pool(parts.first_generation, /*ranked=*/timeline != nullptr),
-      buckets(bucket_count, depot),
-      wakeup(pool, std::move(parts.bell), parts.grain),
+      buckets(bucket_count),
+      wakeup(pool, std::move(parts.bell)),
       queue_tick(options.queue >= QueueKind::kHashedWheel ? options.wheel_tick.nanos() : 0),
-      on_slow_callback(options.on_slow_callback),
-      on_slow_run(options.on_slow_run),
-      slow_threshold(on_slow_callback || on_slow_run ? options.slow_callback_threshold.nanos()
-                                                     : kNever) {}
+      pool(parts.first_generation, /*ranked=*/timeline != nullptr),
+      allowed_lateness(Add(parts.oversleep, queue_tick)),
+      on_slow_run(BothHooks(options)),
+      slow_naming(options.on_slow_run ? Recorder::Naming::kNamed : Recorder::Naming::kUnnamed),
+      slow_threshold(on_slow_run ? options.slow_callback_threshold.nanos() : kNever) {}
 
-Stats Core::GetStats() {
+Stats Core::GetStats(Recorder::Naming naming) {
   if (forked()) return {};
-  Stats stats = recorder.Read(pool, [this] { return Now(); });
+  Stats stats = recorder.Read(
+      pool, [this] { return Now(); }, naming);
   stats.contended_locks = buckets.contended_locks();
   stats.memory_bytes += sizeof(Core) + buckets.memory_bytes() + quota.memory_bytes();
   return stats;

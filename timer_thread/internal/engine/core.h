@@ -6,14 +6,14 @@
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_CORE_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_CORE_H_
 
-#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "absl/status/status.h"
 #include "timer_thread/internal/base/fork.h"
-#include "timer_thread/internal/engine/counting.h"
+#include "timer_thread/internal/engine/frame.h"
 #include "timer_thread/internal/engine/quota.h"
 #include "timer_thread/internal/engine/recorder.h"
 #include "timer_thread/internal/engine/timeline.h"
@@ -39,8 +39,8 @@ absl::Status Validate(const SchedulerOptions& options);
 struct CoreParts {
   std::unique_ptr<Bell> bell;
   std::unique_ptr<Timeline> timeline = nullptr;  // Null for the system's clock.
-  Nanos grain = 1;                               // See Wakeup.
-  uint64_t first_generation = 0;                 // Random, unless a test gives one.
+  Nanos oversleep = 0;            // How long past a deadline the driver may choose to sleep.
+  uint64_t first_generation = 0;  // Random, unless a test gives one.
 };
 
 // Aligned so that a job can keep a task's version in the low bits of its pointer to the core.
@@ -57,55 +57,52 @@ class alignas(kVersionCount) Core {
   Nanos Now() const { return timeline != nullptr ? timeline->Now() : MonotonicNow(); }
 
   bool forked() const { return fork_detector_.forked(); }
-  bool closed() const { return forked() || stopped_.load(); }
-
-  // One comparison for: not forked, not stopped, and on the system's clock. It may be false while
-  // all that holds.
-  bool fast_path_open() const { return fast_path_key_.load() == ForkDetector::fingerprint(); }
+  bool stopped() const { return stopped_.load(); }
+  bool closed() const { return forked() || stopped(); }
 
   // The first step of Stop.
-  void Close() {
-    fast_path_key_.store(kNoKey);
-    stopped_.store(true);
-  }
+  void Close() { stopped_.store(true); }
 
-  // Whether pool.task may be asked for the task of this id.
-  bool MayHold(TimerId id) const { return !forked() && pool.Has(IndexOf(BitsOf(id))); }
+  // For an id that may be anything. A forked child finds nothing.
+  std::optional<Task> Find(TimerId id) const { return forked() ? std::nullopt : pool.Find(id); }
 
   // BeginPass is false if a pass is already in progress. Stop waits for EndPass.
   bool BeginPass() { return !in_pass_.exchange(true); }
   void EndPass() { in_pass_.store(false); }
   bool in_pass() const { return in_pass_.load(); }
 
-  Stats GetStats();
+  Stats GetStats(Recorder::Naming naming);
 
  private:
   friend CoreUnref;
-  static constexpr uint64_t kNoKey = ~uint64_t{0};
 
   Core(const SchedulerOptions& options, CoreParts parts, uint32_t bucket_count);
 
-  // Read by every call, and almost never written.
+  // What a request reads lies together, up to the start of the pool: a line that is constant until
+  // Stop, one with the alarm, and the pointers to the first segments.
   const ForkDetector fork_detector_;
-  Atomic<uint64_t> fast_path_key_;
   Atomic<bool> stopped_{false};
 
  public:
   const std::unique_ptr<Timeline> timeline;
   Quota quota;
-  Counting counting;
-
-  Pool pool;
-  Depot depot{pool};
   Buckets buckets;
   Wakeup wakeup;
+  Frames frames;
+  const Nanos queue_tick;  // 0 unless the queue is a wheel.
+  Pool pool;
+
+  Depot depot{pool};
   Recorder recorder;
 
-  const Nanos queue_tick;  // 0 unless the queue is a wheel.
+  const Nanos allowed_lateness;  // The driver's oversleep, and the queue's tick.
 
-  const std::function<void(TimerId, std::chrono::nanoseconds)> on_slow_callback;
-  const std::function<void(const RunningCallback&)> on_slow_run;
+  const std::function<void(const RunningCallback&)> on_slow_run;  // Calls both of the user's hooks.
+  const Recorder::Naming slow_naming;
   const Nanos slow_threshold;  // kNever if there is no hook.
+
+  // While false, whoever finds the pool large summons the driver. See trimmer.h.
+  Atomic<bool> trim_is_planned{false};
 
   // The futex of those who wait for a run to end.
   alignas(64) Atomic<uint32_t> watched_releases{0};

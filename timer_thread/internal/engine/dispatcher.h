@@ -4,9 +4,6 @@
 // A pass serves all that was due when it began, and then does one step of each kind of upkeep. A
 // call returns early if it has used up its runs, or its budget for work that leads to no run, such
 // as skipping cancelled timers. The next call then finishes that pass before it begins its own.
-//
-// The tasks are the truth and the queue only an index of them. If the queue cannot get memory it is
-// thrown away, and for a second due timers run straight from their blocks, in no order.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_DISPATCHER_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_DISPATCHER_H_
@@ -16,9 +13,7 @@
 #include <functional>
 #include <limits>
 #include <memory>
-#include <optional>
 
-#include "absl/base/attributes.h"
 #include "timer_thread/internal/engine/core.h"
 #include "timer_thread/internal/engine/planner.h"
 #include "timer_thread/internal/engine/runner.h"
@@ -50,6 +45,7 @@ class Dispatcher {
   struct Pass {
     bool entered = false;  // False if another pass was in progress.
     size_t runs = 0;       // Callbacks run, or jobs given to the executor.
+    Nanos time = 0;        // When it began.
   };
 
   // It sets the alarm, but leaves the bell alone.
@@ -66,29 +62,28 @@ class Dispatcher {
   void Begin();
   bool Serve();
   bool DrainUpTo(Nanos horizon, Nanos cutoff);
+  Nanos Drain(Block block, Nanos horizon, Nanos cutoff);
   bool RunDue();
-  void DoUpkeep();
-  void DrainAhead();
-  void Sweep();
-
-  Nanos Drain(const Block& block, Nanos horizon, Nanos cutoff);
-  ABSL_ATTRIBUTE_ALWAYS_INLINE inline void Fire(uint64_t ticket) noexcept;
+  void Fire(uint64_t ticket) noexcept;
   bool MayGoOn() const { return budget_ > 0 && !core_->closed(); }
 
-  void MakeQueue();
+  void DrainAhead();
+  void Sweep();
+  bool TrimIfDueBy(Nanos time);
+  Nanos NextPassAt();
+
+  // See shortage.h.
   void DropQueue();
   void RunUnqueued();
-  void ClearWreck();
-
-  Nanos NextPassAt();
 
   const CoreRef core_;
   Pool& pool_;
   Wakeup& wakeup_;
-  const QueueKind queue_kind_;
   const Pace pace_;
   // Here and not in the core: it may own the jobs, and they own the core.
   const std::function<void(Callback)> executor_;
+  // Bound at construction, so that no queue gets its code from a plugin that runs a pass.
+  const std::function<std::unique_ptr<queue::Queue>()> make_queue_;
 
   // All the rest is touched only between Core::BeginPass and Core::EndPass.
   Runner runner_;
@@ -110,13 +105,9 @@ class Dispatcher {
   size_t pushes_ = 0;
 
   std::unique_ptr<queue::Queue> queue_;
+  Nanos make_queue_at_ = kLongAgo;  // While there is none.
   bool sweeping_ = false;
   size_t size_after_sweep_ = 0;
-
-  // After the queue has been thrown away.
-  Nanos make_queue_at_ = kLongAgo;
-  std::unique_ptr<queue::Queue> wreck_;
-  std::optional<uint32_t> next_slab_to_unqueue_;
 };
 
 // For a driver that a callback may destroy in the middle of a pass: the caller of the pass holds it

@@ -1,5 +1,6 @@
-// Not public. Marks on a thread's stack that say: this thread is calling user code for a scheduler.
-// A call that comes back into the library reads them, so as not to wait for itself.
+// Not public. Marks on a thread's stack that say: this thread is calling user code for an owner,
+// such as a scheduler. A call that comes back into the library reads them, so as not to wait for
+// itself.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_FRAME_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_FRAME_H_
@@ -11,57 +12,73 @@ namespace timer_thread::internal {
 
 class Runner;
 
+// One owner's frames. Each method is about those of the calling thread.
+class Frames {
+ public:
+  enum class Kind { kPass, kCallback, kDestructor, kStop };
+
+  Frames() = default;
+  Frames(const Frames&) = delete;
+  Frames& operator=(const Frames&) = delete;
+
+  bool Inside() const;
+  const Frame* Innermost(Kind kind) const;
+
+  // True in that timer's callback, or its callable's destructor.
+  bool InsideTimer(TimerId id) const;
+
+ private:
+  friend Frame;
+
+  template <class Matches>
+  const Frame* Find(Matches matches) const;
+
+  // That of the copy of the library that made the owner. A plugin's copy has other thread state.
+  ThreadState& (*const this_thread_)() = ThisThread;
+};
+
 class Frame {
  public:
-  enum class Kind { kPass, kCallback, kStop };
-
-  Frame(const void* owner, Kind kind, TimerId id = {}, Runner* runner = nullptr)
-      : owner_(owner), kind_(kind), id_(id), runner_(runner), outer_(ThisThread().innermost_frame) {
-    ThisThread().innermost_frame = this;
+  Frame(const Frames& owner, Frames::Kind kind, TimerId id = {}, Runner* runner = nullptr)
+      : owner_(&owner), kind_(kind), id_(id), runner_(runner), thread_(owner.this_thread_()) {
+    thread_.innermost_frame = this;
   }
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
-  ~Frame() { ThisThread().innermost_frame = outer_; }
+  ~Frame() { thread_.innermost_frame = outer_; }
 
-  static bool Inside(const void* owner) {
-    return Find(owner, [](const Frame&) { return true; }) != nullptr;
-  }
-
-  static bool Inside(const void* owner, Kind kind) {
-    return Find(owner, [kind](const Frame& frame) { return frame.kind_ == kind; }) != nullptr;
-  }
-
-  static bool InsideCallbackOf(const void* owner, TimerId id) {
-    return Find(owner, [id](const Frame& frame) { return frame.id_ == id; }) != nullptr;
-  }
-
-  static TimerId CurrentTimer(const void* owner) {
-    const Frame* found =
-        Find(owner, [](const Frame& frame) { return frame.kind_ == Kind::kCallback; });
-    return found != nullptr ? found->id_ : TimerId();
-  }
-
-  // Of the innermost callback of any scheduler, or null.
-  static Runner* CurrentRunner() {
-    const Frame* frame = ThisThread().innermost_frame;
-    while (frame != nullptr && frame->runner_ == nullptr) frame = frame->outer_;
-    return frame != nullptr ? frame->runner_ : nullptr;
-  }
+  TimerId id() const { return id_; }
+  Runner* runner() const { return runner_; }
 
  private:
-  template <class Matches>
-  static const Frame* Find(const void* owner, Matches matches) {
-    const Frame* frame = ThisThread().innermost_frame;
-    while (frame != nullptr && !(frame->owner_ == owner && matches(*frame))) frame = frame->outer_;
-    return frame;
-  }
+  friend Frames;
 
-  const void* const owner_;
-  const Kind kind_;
+  const Frames* const owner_;
+  const Frames::Kind kind_;
   const TimerId id_;
   Runner* const runner_;
-  const Frame* const outer_;
+  ThreadState& thread_;
+  const Frame* const outer_ = thread_.innermost_frame;
 };
+
+template <class Matches>
+const Frame* Frames::Find(Matches matches) const {
+  const Frame* frame = this_thread_().innermost_frame;
+  while (frame != nullptr && !(frame->owner_ == this && matches(*frame))) frame = frame->outer_;
+  return frame;
+}
+
+inline bool Frames::Inside() const {
+  return Find([](const Frame& /*frame*/) { return true; }) != nullptr;
+}
+
+inline const Frame* Frames::Innermost(Kind kind) const {
+  return Find([kind](const Frame& frame) { return frame.kind_ == kind; });
+}
+
+inline bool Frames::InsideTimer(TimerId id) const {
+  return Find([id](const Frame& frame) { return frame.id_ == id; }) != nullptr;
+}
 
 }  // namespace timer_thread::internal
 

@@ -1,5 +1,4 @@
-// Not public. The bell of a driver that sleeps on a futex. Only the driver makes promises here: a
-// ring wakes it at once, and it plans again.
+// Not public. The bell of a driver that sleeps on a futex.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_FUTEX_BELL_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_FUTEX_BELL_H_
@@ -13,13 +12,13 @@ namespace timer_thread::internal {
 
 class FutexBell final : public Bell {
  public:
-  FutexBell(Nanos slack, Nanos spin) : slack_(slack), spin_(spin) {}
+  explicit FutexBell(Nanos spin) : spin_(spin) {}
 
   bool NeedsRing() const override { return StateOf(word_.load()) != kRung; }
 
   // Makes a system call only if the driver is asleep. The word reads kRinging until one such call
   // has been made, so a thread that finds it so relies on nobody, and makes the call too.
-  void Ring(Alarm& /*alarm*/) override {
+  void Ring() override {
     uint32_t word = word_.load();
     while (StateOf(word) == kQuiet || StateOf(word) == kAsleep) {
       const uint32_t next = With(word, StateOf(word) == kQuiet ? kRung : kRinging);
@@ -30,10 +29,9 @@ class FutexBell final : public Bell {
     word_.compare_exchange_strong(word, With(word, kRung));
   }
 
-  // Returns at `time` plus the slack, or sooner if Ring has been called since the last return. True
-  // if the thread slept.
-  bool Wait(Nanos time) {
-    const Nanos until = Add(time, slack_);
+  // Returns at `until`, or sooner if Ring has been called since the last return. True if the thread
+  // slept.
+  bool Wait(Nanos until) {
     const Nanos spin_from = until == kNever ? kNever : Subtract(until, spin_);
     const uint32_t asleep = With(quiet_, kAsleep);
     uint32_t expected = quiet_;
@@ -57,7 +55,6 @@ class FutexBell final : public Bell {
   static uint32_t StateOf(uint32_t word) { return word % kStates; }
   static uint32_t With(uint32_t word, uint32_t state) { return word - StateOf(word) + state; }
 
-  const Nanos slack_;
   const Nanos spin_;
   uint32_t quiet_ = kQuiet;  // The driver's copy of what it last stored.
 

@@ -34,10 +34,11 @@ class Job {
     const Claim claim = GetClaim();
     const CoreRef core = TakeCore();
     if (core == nullptr || core->closed()) return;
-    const Recorder::Loan loan(core->recorder);
-    Runner runner(*core, loan.lane(), Task::Starter::kJob);
-    runner.ReadClock();
-    runner.Run(core->pool.task(IndexOf(BitsOf(claim.id))), claim);
+    core->recorder.WithJobLane([&](Lane& lane) {
+      Runner runner(*core, lane, Task::Starter::kJob);
+      runner.BeginSeries();
+      runner.Run(core->pool.task(IndexOf(claim.id)), claim);
+    });
   }
 
  private:

@@ -1,96 +1,71 @@
 // Not public. Where one runner at a time records its runs, so that it needs neither a lock nor a
 // locked instruction. Any thread may read it meanwhile.
+//
+// It holds a copy of the callable's name: a slow reader may outlast the callable, and the plugin
+// that the name lay in.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_LANE_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_LANE_H_
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
 #include <optional>
 
-#include "absl/base/optimization.h"
+#include "timer_thread/internal/base/label.h"
 #include "timer_thread/internal/base/platform.h"
-#include "timer_thread/internal/engine/label.h"
 #include "timer_thread/stats.h"
 
 namespace timer_thread::internal {
 
 class alignas(64) Lane {
  public:
+  static constexpr size_t kNameWords = 32;
+
   struct Run {
     TimerId id;
-    Nanos started = 0;
-    Label label;
+    Nanos started;
+    int64_t thread_id;
+    const void* function;                   // As in Label.
+    std::array<uint64_t, kNameWords> type;  // Text that ends with a zero byte.
   };
 
-  // A shared lane takes several runners at once. It counts their runs, but does not show them.
-  explicit Lane(bool shared = false) : shared_(shared) {}
+  // For the runner.
 
-  void BeginRun(const Run& run, Nanos lateness, bool periodic) {
-    lateness = std::max<Nanos>(lateness, 0);
-    Increase(periodic ? periodic_runs_ : fired_, uint64_t{1});
-    Increase(bins_[Histogram::BinOf(std::chrono::nanoseconds(lateness))], uint64_t{1});
-    Increase(total_lateness_, static_cast<double>(lateness));
-    Update(most_lateness_, [=](Nanos most) { return std::max(most, lateness); });
-    if (ABSL_PREDICT_FALSE(shared_)) return;
-    started_.store(run.started, kPublish);
-    Relabel(run.label);
-    id_.store(run.id.value(), kPublish);
-  }
-
-  void Relabel(Label label) {
-    type_.store(label.type, kPublish);
-    code_.store(label.code, kPublish);
-  }
+  void SetThread(int64_t id) { thread_id_.store(id, kPublish); }
+  void BeginRun(TimerId id, Label label, Nanos now, Nanos due, bool periodic);
+  void Relabel(Label label);
 
   // For a one-shot timer, this must come before its task is released.
-  void EndRun(Nanos ran_for, bool periodic) {
-    id_.store(0, kPublish);
-    Update(busy_time_, [=](Nanos busy) { return Add(busy, ran_for); });
-    if (periodic) return;
-    if (ABSL_PREDICT_FALSE(shared_)) {
-      finished_.fetch_add(1);
-    } else {
-      // The release of the task publishes it.
-      finished_.store(finished_.load(kRelaxed) + 1, kRelaxed);
-    }
-  }
+  void EndRun(Nanos ran_for, bool periodic);
+
+  // For anyone.
 
   // The runs of one-shot timers that have ended.
   uint64_t finished() const { return finished_.load(); }
+  uint64_t periodic_runs() const { return periodic_runs_.load(); }
 
-  // The run in progress. One that ends during the call may be missed.
+  // The run in progress. One that ends or is relabelled during the call may be missed.
   std::optional<Run> CurrentRun() const;
 
   void AddTo(Stats& stats) const;
 
  private:
-  static constexpr auto kRelaxed = std::memory_order_relaxed;
-  // Pairs with CurrentRun: who sees a field of a later run also sees that the id has changed.
+  // Pairs with CurrentRun: who sees a field of a later run also sees that changes_ has moved.
   static constexpr auto kPublish = std::memory_order_release;
 
-  template <class T, class Change>
-  void Update(std::atomic<T>& figure, Change change) {
-    T seen = figure.load(kRelaxed);
-    if (ABSL_PREDICT_TRUE(!shared_)) return figure.store(change(seen), kRelaxed);
-    while (!figure.compare_exchange_weak(seen, change(seen), kRelaxed)) {
-    }
-  }
-  template <class T>
-  void Increase(std::atomic<T>& figure, T amount) {
-    Update(figure, [=](T value) { return value + amount; });
-  }
+  void CountChange();
+  void WriteLabel(Label label);
 
-  const bool shared_;
   Atomic<uint64_t> finished_{0};
 
   // The rest decides nothing, so it does not pass through the seam.
+  std::atomic<uint64_t> changes_{0};  // Odd while the next five show a run.
   std::atomic<uint64_t> id_{0};
   std::atomic<Nanos> started_{0};
-  std::atomic<const CallableType*> type_{nullptr};
-  std::atomic<const void*> code_{nullptr};
+  std::atomic<int64_t> thread_id_{0};
+  std::atomic<const void*> function_{nullptr};
+  std::array<std::atomic<uint64_t>, kNameWords> type_ = {};
 
   std::atomic<uint64_t> fired_{0};
   std::atomic<uint64_t> periodic_runs_{0};

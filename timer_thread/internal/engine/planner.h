@@ -1,6 +1,6 @@
 // Not public. Decides when the driver drains blocks ahead of their deadlines, and how far. All the
-// tuning of the drain is here, each constant with the benchmark row that needs it. None of it
-// affects correctness: a block that is due is drained whatever the plan.
+// tuning of the drain is here. None of it affects correctness: a block that is due is drained
+// whatever the plan.
 //
 // Draining late is cheap, because most timers are cancelled by then. Draining early is punctual,
 // because the work is done before the deadline. So the driver works in rounds: at or before the
@@ -25,24 +25,18 @@ struct Backlog {
 
 class Planner {
  public:
-  // A timer thread's marks are rounded down to this power of two, 131 us, so that a series of
-  // falling deadlines seldom has to lower them. Row: request/descending.
-  static constexpr Nanos kThreadGrain = Nanos{1} << 17;
-
   // A round starts ahead of the earliest mark by a lead that grows with the backlog. Producers
-  // check the plan each time that it has grown by kBacklogStep blocks. Row: lateness/storm.
+  // summon the driver each time that it has grown by kBacklogStep blocks.
   static constexpr Nanos kLeadPerBlock = 5 * kMicrosecond;
   static constexpr uint32_t kBacklogStep = 1024;
 
-  // A round looks this much further than it must, so that one wake-up serves many blocks. Row:
-  // request/131k.
+  // A round looks this much further than it must, so that one wake-up serves many blocks.
   static constexpr Nanos kReach = 20 * kMillisecond;
 
-  // Between rounds, or timeouts shorter than the lead would keep the driver awake. Row:
-  // request/beside_1M.
+  // Between rounds, or timeouts shorter than the lead would keep the driver awake.
   static constexpr Nanos kPause = 5 * kMillisecond;
 
-  // What one pass drains ahead, so that timers which are due do not wait. Row: lateness/storm.
+  // What one pass drains ahead, so that timers which are due do not wait.
   static constexpr uint32_t kBlocksPerStep = 16;
 
   static constexpr Nanos LeadFor(uint32_t backlog_blocks) {

@@ -8,35 +8,31 @@ namespace timer_thread::internal {
 
 // No pool holds more timers than it has indexes, so a higher limit is none.
 Quota::Quota(size_t limit, uint32_t shards)
-    : count_(limit == 0 || limit > kIndexMask + 1 ? 0 : shards), shards_(count_) {
+    : count_(limit == 0 || limit > kIndexMask + 1 ? 0 : shards),
+      shards_(limited() ? std::make_unique<Shard[]>(count_) : nullptr) {
   static_assert(kIndexMask + 1 < kOneReturn);
   for (uint32_t i = 0; i < count_; ++i) shards_[i].word.store((limit + i) / count_);
 }
 
-bool Quota::Take() {
-  ThreadState& thread = HashedThread();
-  const uint32_t own = ShardOf(thread);
-  const std::optional<uint32_t> shard = TakeFrom(own);
-  if (shard && shard != own) thread.quota_offset = HashFor(*shard, count_) - thread.bucket_hash;
-  return shard.has_value();
-}
-
 // Two laps that find every shard empty, and no return between them, prove that all were empty at
 // once. The counts of returns only rise, so their sum shows whether there was one.
-std::optional<uint32_t> Quota::TakeFrom(uint32_t first) {
+bool Quota::TakeFromSomeShard() {
+  ThreadState& thread = HashedThread();
+  const uint32_t own = ShardOf(thread);
   for (std::optional<uint64_t> previous_sum;;) {
     uint64_t sum = 0;
-    for (uint32_t step = 0, shard = first; step < count_; ++step) {
+    for (uint32_t step = 0, shard = own; step < count_; ++step) {
       Atomic<uint64_t>& word = shards_[shard].word;
       uint64_t seen = word.load();
       while (PlacesIn(seen) != 0) {
         if (!word.compare_exchange_strong(seen, seen - 1)) continue;
-        return shard;
+        if (shard != own) thread.quota_offset = HashFor(shard, count_) - thread.bucket_hash;
+        return true;
       }
       sum += seen;
       if (++shard == count_) shard = 0;
     }
-    if (sum == previous_sum) return std::nullopt;
+    if (sum == previous_sum) return false;
     previous_sum = sum;
   }
 }

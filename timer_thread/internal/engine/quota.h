@@ -1,5 +1,5 @@
 // Not public. Keeps the number of pending timers within max_pending, exactly, with no lock and with
-// no word that all threads write. counting.h says which timers need a place.
+// no word that all threads write. Each pending timer holds one place.
 //
 // The places that are free lie in shards, one for each bucket. A thread takes from one shard and
 // returns to it. When that runs dry, the thread moves to one that has places; the places themselves
@@ -10,8 +10,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
-#include <vector>
+#include <memory>
 
 #include "timer_thread/internal/base/platform.h"
 #include "timer_thread/internal/base/thread_hash.h"
@@ -25,23 +24,12 @@ class Quota {
 
   bool limited() const { return count_ != 0; }
 
-  // The next four are only for a limited quota.
-
-  // It fails at the first obstacle.
-  bool TryTake(const ThreadState& thread) {
-    Atomic<uint64_t>& word = shards_[ShardOf(thread)].word;
-    uint64_t seen = word.load();
-    return PlacesIn(seen) != 0 && word.compare_exchange_strong(seen, seen - 1);
-  }
-
   // False only if, at some instant during the call, no place was free.
-  bool Take();
+  bool Take() { return !limited() || TakeFromSomeShard(); }
 
-  // The same, for a thread that takes many and counts its turns. It draws on all shards alike, or
-  // the threads whose shards it emptied would crowd into the next.
-  bool TakeInTurn(uint32_t turn) { return TakeFrom(turn % count_).has_value(); }
-
-  void Return() { shards_[ShardOf(HashedThread())].word.fetch_add(kOneReturn + 1); }
+  void Return() {
+    if (limited()) shards_[ShardOf(HashedThread())].word.fetch_add(kOneReturn + 1);
+  }
 
   size_t memory_bytes() const { return count_ * sizeof(Shard); }
 
@@ -58,11 +46,10 @@ class Quota {
     return PlaceOf(thread.bucket_hash + thread.quota_offset, count_);
   }
 
-  // The shard that gave a place.
-  std::optional<uint32_t> TakeFrom(uint32_t first);
+  bool TakeFromSomeShard();
 
   const uint32_t count_;
-  std::vector<Shard> shards_;
+  const std::unique_ptr<Shard[]> shards_;
 };
 
 }  // namespace timer_thread::internal

@@ -6,19 +6,29 @@
 #include <optional>
 #include <utility>
 
+#include "absl/base/attributes.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/thread_hash.h"
 #include "timer_thread/internal/store/census.h"
 
 namespace timer_thread::internal {
 
-Recorder::Loan::Loan(Recorder& recorder)
-    : borrowed_(recorder.Borrow()),
-      lane_(borrowed_ != nullptr ? borrowed_->lane : recorder.spare_lane_) {}
-
-Recorder::Loan::~Loan() {
+void Recorder::WithJobLane(absl::FunctionRef<void(Lane&)> run) {
+  JobLane* const borrowed = Borrow();
+  if (borrowed == nullptr) return WithUnlistedLane(run);
+  run(borrowed->lane);
   // Pairs with the exchange in Borrow: publishes the lane's figures to its next runner.
-  if (borrowed_ != nullptr) borrowed_->lent.store(false, std::memory_order_release);
+  borrowed->lent.store(false, std::memory_order_release);
+}
+
+// Not inlined, or every job would take this much of its stack.
+ABSL_ATTRIBUTE_NOINLINE void Recorder::WithUnlistedLane(absl::FunctionRef<void(Lane&)> run) {
+  Lane lane;
+  unlisted_finished_.fetch_add(1);
+  run(lane);
+  unlisted_finished_.fetch_sub(1 - lane.finished());
+  unlisted_fired_.fetch_add(lane.finished());
+  unlisted_periodic_runs_.fetch_add(lane.periodic_runs());
 }
 
 Recorder::JobLane* Recorder::Borrow() {
@@ -39,12 +49,25 @@ Recorder::~Recorder() {
   }
 }
 
-Stats Recorder::Read(const Pool& pool, absl::FunctionRef<Nanos()> clock) {
+RunningCallback Recorder::Describe(const Lane::Run& run, Nanos elapsed, Naming naming) {
+  RunningCallback described = {run.id, ToTimePoint(run.started), std::chrono::nanoseconds(elapsed)};
+  described.thread_id = run.thread_id;
+  if (naming == Naming::kUnnamed) return described;
+  TryAllocating([&] {
+    described.name = run.function != nullptr ? symbols_.NameOf(run.function).c_str()
+                                             : reinterpret_cast<const char*>(run.type.data());
+  });
+  return described;
+}
+
+Stats Recorder::Read(const Pool& pool, absl::FunctionRef<Nanos()> clock, Naming naming) {
   const Nanos census_time = clock();
   const Census census = TakeCensus(pool, census_time);
   Stats stats;
   stats.scheduled = census.ended + census.occupied;
   stats.pending = census.pending;
+  stats.fired = unlisted_fired_.load();
+  stats.periodic_runs = unlisted_periodic_runs_.load();
   stats.dropped = dropped_.load();
   stats.refused = refused_.load();
   stats.wakeups = wakeups_.load();
@@ -53,7 +76,7 @@ Stats Recorder::Read(const Pool& pool, absl::FunctionRef<Nanos()> clock) {
     stats.overdue = std::chrono::nanoseconds(Subtract(census_time, census.oldest_due));
   }
 
-  uint64_t not_cancelled = stats.dropped;
+  uint64_t not_cancelled = stats.dropped + unlisted_finished_.load();
   std::optional<Lane::Run> oldest;
   const auto add = [&](const Lane& lane) {
     not_cancelled += lane.finished();
@@ -62,7 +85,6 @@ Stats Recorder::Read(const Pool& pool, absl::FunctionRef<Nanos()> clock) {
     if (run && (!oldest || run->started < oldest->started)) oldest = run;
   };
   add(driver_lane_);
-  add(spare_lane_);
   for (const auto& chain : chains_) {
     for (const JobLane* known = chain.load(); known != nullptr; known = known->next) {
       add(known->lane);
@@ -78,11 +100,7 @@ Stats Recorder::Read(const Pool& pool, absl::FunctionRef<Nanos()> clock) {
   }
   stats.cancelled = std::max(greatest, cancelled);
 
-  if (oldest) {
-    const std::chrono::nanoseconds elapsed(std::max<Nanos>(clock() - oldest->started, 0));
-    stats.running = {oldest->id, ToTimePoint(oldest->started), elapsed};
-    TryAllocating([&] { stats.running->name = oldest->label.Name(); });
-  }
+  if (oldest) stats.running = Describe(*oldest, clock() - oldest->started, naming);
   return stats;
 }
 

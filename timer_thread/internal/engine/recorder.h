@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
+#include "timer_thread/internal/base/symbols.h"
 #include "timer_thread/internal/engine/lane.h"
 #include "timer_thread/internal/store/pool.h"
 #include "timer_thread/stats.h"
@@ -18,23 +19,9 @@
 namespace timer_thread::internal {
 
 class Recorder {
-  struct JobLane;
-
  public:
-  // A lane for one job of the executor. Lanes are made as they are first needed, and are kept.
-  class Loan {
-   public:
-    explicit Loan(Recorder& recorder);
-    Loan(const Loan&) = delete;
-    Loan& operator=(const Loan&) = delete;
-    ~Loan();
-
-    Lane& lane() const { return lane_; }
-
-   private:
-    JobLane* const borrowed_;  // Null if memory has run out.
-    Lane& lane_;
-  };
+  // To name a plain function may take a search of the program's file.
+  enum class Naming { kNamed, kUnnamed };
 
   Recorder() = default;
   Recorder(const Recorder&) = delete;
@@ -43,6 +30,10 @@ class Recorder {
 
   Lane& driver_lane() { return driver_lane_; }
 
+  // Lends a lane to one job of the executor. Lanes are made as they are first needed, and are kept.
+  // If there is no memory for one, the run is counted when it is over, but is not timed or shown.
+  void WithJobLane(absl::FunctionRef<void(Lane&)> run);
+
   // It must come before the task is released.
   void CountDrop() { dropped_.fetch_add(1); }
 
@@ -50,8 +41,10 @@ class Recorder {
   void CountWakeup() { wakeups_.fetch_add(1); }
   void SetQueueBytes(size_t bytes) { queue_bytes_.store(bytes, std::memory_order_relaxed); }
 
+  RunningCallback Describe(const Lane::Run& run, Nanos elapsed, Naming naming);
+
   // Leaves to the caller what the buckets, the quota and the core itself add.
-  Stats Read(const Pool& pool, absl::FunctionRef<Nanos()> clock);
+  Stats Read(const Pool& pool, absl::FunctionRef<Nanos()> clock, Naming naming);
 
  private:
   struct JobLane {
@@ -61,11 +54,17 @@ class Recorder {
   };
 
   JobLane* Borrow();
+  void WithUnlistedLane(absl::FunctionRef<void(Lane&)> run);
 
   Lane driver_lane_;
-  Lane spare_lane_{/*shared=*/true};
   // Each thread hashes to one chain, so that it mostly finds the lane that it had before.
   std::array<std::atomic<JobLane*>, 64> chains_ = {};
+  Symbols symbols_;
+
+  // Of the jobs that had no lane. The last counts a job until it is known not to have fired.
+  std::atomic<uint64_t> unlisted_fired_{0};
+  std::atomic<uint64_t> unlisted_periodic_runs_{0};
+  Atomic<uint64_t> unlisted_finished_{0};
 
   alignas(64) Atomic<uint64_t> dropped_{0};
   Atomic<uint64_t> cancelled_{0};  // The greatest result of Read so far.

@@ -1,32 +1,25 @@
 // Not public. The bell of a driver that the user's event loop polls. Linux only.
 //
-// A timerfd takes whichever setting comes last. A mutex would put the settings in order, but its
-// holder could stop. And with no mutex, a slow thread could undo a nearer time with its own:
+// A timerfd takes whichever setting comes last, and a mutex to put the settings in order could be
+// held by a thread that stops. So producers only ever set "now", which is never too late, and the
+// driver alone sets exact times. One of those may undo a ring:
 //
-//   Producer A                    Producer B
-//   reads the alarm: 1 h
-//                                 lowers it to 1 ms, and sets the timerfd
-//   sets the timerfd to 1 h
-//   stops before it looks again
-//
-// So one producer at a time, the setter, sets an exact time, and it passes the kernel a structure
-// that others can reach. Whoever else has to set the timerfd first spoils that structure, so that
-// the setter's call fails. Those others are the driver, and producers who only ask for a pass at
-// once, which is never too late.
-//
-// One window remains: the setter is preempted inside the system call, after the kernel (or a 32-bit
-// C library) has copied the structure. It then puts the timerfd right as soon as it runs again.
+//   A producer                    The driver, in Set
+//                                 reads when a pass is needed: in 1 h
+//   lowers the marks to 1 ms
+//   sets the timerfd to now
+//                                 sets the timerfd to 1 h
+//                                 reads again, finds 1 ms, and sets that
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_TIMERFD_BELL_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_TIMERFD_BELL_H_
-
-#include <sys/timerfd.h>
 
 #include <cstdint>
 #include <memory>
 
 #include "absl/status/statusor.h"
 #include "timer_thread/internal/engine/bell.h"
+#include "timer_thread/internal/engine/wakeup.h"
 
 namespace timer_thread::internal {
 
@@ -37,32 +30,31 @@ class TimerfdBell final : public Bell {
 
   int fd() const { return fd_; }
 
-  bool NeedsRing() const override { return true; }
-  void Ring(Alarm& alarm) override;
-  void Dismiss(Alarm& alarm) override { Set(alarm); }
+  bool NeedsRing() const override { return rung_after_.load() != settings_.load(); }
+  void Ring() override;
+  void Dismiss() override { SetTimerfd(kNever); }
 
   // For the driver, after a pass. Setting a timerfd also clears its readiness, so it never has to
   // be read, and an edge-triggered loop gets a new edge if the time is past.
-  void Set(const Alarm& alarm);
+  void Set(const Wakeup& wakeup);
 
   // For the scheduler's destructor, since jobs may keep the bell itself alive for longer. Waits for
   // the threads that are using the descriptor.
   void Close();
 
  private:
-  class Use;
-
   TimerfdBell() = default;
 
-  void SetExactly(Alarm& alarm);
-  void Override(Nanos time);
+  void SetTimerfd(Nanos time);
 
   int fd_ = -1;
   Atomic<uint32_t> users_{0};
   Atomic<bool> closed_{false};
 
-  Atomic<bool> has_setter_{false};
-  itimerspec setting_ = {};  // The setter's. Others write only its seconds, to spoil it.
+  // The driver counts each setting after it has made it. A ring that has been completed since the
+  // last count makes others needless: either it stands, or the driver has yet to read again.
+  Atomic<uint64_t> settings_{1};
+  Atomic<uint64_t> rung_after_{0};
 };
 
 }  // namespace timer_thread::internal

@@ -1,5 +1,7 @@
 #include "timer_thread/internal/engine/trimmer.h"
 
+#include <algorithm>
+
 namespace timer_thread::internal {
 namespace {
 
@@ -7,35 +9,56 @@ namespace {
 constexpr uint32_t kBlocksToMove = 256;
 constexpr size_t kEntriesToSweep = 1024;
 
+// A queue that takes more than this for each entry has them scattered over its memory.
+constexpr size_t kMostBytesPerEntry = 64;
+
 }  // namespace
 
-Nanos Trimmer::NextStepAt(Nanos now) {
-  if (next_at_ == kNever && core_.pool.IsLarge()) next_at_ = Add(now, kInterval);
+Nanos Trimmer::NextWorkAt(Nanos now) {
+  if (next_at_ == kNever && core_.pool.IsLarge()) {
+    next_at_ = Add(now, kInterval);
+    core_.trim_is_planned.store(true);
+  }
   return next_at_;
 }
 
-bool Trimmer::Step(Nanos now, queue::Queue* queue) {
-  next_at_ = kLongAgo;
-  switch (stage_) {
-    case Stage::kBuckets:
-      if (StripBuckets()) stage_ = Stage::kSlabs;
-      return false;
-    case Stage::kSlabs:
-      if (TrimSlabs()) stage_ = Stage::kQueue;
-      return false;
-    case Stage::kQueue:
-      if (queue != nullptr && !TidyQueue(*queue)) return false;
-  }
-  stage_ = Stage::kBuckets;
-  timers_ = 0;
-  next_at_ = core_.pool.IsLarge() ? Add(now, kInterval) : kNever;
+bool Trimmer::Work(queue::Queue* queue) {
+  Nanos now = core_.Now();
+  const Nanos until = Add(now, std::max<Nanos>(now - next_at_, 0) / 8);
+  if (stage_ == Stage::kIdle) began_at_ = now;
+  do {
+    Step(queue);
+    next_at_ = now = core_.Now();
+  } while (stage_ != Stage::kIdle && now < until && !core_.closed());
+  if (stage_ != Stage::kIdle) return false;
+
+  next_at_ = kNever;
+  core_.trim_is_planned.store(false);
+  NextWorkAt(began_at_);
   return true;
 }
 
+void Trimmer::Step(queue::Queue* queue) {
+  switch (stage_) {
+    case Stage::kIdle:
+    case Stage::kBuckets:
+      timers_ = 0;
+      stage_ = StripBuckets() ? Stage::kSlabs : Stage::kBuckets;
+      break;
+    case Stage::kSlabs:
+      if (TrimSlabs()) stage_ = Stage::kQueue;
+      break;
+    case Stage::kQueue:
+      if (queue == nullptr || TidyQueue(*queue)) stage_ = Stage::kIdle;
+  }
+}
+
 bool Trimmer::StripBuckets() {
-  for (uint32_t work = 0; next_ < core_.buckets.count(); ++next_) {
+  for (uint32_t work = 0; next_ < core_.buckets.count(); ++next_, work += kMaxBlocksPerBucket / 4) {
     if (work >= kBlocksToMove) return false;
-    work += 1 + core_.buckets.Strip(next_);
+    Bucket& bucket = core_.buckets[next_];
+    if (!bucket.WasIdle()) continue;
+    if (const BucketLock lock = BucketLock::Try(bucket)) lock->GiveAll(core_.depot);
   }
   next_ = 0;
   return true;
@@ -54,7 +77,9 @@ bool Trimmer::TrimSlabs() {
 
 // A queue with more entries than there are timers has stale ones.
 bool Trimmer::TidyQueue(queue::Queue& queue) {
-  if (queue.size() > timers_ && !queue.Sweep(kEntriesToSweep)) return false;
+  const bool wasteful =
+      queue.size() > timers_ || queue.memory_bytes() / kMostBytesPerEntry > queue.size();
+  if (wasteful && !queue.Sweep(kEntriesToSweep)) return false;
   queue.Shrink();
   return true;
 }

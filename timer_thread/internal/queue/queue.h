@@ -2,11 +2,10 @@
 //
 // Nothing is ever removed by name: a cancel only makes an entry stale. A queue may drop a stale
 // entry whenever it meets one, and may also return it. `now` is never negative and never goes back.
-// Push, PopDue and Sweep may allocate. After std::bad_alloc, a queue can only be dismantled and
-// destroyed.
+// Push, PopDue and Sweep may allocate. After std::bad_alloc, a queue can only be destroyed.
 //
 // Each method does a bounded amount of work, however many entries there are. The exceptions are the
-// destructor, for which there is Dismantle, and the list, which is meant for few entries.
+// destructor, and the list, which is meant for few entries.
 
 #ifndef TIMER_THREAD_INTERNAL_QUEUE_QUEUE_H_
 #define TIMER_THREAD_INTERNAL_QUEUE_QUEUE_H_
@@ -40,16 +39,13 @@ class Queue {
   // time soon move it on.
   virtual Nanos NextWake() = 0;
 
-  // Drops stale entries among about `budget` more. True when it has been through the whole queue.
+  // Drops stale entries among about `budget` more, and packs the live ones together. True when it
+  // has been through the whole queue.
   virtual bool Sweep(size_t budget) = 0;
 
   // Gives back memory that is kept for entries to come. If there is much, NextWake() is now until
   // calls of PopDue have given back the rest. Megabytes of it go back within seconds in any case.
   virtual void Shrink() = 0;
-
-  // Frees the memory of about `budget` entries. True when the queue is cheap to destroy. Once this
-  // has been called, the queue can only be dismantled further and destroyed.
-  virtual bool Dismantle(size_t /*budget*/) { return true; }
 
   // Stale entries included.
   virtual size_t size() const = 0;

@@ -28,7 +28,6 @@ class RankedQueue final : public Queue {
   Nanos NextWake() override { return due_.empty() ? inner_->NextWake() : due_.back().deadline; }
   bool Sweep(size_t budget) override { return inner_->Sweep(budget); }
   void Shrink() override { inner_->Shrink(); }
-  bool Dismantle(size_t budget) override { return inner_->Dismantle(budget); }
   size_t size() const override { return inner_->size() + due_.size(); }
   size_t memory_bytes() const override {
     return inner_->memory_bytes() + due_.capacity() * sizeof(Ranked);

@@ -29,11 +29,6 @@ class SlabQueue : public Queue {
 
   void Shrink() override { slabs_.ReleaseStep(); }
 
-  bool Dismantle(size_t budget) override {
-    return slabs_.Dismantle(std::min(budget, slabs_.memory_bytes() / sizeof(Entry)) *
-                            sizeof(Entry));
-  }
-
  protected:
   explicit SlabQueue(size_t block_bytes) : slabs_(block_bytes) {}
 

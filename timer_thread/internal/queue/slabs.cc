@@ -4,24 +4,26 @@
 #include <iterator>
 #include <new>
 
-#include "timer_thread/internal/base/pages.h"
+#include "timer_thread/internal/base/allocation.h"
 
 namespace timer_thread::queue {
 namespace {
 
-// Each new slab doubles the memory, within these limits. A larger one would release a larger share
-// of its pages, but one block in use pins all of it.
-constexpr size_t kLeastSlabBytes = size_t{1} << 10;
+// Each new slab doubles the memory, within these limits. A larger one would take fewer system
+// calls, but one block in use pins all of it.
+constexpr size_t kLeastSlabBytes = size_t{4} << 10;
 constexpr size_t kMostSlabBytes = size_t{64} << 10;
+
+std::unique_ptr<internal::Pages> MapOrThrow(size_t bytes) {
+  std::unique_ptr<internal::Pages> pages = internal::Pages::Map(bytes);
+  if (pages == nullptr) internal::ThrowBadAlloc();
+  return pages;
+}
 
 }  // namespace
 
-Slabs::Slab::Slab(size_t size) : memory(static_cast<char*>(::operator new(size))), bytes(size) {}
-
-Slabs::Slab::~Slab() {
-  internal::ReleasePages(memory, memory + bytes);
-  ::operator delete(memory);
-}
+Slabs::Slab::Slab(size_t size)
+    : pages(MapOrThrow(size)), memory(pages->data()), bytes(pages->size()) {}
 
 void* Slabs::Allocate() {
   if (open_.empty()) OpenSlab();
@@ -68,23 +70,12 @@ void Slabs::Free(void* block) {
 
 void Slabs::ReleaseStep() {
   size_t released = 0;
-  while (released < kStepBytes && !spare_.empty()) released += ReleaseLast(spare_);
+  for (; released < kStepBytes && !spare_.empty(); spare_.pop_back()) {
+    released += spare_.back().bytes;
+  }
+  bytes_ -= released;
   spare_bytes_ -= released;
   release_at_ = spare_.empty() ? kNever : now_;
-}
-
-bool Slabs::Dismantle(size_t bytes) {
-  full_.splice(full_.end(), open_);
-  full_.splice(full_.end(), spare_);
-  for (size_t released = 0; released <= bytes && !full_.empty();) released += ReleaseLast(full_);
-  return full_.empty();
-}
-
-size_t Slabs::ReleaseLast(List& list) {
-  const size_t bytes = list.back().bytes;
-  list.pop_back();
-  bytes_ -= bytes;
-  return bytes;
 }
 
 }  // namespace timer_thread::queue

@@ -1,8 +1,8 @@
 // Not public. The memory of a queue: small blocks of one size, cut from larger slabs.
 //
-// Small blocks that went back to malloc would stay resident, in its free lists. A slab is large
-// enough to hand its pages to the system first. That takes a system call, so it is not done as a
-// slab empties, which is while timers fire: empty slabs are kept as spares, and released later.
+// Small blocks that went back to malloc would stay resident, in its free lists. A slab is a mapping
+// of its own. To unmap it takes a system call, so that is not done as it empties, which is while
+// timers fire: empty slabs are kept as spares, and released later.
 
 #ifndef TIMER_THREAD_INTERNAL_QUEUE_SLABS_H_
 #define TIMER_THREAD_INTERNAL_QUEUE_SLABS_H_
@@ -10,7 +10,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <memory>
 
+#include "timer_thread/internal/base/pages.h"
 #include "timer_thread/internal/queue/entry.h"
 
 namespace timer_thread::queue {
@@ -43,9 +45,6 @@ class Slabs {
   // Releases some spares. If others are left, release_at() is now.
   void ReleaseStep();
 
-  // Releases about `bytes` of slabs, in use or not. True when there are none left.
-  bool Dismantle(size_t bytes);
-
   size_t memory_bytes() const { return bytes_; }
 
  private:
@@ -61,11 +60,9 @@ class Slabs {
 
   struct Slab {
     explicit Slab(size_t size);
-    Slab(const Slab&) = delete;
-    Slab& operator=(const Slab&) = delete;
-    ~Slab();
 
-    char* const memory;
+    const std::unique_ptr<internal::Pages> pages;
+    std::byte* const memory;
     const size_t bytes;
     size_t cut_bytes = 0;  // Blocks are cut on demand, so that the rest stays untouched.
     size_t blocks_in_use = 0;
@@ -77,7 +74,6 @@ class Slabs {
     return slab.first_free == nullptr && slab.cut_bytes + stride_ > slab.bytes;
   }
   void OpenSlab();
-  size_t ReleaseLast(List& list);
 
   const size_t stride_;
   List open_;  // In use, with room. The first is filled first, so that the others can empty.

@@ -40,11 +40,4 @@ bool TreeQueue::Sweep(size_t budget) {
   return sweep_next_ == tree_.end();
 }
 
-// The tree's destructor would visit each node, so the nodes must go before their slabs.
-bool TreeQueue::Dismantle(size_t budget) {
-  if (tree_.empty()) return SlabQueue::Dismantle(budget);
-  for (; budget > 0 && !tree_.empty(); --budget) PopFirst();
-  return false;
-}
-
 }  // namespace timer_thread::queue

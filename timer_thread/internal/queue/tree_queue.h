@@ -21,7 +21,6 @@ class TreeQueue final : public SlabQueue {
 
   void Push(Entry entry, Nanos now) override;
   bool Sweep(size_t budget) override;
-  bool Dismantle(size_t budget) override;
   size_t size() const override { return tree_.size(); }
   size_t memory_bytes() const override { return sizeof(*this) + slabs().memory_bytes(); }
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/numeric/bits.h"
-
 namespace timer_thread::queue {
 namespace {
 
@@ -20,8 +18,9 @@ Wheel::Wheel(size_t slot_count, Nanos tick_length, IsStale is_stale)
       tick_length_(tick_length),
       is_stale_(std::move(is_stale)),
       slots_(slot_count),
-      occupied_((slot_count + 63) / 64),
-      overdue_(slabs()) {}
+      overdue_(slabs()) {
+  occupied_.Cover(static_cast<uint32_t>(slot_count - 1));
+}
 
 Wheel::Tick Wheel::TickOf(Nanos deadline) const {
   return static_cast<Tick>((deadline - 1) / tick_length_ + 1);
@@ -42,19 +41,12 @@ void Wheel::File(Entry entry) {
   const Tick tick = TickOf(entry.deadline);
   const size_t slot = SlotFor(tick);
   slots_[slot].Push(entry, slabs());
-  occupied_[slot / 64] |= uint64_t{1} << slot % 64;
+  occupied_.Insert(static_cast<uint32_t>(slot));
   next_tick_ = std::min(next_tick_, tick);
 }
 
-void Wheel::Vacate(size_t slot) { occupied_[slot / 64] &= ~(uint64_t{1} << slot % 64); }
-
 size_t Wheel::NextOccupied(size_t from) const {
-  uint64_t wanted = ~uint64_t{0} << from % 64;
-  for (size_t word = from / 64; word < occupied_.size(); ++word) {
-    const uint64_t found = occupied_[word] & std::exchange(wanted, ~uint64_t{0});
-    if (found != 0) return word * 64 + static_cast<size_t>(absl::countr_zero(found));
-  }
-  return slots_.size();
+  return std::min<size_t>(occupied_.Next(static_cast<uint32_t>(from)), slots_.size());
 }
 
 size_t Wheel::TakeDue(Nanos now, absl::Span<Entry> out) {

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "timer_thread/internal/base/index_set.h"
 #include "timer_thread/internal/queue/bag.h"
 #include "timer_thread/internal/queue/entry_heap.h"
 #include "timer_thread/internal/queue/slab_queue.h"
@@ -53,13 +54,13 @@ class Wheel : public SlabQueue {
   Tick TickOf(Nanos deadline) const;
   Nanos EndOf(Tick tick) const;
   void File(Entry entry);
-  void Vacate(size_t slot);
+  void Vacate(size_t slot) { occupied_.Erase(static_cast<uint32_t>(slot)); }
   void ExpireNextTick();
 
   const Nanos tick_length_;
   const IsStale is_stale_;
   std::vector<Bag> slots_;
-  std::vector<uint64_t> occupied_;  // A bit for each slot.
+  internal::IndexSet occupied_;
   Tick cursor_ = 0;
   Tick next_tick_ = kNoTick;  // What FindNextTick would return.
   // What is left of the slot of the cursor's tick. The cursor waits until this is empty.

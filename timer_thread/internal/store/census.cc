@@ -7,21 +7,19 @@ namespace {
 
 using namespace task_state;  // NOLINT(google-build-using-namespace)
 
-void CountBlock(const Pool& pool, uint32_t number, Nanos now, Census& census) {
-  const Block block = pool.block(number);
-  const uint64_t first_generation = pool.first_generation(number).load();
-  const bool marked_due = block.mark->load() <= now;
+void CountBlock(Block block, Nanos now, Census& census) {
+  const uint64_t first_generation = block.first_generation().load();
+  const bool marked_due = block.mark().load() <= now;
   for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
-    const uint64_t state = block.states[i].load();
+    const uint64_t state = block.states()[i].load();
     census.ended += (state >> kIndexBits) - first_generation;
-    if (Phase(state) == kFree) continue;
-    census.ended += Phase(state) == kWithheld && Has(state, kWornOut) ? 1U : 0U;
-    census.occupied += IsOccupied(state) ? 1U : 0U;
-    census.pending += Phase(state) == kArmed || Has(state, kPeriodic) ? 1U : 0U;
+    if (!IsOccupied(state)) continue;
+    ++census.occupied;
+    census.pending += Phase(state) == kArmed || IsPeriodic(state) ? 1U : 0U;
     // Most timers are neither, and their bodies can stay out of the cache.
-    if (marked_due || IsQueued(state)) {
-      const Nanos deadline = block.task(i).ArmedDeadline();
-      if (deadline <= now) census.oldest_due = std::min(census.oldest_due, deadline);
+    if (marked_due || Has(state, kQueued)) {
+      const Nanos due = block.task(i).DueAt();
+      if (due <= now) census.oldest_due = std::min(census.oldest_due, due);
     }
   }
 }
@@ -34,8 +32,9 @@ Census TakeCensus(const Pool& pool, Nanos now) {
     const Ledger::Reading reading = pool.ledger(slab).Read();
     Census with_slab = total;
     with_slab.ended += reading.ended;
-    ForEachBit(reading.present,
-               [&](uint32_t i) { CountBlock(pool, slab * kBlocksPerSlab + i, now, with_slab); });
+    ForEachBit(reading.present, [&](uint32_t i) {
+      CountBlock(pool.block(slab * kBlocksPerSlab + i), now, with_slab);
+    });
     if (!pool.ledger(slab).IsCurrent(reading)) continue;
     total = with_slab;
     ++slab;

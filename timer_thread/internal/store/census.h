@@ -14,7 +14,7 @@ struct Census {
   uint64_t ended = 0;     // Timers whose tasks were released: the generations that have passed.
   uint64_t occupied = 0;  // Timers that still have a task.
   uint64_t pending = 0;
-  Nanos oldest_due = kNever;  // The earliest deadline up to `now` whose run has not started.
+  Nanos oldest_due = kNever;  // When the oldest timer came due whose run has not started.
 };
 
 Census TakeCensus(const Pool& pool, Nanos now);

@@ -14,36 +14,39 @@ uint32_t Depot::NextCrowded() {
   return number;
 }
 
-Depot::Offer Depot::Probe(Lifetime lifetime) {
+Depot::Offer Depot::Take() {
+  Probe();
+  const Offer roomy = TakeRoomy();
+  return roomy ? roomy : TakeNew();
+}
+
+// Moves blocks that have become roomy to their own shelf.
+void Depot::Probe() {
   for (uint32_t probes = 0; probes < kProbes; ++probes) {
     const uint32_t number = NextCrowded();
     if (number == kNoBlock) break;
     // Crowded blocks mostly lie together, so a later call is likely to look at this one.
     if (number + kProbes < pool_.block_count()) pool_.block(number + kProbes).PrefetchStates();
-    const uint64_t free_tasks = pool_.block(number).FreeTasks();
-    if (IsRoomy(free_tasks)) {
-      if (crowded_.TakeOne(number)) PutRoomy(number);
-    } else if (lifetime == Lifetime::kLong && !IsPacked(free_tasks) && crowded_.TakeOne(number)) {
-      if (const Offer offer = HandOutUnlessFull(number)) return offer;
-    }
+    if (IsRoomy(pool_.block(number).FreeTasks()) && crowded_.TakeOne(number)) roomy_.PutOne(number);
   }
-  return {};
 }
 
 Depot::Offer Depot::TakeRoomy() {
   for (;;) {
     const uint32_t number = roomy_.TakeLowest();
     if (number == kNoBlock) return {};
-    if (const Offer offer = HandOutUnlessFull(number)) return offer;
+    const uint64_t free_tasks = pool_.block(number).FreeTasks();
+    if (free_tasks != 0) return HandOut(number, free_tasks);
+    Put(number);  // It was filled between a probe's look and its move.
   }
 }
 
 Depot::Offer Depot::TakeNew() {
   uint32_t number = kNoBlock;
   while ((number = dormant_.TakeLowest()) == kNoBlock) {
-    const Pool::Growth growth = pool_.Grow();
-    if (!growth.possible) return {};
-    if (growth.slab) dormant_.Put(*growth.slab, kAllBlocksOfSlab);
+    const std::optional<uint32_t> slab = pool_.Grow();
+    if (!slab) return {};
+    dormant_.Put(*slab, kAllBlocksOfSlab);
   }
   pool_.Revive(number);
   return HandOut(number, kAllTasks);
@@ -56,27 +59,15 @@ Depot::Offer Depot::TakeAny() {
     const uint32_t number = NextCrowded();
     if (number == kNoBlock) break;
     if (pool_.block(number).FreeTasks() == 0 || !crowded_.TakeOne(number)) continue;
-    PutRoomy(number);
+    roomy_.PutOne(number);
     if (const Offer offer = TakeRoomy()) return offer;
   }
   return TakeRoomy();
 }
 
-// The block may have been filled between a probe's look and its move.
-Depot::Offer Depot::HandOutUnlessFull(uint32_t number) {
-  const Block block = pool_.block(number);
-  const uint64_t free_tasks = block.FreeTasks();
-  if (free_tasks == 0) {
-    PutCrowded(number);
-    return {};
-  }
-  block.PrefetchBodies(free_tasks);
-  return HandOut(number, free_tasks);
-}
-
 Depot::Offer Depot::HandOut(uint32_t number, uint64_t free_tasks) {
   Atomic<uint64_t>& used = UsedIn(number / kBlocksPerSlab);
-  if ((used.load() & Shelf::BitOf(number)) == 0) used.fetch_or(Shelf::BitOf(number));
+  if ((used.load() & BitOfBlock(number)) == 0) used.fetch_or(BitOfBlock(number));
   return {number, free_tasks};
 }
 

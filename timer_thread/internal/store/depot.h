@@ -4,15 +4,9 @@
 // Cancel tells nobody that a task is free, so free tasks have to be found, as a garbage collector
 // finds them. The pool grows by a block only when the depot has looked at the next kProbes crowded
 // ones, and no roomy block is known. One lap over n crowded blocks so adds about n / kProbes at
-// most, and a block that is still crowded at its turn is more than half live. Hence the depot holds
-// under three times the peak number of live timers, whatever the rate and the timeouts, and even
-// while the driver is stuck in a callback.
-//
-// Under random cancels, blocks that wait until they are half free are about 60% full on average. So
-// for long-lived timers a probe takes the first tight block, which makes that about 85%. It stops
-// there, which pays for the more frequent refills and leaves the next blocks time to empty. Rows:
-// memory/churn:131k, real/131k, and the same with 1M.
-// Short-lived timers need blocks that their bucket will reuse, or each refill would come here.
+// most, and a block that is still crowded at its turn is over five eighths live. Hence the depot
+// holds under three times the peak number of live timers, whatever the rate and the timeouts, and
+// even while the driver is stuck in a callback.
 //
 // The lowest roomy block goes out first. So when the load falls, it gathers at the start of the
 // pool, and Trim finds the rest unused.
@@ -38,9 +32,6 @@ class Depot {
     uint64_t free_tasks = 0;
   };
 
-  // Of the timers that a block is wanted for. Long ones outlast a lap of the largest ring.
-  enum class Lifetime : uint8_t { kShort, kLong };
-
   struct Trimmed {
     uint32_t blocks_seen = 0;
     size_t tasks_taken = 0;
@@ -50,16 +41,13 @@ class Depot {
 
   Pool& pool() const { return pool_; }
 
-  // In the order in which a bucket tries them. The first moves roomy blocks from the crowded shelf
-  // to their own, and has an offer only for long-lived timers.
-  Offer Probe(Lifetime lifetime);
-  Offer TakeRoomy();
-  Offer TakeNew();  // Fails if memory has run out.
+  // A roomy block, or else a new one. It fails if memory has run out.
+  Offer Take();
+
+  // Any block with a free task, for when Take has failed.
   Offer TakeAny();
 
-  // The first is right for any block, and the second spares it a probe.
-  void PutCrowded(uint32_t number) { crowded_.PutOne(number); }
-  void PutRoomy(uint32_t number) { roomy_.PutOne(number); }
+  void Put(uint32_t number) { crowded_.PutOne(number); }
 
   // Gives the system those blocks of a slab that are empty, and that no bucket has taken since the
   // last call for that slab. One caller at a time.
@@ -69,7 +57,9 @@ class Depot {
   static constexpr uint32_t kProbes = 3;
 
   uint32_t NextCrowded();
-  Offer HandOutUnlessFull(uint32_t number);
+  void Probe();
+  Offer TakeRoomy();
+  Offer TakeNew();
   Offer HandOut(uint32_t number, uint64_t free_tasks);
   uint64_t TakeIfEmpty(uint32_t slab, uint64_t blocks);
   Atomic<uint64_t>& UsedIn(uint32_t slab) const {
@@ -77,7 +67,7 @@ class Depot {
   }
 
   Pool& pool_;
-  Shelf crowded_{pool_, &Segment::crowded};
+  Shelf crowded_{pool_, &Segment::crowded};  // And those that have not been looked at.
   Shelf roomy_{pool_, &Segment::roomy};
   Shelf dormant_{pool_, &Segment::dormant};
 

@@ -12,13 +12,9 @@ inline constexpr uint32_t kBlocksPerSlab = 64;  // At most 64: a set of a slab's
 inline constexpr uint32_t kSlabsPerSegment = 16;
 inline constexpr uint32_t kMaxSegments = 2048;
 
-// The pool itself points to this many slabs, 2M tasks, so one load leads from an id to its slab.
-// The others take two, through their segment. Each adds to the time of a cancel. Row: real/1024.
-inline constexpr uint32_t kFirstSlabs = 512;
-
-// A bucket keeps at most this many blocks to itself: enough for 8,000 requests in flight. Blocks
-// that pass through the depot change hands, and their state words are then shared between cores.
-inline constexpr uint32_t kMaxBlocksPerBucket = 256;
+// A bucket keeps at most this many blocks to itself: 126 KB, which is enough for 1,300 requests in
+// flight. With more, blocks pass through the depot, and so from core to core.
+inline constexpr uint32_t kMaxBlocksPerBucket = 28;
 
 // From this many blocks in memory, 4 MB, the driver wakes now and then to give unused ones back.
 inline constexpr uint32_t kLargePoolBlocks = 911;

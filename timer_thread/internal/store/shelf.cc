@@ -1,19 +1,14 @@
 #include "timer_thread/internal/store/shelf.h"
 
 #include <algorithm>
-
-#include "absl/numeric/bits.h"
+#include <cassert>
 
 namespace timer_thread::internal {
-namespace {
-
-uint32_t Lowest(uint64_t bits) { return static_cast<uint32_t>(absl::countr_zero(bits)); }
-
-}  // namespace
 
 void Shelf::Put(uint32_t slab, uint64_t blocks) {
   if (blocks == 0) return;
-  SetOf(slab).fetch_or(blocks);
+  [[maybe_unused]] const uint64_t before = SetOf(slab).fetch_or(blocks);
+  assert((before & blocks) == 0);  // The caller was their only holder.
   FlagSegment(slab / kSlabsPerSegment);
 }
 
@@ -30,7 +25,7 @@ uint32_t Shelf::Find(uint32_t from) {
       from = (segment / 64 + 1) * 64 * kBlocksPerSegment;
       continue;
     }
-    segment += Lowest(flagged);
+    segment += LowestBit(flagged);
     const uint32_t first = segment * kBlocksPerSegment;
     if (const uint32_t found = FindInSegment(std::max(from, first)); found != kNoBlock) {
       return found;
@@ -49,12 +44,12 @@ uint32_t Shelf::Find(uint32_t from) {
 }
 
 uint32_t Shelf::FindInSegment(uint32_t from) const {
-  const Segment::BlockSets& sets = pool_.SegmentOfBlock(from).*sets_;
+  const Segment::BlockSets& sets = pool_.SegmentOfSlab(from / kBlocksPerSlab).*sets_;
   const uint32_t first = from - from % kBlocksPerSegment;
   uint64_t wanted = ~uint64_t{0} << from % kBlocksPerSlab;
   for (uint32_t slab = (from - first) / kBlocksPerSlab; slab < kSlabsPerSegment; ++slab) {
     const uint64_t found = sets[slab].load() & wanted;
-    if (found != 0) return first + slab * kBlocksPerSlab + Lowest(found);
+    if (found != 0) return first + slab * kBlocksPerSlab + LowestBit(found);
     wanted = ~uint64_t{0};
   }
   return kNoBlock;

@@ -25,8 +25,8 @@ class Shelf {
     return blocks == 0 ? 0 : SetOf(slab).fetch_and(~blocks) & blocks;
   }
 
-  void PutOne(uint32_t number) { Put(number / kBlocksPerSlab, BitOf(number)); }
-  bool TakeOne(uint32_t number) { return Take(number / kBlocksPerSlab, BitOf(number)) != 0; }
+  void PutOne(uint32_t number) { Put(number / kBlocksPerSlab, BitOfBlock(number)); }
+  bool TakeOne(uint32_t number) { return Take(number / kBlocksPerSlab, BitOfBlock(number)) != 0; }
 
   // The first block from number `from` on, or kNoBlock. While another thread is in this call, it
   // may overlook one segment, until the next Put there.
@@ -34,8 +34,6 @@ class Shelf {
 
   // The block with the lowest number, or kNoBlock.
   uint32_t TakeLowest();
-
-  static uint64_t BitOf(uint32_t number) { return uint64_t{1} << number % kBlocksPerSlab; }
 
  private:
   Atomic<uint64_t>& SetOf(uint32_t slab) const {

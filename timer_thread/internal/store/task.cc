@@ -1,136 +1,203 @@
 #include "timer_thread/internal/store/task.h"
 
+#include <algorithm>
+
 namespace timer_thread::internal {
 
 using namespace task_state;  // NOLINT(google-build-using-namespace)
 
 namespace {
 
+// For the times in a body. Pairs with their loads: who sees a new time also sees the state that
+// allowed it to be written.
+constexpr auto kPublishTime = std::memory_order_release;
+
 constexpr uint64_t Unqueued(uint64_t state) { return state & ~(kQueued | kDue); }
+
+// The task with no entry, job or tick that stands for its old time.
+constexpr uint64_t Moved(uint64_t state) {
+  return Phase(state) == kRunning ? state | kMovedInRun : Unqueued(state);
+}
+
+bool HasNextRun(TimerId id, uint64_t state) {
+  return Names(id, state) && IsLive(state) && !Has(state, kLast);
+}
+
+bool Honours(uint64_t state, Claim claim, Task::Starter starter) {
+  return Names(claim.id, state) && Has(state, kQueued) && Version(state) == claim.version &&
+         (starter == Task::Starter::kDriver || Has(state, kDue));
+}
 
 }  // namespace
 
-// A one-shot timer that runs is no longer pending, and a periodic one is counted from its start.
-bool Task::MakeCounted() {
-  uint64_t state = state_.load();
-  // A word of 0 is in a block that has just been given back, whose page a write would fetch again.
-  while (state != 0 && Phase(state) <= kArmed && !Has(state, kCounted)) {
-    if (state_.compare_exchange_strong(state, state | kCounted)) return Phase(state) == kArmed;
-  }
-  return false;
+Cadence Task::CadenceIn(uint64_t state) const {
+  if (!IsPeriodic(state)) return {};
+  const uint64_t missed = ((state & kCadenceMask) >> kCadenceShift) - 1;
+  return {body_.period.load(), static_cast<MissedTicks>(missed)};
 }
 
-Task::MoveResult Task::Move(TimerId id, Nanos deadline, Nanos tick,
+Task::MoveResult Task::Move(TimerId id, When when, Nanos queue_tick,
                             absl::FunctionRef<Nanos()> clock) {
-  for (;;) {
-    uint64_t state = state_.load();
-    if (!Names(id, state) || !IsLive(state) || Has(state, kLast)) return MoveResult::kTooLate;
+  for (uint64_t state = state_.load(); HasNextRun(id, state);) {
     if (Has(state, kMoving)) return MoveResult::kBehindAnother;
-    const Nanos now = IsQueued(state) ? clock() : kNan;
-    const bool stays_queued = deadline <= now;
-    const uint64_t moving = (stays_queued ? state | kDue : Unqueued(state)) | kMoving;
-    if (!state_.compare_exchange_strong(state, moving)) continue;
+    const Nanos now = Has(state, kQueued) ? clock() : kNan;
+    const bool stays_queued = when.deadline <= now;
+    if (!Swap(state, (stays_queued ? state | kDue : Moved(state)) | kMoving)) continue;
     // An entry for a time still to come would run the timer too late.
-    CompleteMove(deadline,
-                 stays_queued && (Has(state, kDue) || DeadlineIn(state) <= Subtract(now, tick)));
+    const bool keep_entry =
+        stays_queued && (Has(state, kDue) || DeadlineIn(state) <= Subtract(now, queue_tick));
+    // A timer that keeps its turn has been waiting since it first came due.
+    if (keep_entry) when.due = std::min(when.due, std::max(when.deadline, body_.due.load()));
+    CompleteMove(when, keep_entry);
     return MoveResult::kMoved;
   }
+  return MoveResult::kTooLate;
 }
 
-void Task::CompleteMove(Nanos deadline, bool keep_entry) {
-  body_.deadline.store(deadline, std::memory_order_release);  // Pairs with DeadlineIn.
-  uint64_t state = state_.load();
-  uint64_t moved = 0;
-  do {
-    moved = state & ~(kMoving | kOnTick);
+void Task::CompleteMove(When when, bool keep_entry) {
+  body_.deadline.store(when.deadline, kPublishTime);
+  body_.due.store(when.due, kPublishTime);
+  for (uint64_t state = state_.load();;) {
+    assert(Has(state, kMoving));
     // If a periodic run has begun meanwhile, the move counts as made during that run.
-    if (!keep_entry || Phase(state) != kArmed) moved = Unqueued(moved);
-    if (Phase(state) == kWithheld && !Has(state, kWornOut)) moved = Generation(state);
-  } while (!state_.compare_exchange_strong(state, moved));  // Step P1 of wakeup.h.
+    const uint64_t moved = keep_entry && Phase(state) == kArmed ? state : Moved(state);
+    if (Swap(state, moved & ~(kMoving | kRearmed))) return;  // Step P1 of wakeup.h.
+  }
 }
 
-void Task::Withhold() {
-  uint64_t state = state_.load();
-  uint64_t released = 0;
-  do {
-    if (state >> kIndexBits == kLastGeneration) {
-      released = Generation(state) | (state & kMoving) | kWornOut | kWithheld;
-    } else {
-      released = Generation(state) + kOneGeneration;
-      if (Has(state, kMoving)) released |= kMoving | kWithheld;
+CancelResult Task::End(TimerId id, Ender ender) {
+  for (uint64_t state = state_.load(); Names(id, state) && IsLive(state);) {
+    if (Phase(state) == kArmed) {
+      if (Swap(state, WithPhase(state, kEnding))) return CancelResult::kCancelled;
+    } else if (const uint64_t cause = ender == Ender::kCancel ? kCancelledInRun : 0;
+               Has(state, kLast) || Swap(state, state | kLast | cause)) {
+      return CancelResult::kRunning;
     }
-  } while (!state_.compare_exchange_strong(state, released));
+  }
+  return CancelResult::kNotFound;
+}
+
+void Task::DestroyCallable() {
+  const uint64_t state = state_.load(std::memory_order_relaxed);  // This thread set the phase.
+  assert(Phase(state) == kEnding);
+  if (!Has(state, kPlain)) body_.type->destroy(&body_.callable);
+}
+
+void Task::Release() {
+  // Only a mover can change the word of an Ending task, and no new one can come.
+  uint64_t state = state_.load();
+  assert(Phase(state) == kEnding);
+  if (Has(state, kMoving) && Swap(state, Vacated(state))) return;
+  // Pairs with the loads that find a task Free or over: publishes the runs and the destruction.
+  state_.store(Vacated(state), std::memory_order_release);
 }
 
 Task::Progress Task::Watch(TimerId id) {
   uint64_t state = state_.load();
   while (Names(id, state) && Has(state, kLast)) {
-    if (state_.compare_exchange_strong(state, state | kWatched)) return Progress::kRunning;
+    if (Swap(state, state | kWatched)) return Progress::kRunning;
   }
-  if (!Names(id, state) || Phase(state) != kEnding) return Progress::kOver;
-  const bool here = !Has(state, kPlain) && body_.tick.load() == ThisEnder();
-  return here ? Progress::kEndingHere : Progress::kEnding;
+  return Names(id, state) && Phase(state) == kEnding ? Progress::kEnding : Progress::kOver;
+}
+
+std::optional<queue::Entry> Task::Enqueue() {
+  for (uint64_t state = state_.load(); AwaitsEntry(state);) {
+    const uint64_t queued = WithNextVersion(state) | kQueued;
+    // The deadline is read after the swap, which cannot see a whole Move that came just before it.
+    if (Swap(state, queued)) return queue::Entry{DeadlineIn(queued), Ticket(queued, index_)};
+  }
+  return std::nullopt;
 }
 
 void Task::Unqueue() {
   uint64_t state = state_.load();
-  while (IsQueued(state) && !state_.compare_exchange_strong(state, Unqueued(state))) {
+  while (Has(state, kQueued) && !Swap(state, Unqueued(state))) continue;
+}
+
+Claim Task::Redeem(uint64_t ticket, Nanos now) const {
+  uint64_t state = state_.load();
+  if (!Holds(state, ticket)) return {};
+  if (!Has(state, kDue) && DeadlineIn(state) > now) {
+    // A move to a time that is past, but after `now`, has left the entry in force.
+    state = state_.load();
+    if (!Holds(state, ticket) || !Has(state, kDue)) return {};
   }
+  return {IdIn(state), Version(state)};
+}
+
+bool Task::HandOver(Claim claim) {
+  for (uint64_t state = state_.load(); Honours(state, claim, Starter::kDriver);) {
+    if (Swap(state, state | kDue)) return true;
+  }
+  return false;
+}
+
+std::optional<Task::Run> Task::Start(Claim claim, Starter starter) {
+  for (uint64_t state = state_.load(); Honours(state, claim, starter);) {
+    if (Swap(state, WithPhase(state, kRunning) | (IsPeriodic(state) ? 0 : kLast))) {
+      return Run{{DeadlineIn(state), body_.due.load()}, CadenceIn(state)};
+    }
+  }
+  return std::nullopt;
 }
 
 Task::Outcome Task::Finish(Nanos next_tick) {
-  uint64_t state = state_.load();
-  for (;;) {
-    if (Has(state, kLast)) return FinishLast();
-    uint64_t armed = Unqueued(WithPhase(state, kArmed));
-    if (Has(state, kQueued)) {
-      body_.tick.store(next_tick, std::memory_order_release);  // Pairs with DeadlineIn.
-      armed |= kOnTick;
+  for (uint64_t state = state_.load();;) {
+    assert(Phase(state) == kRunning);
+    if (Has(state, kLast)) {
+      if (!Swap(state, WithPhase(state, kEnding))) continue;
+      return {true, Has(state, kCancelledInRun), Has(state, kWatched), kNever};
     }
-    if (!state_.compare_exchange_strong(state, armed)) continue;  // Step P1 of wakeup.h.
+    uint64_t armed = WithPhase(state, kArmed);
+    if (!Has(state, kMovedInRun)) {
+      body_.due.store(next_tick, kPublishTime);
+      armed |= kRearmed;
+    }
+    if (!Swap(state, armed)) continue;  // Step P1 of wakeup.h.
     // A move that is still in progress announces its own deadline.
     return {false, false, false, Has(armed, kMoving) ? kNever : DeadlineIn(armed)};
   }
 }
 
 std::optional<Task::Outcome> Task::Discard(Claim claim, Nanos now) {
-  uint64_t state = state_.load();
-  while (Honours(state, claim, Starter::kJob)) {
-    if (!Has(state, kPeriodic)) {
-      if (state_.compare_exchange_strong(state, Ending(state))) return Outcome{/*ending=*/true};
-    } else if (state_.compare_exchange_strong(state, Unqueued(state) | kMoving)) {
+  for (uint64_t state = state_.load(); Honours(state, claim, Starter::kJob);) {
+    if (!IsPeriodic(state)) {
+      if (Swap(state, WithPhase(state, kEnding))) return Outcome{/*ending=*/true};
+    } else if (Swap(state, Unqueued(state) | kMoving)) {
       if (Has(state, kMoving)) return Outcome{};  // That move decides the next run.
       const Nanos next_tick = CadenceIn(state).NextTick(DeadlineIn(state), now);
-      CompleteMove(next_tick, /*keep_entry=*/false);
+      CompleteMove({next_tick, next_tick}, /*keep_entry=*/false);
       return Outcome{false, false, false, next_tick};
     }
   }
   return std::nullopt;
 }
 
-// Both of these read the state again: the body is another timer's, or zero, once that has changed.
+// Onlookers read the state again: the body is another timer's, or zero, once that has changed.
 
 std::optional<Nanos> Task::NextRun(TimerId id, absl::FunctionRef<Nanos()> clock) const {
   for (;;) {
     const uint64_t state = state_.load();
-    if (!Names(id, state) || !IsLive(state) || Has(state, kLast)) return std::nullopt;
+    if (!HasNextRun(id, state)) return std::nullopt;
     const Nanos deadline = DeadlineIn(state);
     const Cadence cadence = CadenceIn(state);
     if (state_.load() != state) continue;
-    if (!cadence.periodic() || Phase(state) == kArmed || !Has(state, kQueued)) return deadline;
+    if (Phase(state) == kArmed || Has(state, kMovedInRun)) return deadline;
     const Nanos now = clock();
     // The runner may have written the next tick already.
     return deadline > now ? deadline : cadence.NextTick(deadline, now);
   }
 }
 
-Nanos Task::ArmedDeadline() const {
+Nanos Task::DueAt() const {
   for (;;) {
     const uint64_t state = state_.load();
     if (Phase(state) != kArmed) return kNever;
-    const Nanos deadline = DeadlineIn(state);
-    if (state_.load() == state) return deadline;
+    const Nanos due = body_.due.load();
+    if (state_.load() == state) return due;
   }
 }
+
+bool Task::IsUpcoming() const { return !Has(state_.load(), kDue) && DueAt() != kNever; }
 
 }  // namespace timer_thread::internal

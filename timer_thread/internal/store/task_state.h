@@ -17,78 +17,101 @@
 namespace timer_thread::internal {
 
 inline constexpr uint64_t kIndexMask = (uint64_t{1} << kIndexBits) - 1;
-inline constexpr uint64_t kLastGeneration = ~uint64_t{0} >> kIndexBits;
+inline constexpr uint64_t kLastGeneration = ~uint64_t{0} >> kIndexBits;  // It holds no timer.
 inline constexpr int kVersionBits = 12;
 inline constexpr uint32_t kVersionCount = 1 << kVersionBits;
-
-// A ticket too has the index of its task in its low bits.
-constexpr uint32_t IndexOf(uint64_t id_or_ticket) {
-  return static_cast<uint32_t>(id_or_ticket & kIndexMask);
-}
 
 // An id as it is, without the test in value(). That of a refusal has generation 0, like no timer.
 inline uint64_t BitsOf(TimerId id) { return absl::bit_cast<uint64_t>(id); }
 
+constexpr uint32_t IndexOf(uint64_t ticket) { return static_cast<uint32_t>(ticket & kIndexMask); }
+inline uint32_t IndexOf(TimerId id) { return IndexOf(BitsOf(id)); }
+
 namespace task_state {
 
-// The phases. All but kFree are odd, so one bit says whether a task can be armed.
-inline constexpr uint64_t kFree = 0, kArmed = 1, kRunning = 3, kEnding = 5, kWithheld = 7;
+// The phases.
+inline constexpr uint64_t kFree = 0;
+inline constexpr uint64_t kArmed = 1;
+inline constexpr uint64_t kRunning = 2;
+inline constexpr uint64_t kEnding = 3;   // One thread is destroying the callable.
+inline constexpr uint64_t kRetired = 4;  // For good: its generations have run out.
 inline constexpr uint64_t kPhaseMask = 7;
 
+// In any phase: a thread is writing the body's times, and only that thread clears this.
+inline constexpr uint64_t kMoving = 1 << 3;
+
 // Fixed when the timer is armed.
-inline constexpr uint64_t kPlain = 1 << 3;  // The callable has nothing to destroy.
-inline constexpr uint64_t kPeriodic = 1 << 4;
-inline constexpr int kMissedShift = 5;  // Two bits of MissedTicks.
+inline constexpr uint64_t kPlain = 1 << 4;  // The callable has nothing to destroy.
+inline constexpr int kCadenceShift = 5;     // Two bits: 0 for a one-shot timer, or 1 + MissedTicks.
+inline constexpr uint64_t kCadenceMask = 3 << kCadenceShift;
 
-// Armed: a queue entry or a job with this version stands for the deadline. Running: the timer has
-// not been moved since the run began.
-inline constexpr uint64_t kQueued = 1 << 7;
-// With kQueued: the deadline is known to be past.
-inline constexpr uint64_t kDue = 1 << 8;
-// The deadline is in the body's `tick`, where a periodic timer's runner writes it.
-inline constexpr uint64_t kOnTick = 1 << 9;
-// A thread is writing the body's `deadline`. Only that thread clears this flag, in any phase.
-inline constexpr uint64_t kMoving = 1 << 10;
+// Of a periodic timer: its runner set the present tick, which is in the body's `due` alone.
+inline constexpr uint64_t kRearmed = 1 << 7;
 
-// On a Running task.
+// Only while Armed.
+inline constexpr uint64_t kQueued = 1 << 8;  // An entry or a job with this version stands for it.
+inline constexpr uint64_t kDue = 1 << 9;     // Only with kQueued: the deadline is known to be past.
+
+// Only while Running.
+inline constexpr uint64_t kMovedInRun = 1 << 10;      // A move has set the next run.
 inline constexpr uint64_t kLast = 1 << 11;            // No run follows.
-inline constexpr uint64_t kCancelledInRun = 1 << 12;  // Because of Cancel, and not of Stop.
-inline constexpr uint64_t kWatched = 1 << 13;         // A thread sleeps until the timer is over.
-
-// The timer has a place of max_pending. On a Free task: the next timer must take one. A one-shot
-// timer returns its place when it starts, and the flag then means nothing.
-inline constexpr uint64_t kCounted = 1 << 14;
-
-// On a Withheld task, which needs no other flag but kMoving: its generations have run out.
-inline constexpr uint64_t kWornOut = kPlain;
+inline constexpr uint64_t kCancelledInRun = 1 << 12;  // Only with kLast: Cancel set that.
+inline constexpr uint64_t kWatched = 1 << 13;         // Only with kLast: a thread awaits the end.
 
 // Counts the queue entries made for this timer, and wraps round.
 inline constexpr int kVersionShift = 15;
 inline constexpr uint64_t kVersionMask = uint64_t{kVersionCount - 1} << kVersionShift;
 static_assert(kVersionShift + kVersionBits <= kIndexBits);
 
-inline constexpr uint64_t kOneGeneration = kIndexMask + 1;
-
 constexpr uint64_t Phase(uint64_t state) { return state & kPhaseMask; }
-constexpr uint64_t WithPhase(uint64_t state, uint64_t phase) {
-  return state - Phase(state) + phase;
-}
 constexpr uint64_t Generation(uint64_t state) { return state & ~kIndexMask; }
 constexpr uint32_t Version(uint64_t state) {
   return static_cast<uint32_t>((state & kVersionMask) >> kVersionShift);
 }
-constexpr uint64_t WithNextVersion(uint64_t state) {
-  return (state & ~kVersionMask) | ((state + (uint64_t{1} << kVersionShift)) & kVersionMask);
-}
-constexpr bool Has(uint64_t state, uint64_t flags) { return (state & flags) == flags; }
+constexpr bool Has(uint64_t state, uint64_t flag) { return (state & flag) != 0; }
 
+constexpr bool IsPeriodic(uint64_t state) { return Has(state, kCadenceMask); }
+constexpr bool CanBeArmed(uint64_t state) { return (state & (kPhaseMask | kMoving)) == kFree; }
 constexpr bool IsLive(uint64_t state) { return Phase(state) == kArmed || Phase(state) == kRunning; }
 constexpr bool IsOccupied(uint64_t state) { return IsLive(state) || Phase(state) == kEnding; }
-constexpr bool IsQueued(uint64_t state) { return Phase(state) == kArmed && Has(state, kQueued); }
 constexpr bool AwaitsEntry(uint64_t state) {
   return (state & (kPhaseMask | kQueued | kMoving)) == kArmed;
 }
 inline bool Names(TimerId id, uint64_t state) { return Generation(BitsOf(id) ^ state) == 0; }
+
+// The bits that a task may have in a phase, beside its generation and that phase.
+constexpr uint64_t AllowedIn(uint64_t phase) {
+  constexpr uint64_t kOfLive = kMoving | kPlain | kCadenceMask | kRearmed | kVersionMask;
+  if (phase == kArmed) return kOfLive | kQueued | kDue;
+  if (phase == kRunning) return kOfLive | kMovedInRun | kLast | kCancelledInRun | kWatched;
+  return phase == kEnding ? kMoving | kPlain : kMoving;
+}
+
+// Changes the phase, and drops what the new one does not allow.
+constexpr uint64_t WithPhase(uint64_t state, uint64_t phase) {
+  return Generation(state) | (state & AllowedIn(phase)) | phase;
+}
+
+constexpr uint64_t WithNextVersion(uint64_t state) {
+  return (state & ~kVersionMask) | ((state + (uint64_t{1} << kVersionShift)) & kVersionMask);
+}
+
+// The task once its timer is over.
+constexpr uint64_t Vacated(uint64_t state) {
+  const uint64_t next = state + (uint64_t{1} << kIndexBits);
+  return WithPhase(next, next >> kIndexBits == kLastGeneration ? kRetired : kFree);
+}
+
+// What the comments above say, for assertions.
+constexpr bool IsValid(uint64_t state) {
+  const auto only_with = [state](uint64_t flags, uint64_t needed) {
+    return !Has(state, flags) || Has(state, needed);
+  };
+  return Phase(state) <= kRetired && state == WithPhase(state, Phase(state)) &&
+         only_with(kRearmed, kCadenceMask) && only_with(kDue, kQueued) &&
+         only_with(kCancelledInRun | kWatched, kLast) &&
+         (Phase(state) != kRunning || Has(state, kCadenceMask | kLast));
+}
 
 // What a queue entry holds: the low bits of the generation, the version and the index. So it can
 // match again much later, and whoever redeems one also checks that the deadline has come.

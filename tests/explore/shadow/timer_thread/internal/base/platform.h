@@ -8,7 +8,6 @@
 #include <atomic>
 #include <cstdint>
 #include <cstring>
-#include <ctime>
 #include <string>
 
 #include "tests/explore/world.h"
@@ -119,12 +118,6 @@ class Atomic {
 
   alignas(kSize) mutable T value_;
 };
-
-inline void StoreSeconds(time_t& seconds, time_t value, Site site = Site::Here()) {
-  explore::Step(site).Store({&seconds, sizeof(seconds)}, static_cast<uint64_t>(value),
-                            std::memory_order_seq_cst);
-  explore::Trace("stores seconds", static_cast<uint64_t>(value));
-}
 
 inline Nanos MonotonicNow(Site site = Site::Here()) { return explore::ReadClock(site); }
 

@@ -12,7 +12,6 @@ inline constexpr uint32_t kTasksPerBlock = 2;
 inline constexpr uint32_t kBlocksPerSlab = 2;
 inline constexpr uint32_t kSlabsPerSegment = 1;
 inline constexpr uint32_t kMaxSegments = 2;
-inline constexpr uint32_t kFirstSlabs = 1;
 inline constexpr uint32_t kMaxBlocksPerBucket = 2;
 inline constexpr uint32_t kLargePoolBlocks = 3;
 inline constexpr int kIndexBits = 27;

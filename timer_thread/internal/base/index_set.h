@@ -1,8 +1,8 @@
 // Not public. A set of small numbers that finds its next member quickly, however sparse it is: one
 // bit for each number, and one more for each word of those that is not zero.
 
-#ifndef TIMER_THREAD_INTERNAL_ADDONS_INDEX_SET_H_
-#define TIMER_THREAD_INTERNAL_ADDONS_INDEX_SET_H_
+#ifndef TIMER_THREAD_INTERNAL_BASE_INDEX_SET_H_
+#define TIMER_THREAD_INTERNAL_BASE_INDEX_SET_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -68,4 +68,4 @@ class IndexSet {
 
 }  // namespace timer_thread::internal
 
-#endif  // TIMER_THREAD_INTERNAL_ADDONS_INDEX_SET_H_
+#endif  // TIMER_THREAD_INTERNAL_BASE_INDEX_SET_H_

@@ -1,4 +1,4 @@
-// The part of release 1.0 that needs C++20. Like pin_1_0_test.cc, it is never edited.
+// The part of release 1.1 that needs C++20. Like pin_1_1_test.cc, it is never edited.
 
 #include <chrono>
 #include <coroutine>

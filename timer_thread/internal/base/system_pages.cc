@@ -1,0 +1,39 @@
+#include "timer_thread/internal/base/system_pages.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+// LeakSanitizer does not search mappings, so it would report what a pending callable owns. These
+// are null unless the program links it.
+#ifdef __ELF__
+extern "C" [[gnu::weak]] void __lsan_register_root_region(const void* first, size_t bytes);
+extern "C" [[gnu::weak]] void __lsan_unregister_root_region(const void* first, size_t bytes);
+#endif
+
+namespace timer_thread::internal {
+
+size_t PageSize() { return static_cast<size_t>(getpagesize()); }
+
+void* MapPages(size_t bytes) {
+  void* first = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (first == MAP_FAILED) return nullptr;
+#ifdef MADV_NOHUGEPAGE
+  // Or the kernel would in time fill in what we give back, to make a huge page of what is left.
+  madvise(first, bytes, MADV_NOHUGEPAGE);
+#endif
+#ifdef __ELF__
+  if (__lsan_register_root_region != nullptr) __lsan_register_root_region(first, bytes);
+#endif
+  return first;
+}
+
+void UnmapPages(void* first, size_t bytes) {
+#ifdef __ELF__
+  if (__lsan_unregister_root_region != nullptr) __lsan_unregister_root_region(first, bytes);
+#endif
+  munmap(first, bytes);
+}
+
+bool DiscardPages(void* first, size_t bytes) { return madvise(first, bytes, MADV_DONTNEED) == 0; }
+
+}  // namespace timer_thread::internal

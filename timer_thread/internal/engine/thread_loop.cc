@@ -1,0 +1,36 @@
+#include "timer_thread/internal/engine/thread_loop.h"
+
+#include <algorithm>
+
+namespace timer_thread::internal {
+namespace {
+
+// Returns when a pass is needed, but not before `rest_until`; unless one is needed already.
+void SleepUntilNeeded(Core& core, FutexBell& bell, Nanos slack, Nanos rest_until) {
+  Wakeup& wakeup = core.wakeup;
+  Nanos next = wakeup.NextPass();
+  if (next <= MonotonicNow()) return;
+  do {
+    if (next <= rest_until) wakeup.Hush();  // No new deadline could make this sleep shorter.
+    if (bell.Wait(std::max(Add(next, slack), rest_until))) core.recorder.CountWakeup();
+    const Nanos now = MonotonicNow();
+    if (now >= rest_until || core.closed()) return;
+    wakeup.Plan(next, now);  // A ring has cut the rest short.
+    next = wakeup.NextPass();
+  } while (!wakeup.summoned());
+}
+
+}  // namespace
+
+void RunThreadLoop(Dispatcher& dispatcher, FutexBell& bell, SleepRules rules) {
+  Core& core = dispatcher.core();
+  for (Nanos rest_until = kLongAgo;;) {
+    const Dispatcher::Pass pass = dispatcher.RunPass();
+    if (core.closed()) return;
+    // Only a pass that ran something counts: the others must not make a lone timer late.
+    if (pass.runs != 0) rest_until = Add(pass.time, rules.min_wake_interval);
+    SleepUntilNeeded(core, bell, rules.slack, rest_until);
+  }
+}
+
+}  // namespace timer_thread::internal
