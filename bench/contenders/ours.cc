@@ -25,6 +25,8 @@ class Ours : public Contender {
     options.max_pending = c.max_pending;
     timer_thread::ThreadOptions thread_options;
     thread_options.spin_before_deadline = nanoseconds(c.spin);
+    if (!c.short_slice) thread_options.short_slice = false;
+    if (!c.spaced_wakeups) thread_options.min_wake_interval = nanoseconds(0);
     timers_ = timer_thread::TimerThread::Create(options, thread_options).value();
   }
 
