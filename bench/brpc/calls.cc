@@ -35,10 +35,13 @@ using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 using Clock = std::chrono::steady_clock;
 using Micros = std::chrono::duration<double, std::micro>;
 
-void Require(bool holds, const char* otherwise) {
-  if (holds) return;
-  std::fprintf(stderr, "%s\n", otherwise);
+[[noreturn]] void Fail(const char* why) {
+  std::fprintf(stderr, "%s\n", why);
   _exit(1);
+}
+
+void Require(bool holds, const char* otherwise) {
+  if (!holds) Fail(otherwise);
 }
 
 Clock::duration Scaled(Micros time) {
@@ -154,26 +157,31 @@ void Sleepers() {
   });
 }
 
-// Asynchronous calls to a peer that reads each request and answers none. A sample is the time from
-// a call's deadline to its `done`.
+// The peer reads the first byte, and then hangs.
+void ConnectToAHungPeer(brpc::Channel& channel) {
+  butil::EndPoint address;
+  butil::str2endpoint("127.0.0.1:0", &address);
+  const butil::fd_guard listener(butil::tcp_listen(address));
+  Require(butil::get_local_side(listener, &address) == 0, "no listener");
+  Connect(channel, address);
+
+  brpc::Controller first;
+  const brpc::CallId id = first.call_id();
+  Text request, reply;
+  EchoService_Stub(&channel).Echo(&first, &request, &reply, brpc::DoNothing());
+  char byte = 0;
+  Require(read(accept(listener, nullptr, nullptr), &byte, 1) == 1, "no connection");
+  brpc::StartCancel(id);
+  brpc::Join(id);
+}
+
+// Asynchronous calls to hung peers. A sample is the time from a call's deadline to its `done`.
 class Outage {
  public:
-  explicit Outage(size_t calls) : samples_(calls), open_(static_cast<int>(calls)) {
-    butil::EndPoint address;
-    butil::str2endpoint("127.0.0.1:0", &address);
-    const int listener = butil::tcp_listen(address);
-    Require(butil::get_local_side(listener, &address) == 0, "no listener");
-    std::thread([listener] {
-      const butil::fd_guard peer(accept(listener, nullptr, nullptr));
-      std::vector<char> bytes(1 << 16);
-      while (read(peer, bytes.data(), bytes.size()) > 0) continue;
-    }).detach();
-    Connect(channel_, address);
-
-    brpc::Controller first;  // Starts the workers and the connection.
-    first.set_timeout_ms(50);
-    Text reply;
-    EchoService_Stub(&channel_).Echo(&first, &request_, &reply, nullptr);
+  // brpc allows a connection 100k open calls, and refuses some before that.
+  explicit Outage(size_t calls)
+      : samples_(calls), open_(static_cast<int>(calls)), channels_(calls / 40'000 + 1) {
+    for (brpc::Channel& channel : channels_) ConnectToAHungPeer(channel);
   }
 
   void Call(size_t index, std::chrono::milliseconds timeout) {
@@ -181,7 +189,8 @@ class Outage {
     call->controller.set_timeout_ms(timeout.count());
     call->controller.ignore_eovercrowded();
     call->due = Clock::now() + timeout;
-    EchoService_Stub(&channel_).Echo(&call->controller, &request_, &call->reply, call);
+    EchoService_Stub(&channels_[index % channels_.size()])
+        .Echo(&call->controller, &request_, &call->reply, call);
   }
 
   Samples AwaitSamples() {
@@ -195,7 +204,7 @@ class Outage {
 
     void Run() override {
       sample = MicrosSince(due);
-      Require(controller.ErrorCode() == brpc::ERPCTIMEDOUT, "a call did not time out");
+      if (controller.ErrorCode() != brpc::ERPCTIMEDOUT) Fail(controller.ErrorText().c_str());
       bthread::CountdownEvent& event = open;
       delete this;
       event.signal();
@@ -210,7 +219,7 @@ class Outage {
 
   Samples samples_;
   bthread::CountdownEvent open_;
-  brpc::Channel channel_;
+  std::vector<brpc::Channel> channels_;
   const Text request_;
 };
 

@@ -24,7 +24,7 @@ Run = dict[str, str]
 
 
 def run_once(folder: Path, timer: str, workload: str, flags: list[str]) -> Run:
-    command = [str(folder / f"brpc_calls_{timer}"), f"-workload={workload}", *flags]
+    command = [str(folder.resolve() / f"brpc_calls_{timer}"), f"-workload={workload}", *flags]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
