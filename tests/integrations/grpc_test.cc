@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -293,6 +294,19 @@ TEST(GrpcEngineTest, ARunningCallbackIsNotCancelledOrWaitedForAndHoldsUpNoOther)
   EXPECT_FALSE(engine->Cancel(handle));
   engine->RunAfter(1ms, [&] { other.CountDown(); });
   other.Wait();
+  gate.open.CountDown();
+}
+
+TEST(GrpcEngineTest, AStuckClosureShowsItsThread) {
+  Gate gate;
+  std::atomic<int64_t> stuck_thread{0};
+  const auto engine = GrpcEventEngine::Create().value();
+  engine->RunAfter(1ns, [&] {
+    stuck_thread = syscall(SYS_gettid);
+    gate.Pass();
+  });
+  gate.entered.Wait();
+  EXPECT_EQ(engine->GetStats().running.value_or(RunningCallback()).thread_id, stuck_thread);
   gate.open.CountDown();
 }
 
