@@ -167,6 +167,50 @@ TEST(BrpcCompat, TakesFrom1To1024Buckets) {
   }
 }
 
+TEST(BrpcCompat, RefusesABadIntervalOrSlice) {
+  TimerThreadOptions interval, slice;
+  interval.min_wake_interval_us = -1;
+  slice.short_slice = 3;
+  EXPECT_EQ(TimerThread().start(&interval), EINVAL);
+  EXPECT_EQ(TimerThread().start(&slice), EINVAL);
+}
+
+TEST(BrpcCompat, TheWakeIntervalHoldsBackATimerButNotTheStop) {
+  TimerThreadOptions options;
+  options.min_wake_interval_us = 3'600'000'000;
+  TimerThread timers;
+  ASSERT_EQ(timers.start(&options), 0);
+  // A timer that is due when the first batch ends still runs, so it may take a few.
+  for (int armed = 0; timers.diagnose().overdue_ns < 300'000'000; ++armed) {
+    ASSERT_LT(armed, 1000);
+    timers.schedule(nullptr, nullptr, ToTimespec(system_clock::now() + 5ms));
+    std::this_thread::sleep_for(10ms);
+  }
+  timers.stop_and_join();
+}
+
+TEST(BrpcCompat, TheStopWaitsForTheStartHookAndForACallback) {
+  const auto slow = [](void* done) {
+    *static_cast<std::atomic<int>*>(done) = 1;
+    std::this_thread::sleep_for(20ms);
+    *static_cast<std::atomic<int>*>(done) = 2;
+  };
+  std::atomic<int> hook{0}, callback{0};
+  TimerThreadOptions options;
+  options.on_start = slow;
+  options.on_start_argument = &hook;
+  TimerThread hooked, timers;
+  ASSERT_EQ(hooked.start(&options), 0);
+  hooked.stop_and_join();
+  EXPECT_EQ(hook, 2);
+
+  ASSERT_EQ(timers.start(nullptr), 0);
+  timers.schedule(slow, &callback, {0, 0});
+  while (callback == 0) std::this_thread::sleep_for(1ms);
+  timers.stop_and_join();
+  EXPECT_EQ(callback, 2);
+}
+
 TEST(BrpcCompat, NeverFiresBeforeTheWallTime) {
   for (int round = 0; round < 200; ++round) {
     Probe probe;

@@ -8,6 +8,7 @@
 #include <butil/fd_guard.h>
 #include <bvar/variable.h>
 #include <gflags/gflags.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -80,6 +81,44 @@ TEST(BrpcTest, ABadNumberOfBucketsIsNamed) {
           return bthread::get_or_create_global_timer_thread() == nullptr;
         },
         "num_buckets is");
+  }
+}
+
+TEST(BrpcTest, TheWakeIntervalIsAFlag) {
+  InANewProcess([] {
+    ParseFlags({"-brpc_timer_min_wake_interval_us=3600000000"});
+    Await([] {
+      bthread::get_or_create_global_timer_thread()->schedule(Ignore, nullptr, Soon());
+      Linger();
+      return Number("bthread_timer_overdue_us") > 1'000'000;
+    });
+    return true;
+  });
+}
+
+// 0 before Linux 6.12.
+uint64_t SliceOfThisThread() {
+  uint64_t attributes[6] = {};  // A sched_attr, whose fourth word is sched_runtime.
+  syscall(SYS_sched_getattr, 0, attributes, sizeof attributes, 0);
+  return attributes[3];
+}
+
+TEST(BrpcTest, TheSliceIsAFlag) {
+  static const uint64_t usual = SliceOfThisThread();
+  if (usual == 0) GTEST_SKIP() << "this kernel has no slice for each thread";
+  for (const bool on : {false, true}) {
+    InANewProcess([on] {
+      ParseFlags({on ? "-brpc_timer_short_slice" : "-nobrpc_timer_short_slice"});
+      static Latch read;
+      static uint64_t slice = 0;
+      const auto read_slice = [](void* /*argument*/) {
+        slice = SliceOfThisThread();
+        read.CountDown();
+      };
+      bthread::get_or_create_global_timer_thread()->schedule(read_slice, nullptr, Soon());
+      read.Wait();
+      return on ? slice < usual : slice == usual;
+    });
   }
 }
 

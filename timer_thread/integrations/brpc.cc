@@ -47,7 +47,11 @@ namespace fLU {
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_num_buckets = 13;
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_heap_sweep_min_size = 4096;
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_max_wakeup_interval_ms = 0;
+TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_min_wake_interval_us = 100;
 }  // namespace fLU
+namespace fLB {
+TIMER_THREAD_VISIBLE bool FLAGS_brpc_timer_short_slice = true;
+}  // namespace fLB
 
 using timer_thread::internal::BthreadTimers;
 using timer_thread::internal::Gauges;
@@ -60,7 +64,7 @@ void RegisterIfMissing(const char* name, const char* help) {
   static T default_value = *kValue;
   GFLAGS_NAMESPACE::CommandLineFlagInfo known;
   if (GFLAGS_NAMESPACE::GetCommandLineFlagInfo(name, &known)) return;
-  const GFLAGS_NAMESPACE::FlagRegisterer registerer(name, help, __FILE__, kValue, &default_value);
+  GFLAGS_NAMESPACE::FlagRegisterer(name, help, __FILE__, kValue, &default_value);
 }
 
 // Early, so that the program's own static initialisers find the flags.
@@ -72,6 +76,13 @@ __attribute__((constructor(101))) void RegisterTimerFlags() {
   RegisterIfMissing<uint32_t, &fLU::FLAGS_brpc_timer_max_wakeup_interval_ms>(
       "brpc_timer_max_wakeup_interval_ms",
       "No effect: timer_thread reuses cancelled timers at once");
+  RegisterIfMissing<uint32_t, &fLU::FLAGS_brpc_timer_min_wake_interval_us>(
+      "brpc_timer_min_wake_interval_us",
+      "Keep the timer thread's wake-ups this far apart, to save CPU. 0 wakes for each deadline");
+  RegisterIfMissing<bool, &fLB::FLAGS_brpc_timer_short_slice>(
+      "brpc_timer_short_slice",
+      "Ask for a short time slice, to be punctual on busy cores. If it is not set, on unless there "
+      "is a seccomp filter");
 }
 
 bool FlagIsSet(const char* name) {
@@ -83,6 +94,9 @@ BthreadTimers::Settings SettingsFromFlags(const size_t* num_buckets) {
   BthreadTimers::Settings settings;
   settings.has_num_buckets = num_buckets != nullptr;
   if (num_buckets != nullptr) settings.num_buckets = *num_buckets;
+  settings.min_wake_interval_us = fLU::FLAGS_brpc_timer_min_wake_interval_us;
+  settings.has_short_slice = FlagIsSet("brpc_timer_short_slice");
+  settings.short_slice = fLB::FLAGS_brpc_timer_short_slice;
   settings.on_start = [](void* /*argument*/) { run_worker_startfn(); };
   return settings;
 }

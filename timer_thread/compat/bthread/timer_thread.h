@@ -26,6 +26,10 @@ struct TimerThreadOptions {
   // of start race, it also runs on the losers' threads, which then end.
   void (*on_start)(void*) = nullptr;
   void* on_start_argument = nullptr;
+
+  // Not in brpc. As in timer_thread::ThreadOptions.
+  int64_t min_wake_interval_us = 100;
+  int short_slice = TT_SLICE_DEFAULT;
 };
 
 // Every method is thread-safe. A forked child's copy counts as stopped.
@@ -62,9 +66,9 @@ class TimerThread {
   pthread_t thread_id() const;
 
   // Not in brpc. All zero before start. Their cost follows the number of timers. Only diagnose
-  // shows how far overdue the timers are. A stop adds a timer of its own to the counts.
+  // shows how far overdue the timers are.
   tt_diagnosis diagnose() const;
-  tt_stats stats() const { return diagnose().stats; }
+  tt_stats stats() const;
 
  private:
   timer_thread::internal::BthreadTimers timers_;

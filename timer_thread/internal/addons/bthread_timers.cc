@@ -62,67 +62,70 @@ void IgnoreArgument(void* /*argument*/) {}
 
 // In brpc a timer that was pending at the stop can still be unscheduled, and the result tells its
 // owner to free the argument. Scheduler::Stop would forget such timers. So the scheduler lives on,
-// and its executor, which until then runs each job on the spot, keeps the jobs instead.
+// and this, its executor, which until then runs each job on the spot, keeps the jobs instead.
+class HaltingExecutor {
+ public:
+  // For the timer thread.
+  void EndStart() { Leave(); }
+  void RunOrKeep(Callback& job) {
+    busy_.store(1);
+    if (ABSL_PREDICT_FALSE(halted())) {
+      kept_.push_back(std::move(job));
+    } else {
+      job();
+    }
+    Leave();
+  }
+
+  // Each side stores its own word and then loads the other's, so one of them sees the other.
+  void Halt() { halted_.store(true); }
+  bool halted() const { return halted_.load(); }
+  void AwaitIdle() const {
+    while (busy_.load() != 0) FutexWait(busy_, 1, kNever);
+  }
+
+ private:
+  void Leave() {
+    busy_.store(0);
+    if (ABSL_PREDICT_FALSE(halted())) FutexWakeAll(&busy_);
+  }
+
+  // Each Schedule reads the first and each run writes the second, so they share no cache line.
+  alignas(ABSL_CACHELINE_SIZE) std::atomic<bool> halted_{false};
+  alignas(ABSL_CACHELINE_SIZE) Atomic<uint32_t> busy_{1};  // In on_start, or with a job.
+  std::vector<Callback> kept_;
+};
+
 class BthreadTimers::Started {
  public:
+  // Stops first, because a callback may still use `timers`.
+  ~Started() {
+    if (timers != nullptr) timers->Stop();
+  }
+
   absl::Status Start(const Settings& settings) {
     if (settings.has_num_buckets && settings.num_buckets == 0) {
       return absl::InvalidArgumentError("num_buckets is 0; it must be at least 1");
     }
     SchedulerOptions options;
     options.num_buckets = settings.has_num_buckets ? settings.num_buckets : 0;
-    options.executor = [this](Callback job) { RunOrKeep(job); };
+    options.executor = [shared = executor](Callback job) { shared->RunOrKeep(job); };
     ThreadOptions thread;
     thread.name = "brpc_timer";
-    if (settings.on_start != nullptr) {
-      thread.on_start = CCall{settings.on_start, settings.on_start_argument};
-    }
+    thread.min_wake_interval = std::chrono::microseconds(settings.min_wake_interval_us);
+    if (settings.has_short_slice) thread.short_slice = settings.short_slice;
+    thread.on_start = [shared = executor, settings] {
+      if (settings.on_start != nullptr) settings.on_start(settings.on_start_argument);
+      shared->EndStart();
+    };
     auto created = TimerThread::Create(std::move(options), std::move(thread));
-    if (created.ok()) timers_ = *std::move(created);
+    if (created.ok()) timers = *std::move(created);
     return created.status();
   }
 
-  // Stops first, because a callback may still use `timers_`.
-  ~Started() {
-    if (timers_ != nullptr) timers_->Stop();
-  }
-
-  TimerThread& timers() const { return *timers_; }
-
-  TimerId Schedule(Nanos deadline, CCall call) {
-    return stopping_.load() ? TimerId() : Arm(deadline, call);
-  }
-
-  void Stop() {
-    stopping_.store(true);
-    if (timers_->IsStopped()) return;  // A forked child has no thread to wait for.
-    if (pthread_equal(pthread_self(), timers_->native_handle()) != 0) return;
-    if (halted_.load() != 0) return;
-    const TimerId knock = Arm(kLongAgo, {IgnoreArgument, nullptr});
-    while (halted_.load() == 0) FutexWait(halted_, 0, kNever);
-    timers_->Cancel(knock);
-  }
-
- private:
-  TimerId Arm(Nanos deadline, CCall call) {
-    const TimerId id = timers_->ScheduleAt(ToTimePoint(deadline), call);
-    if (ABSL_PREDICT_FALSE(!id) && !timers_->IsStopped()) {
-      std::fputs("bthread::TimerThread: no memory for a timer, or too many timers\n", stderr);
-      std::abort();
-    }
-    return id;
-  }
-
-  void RunOrKeep(Callback& job) {
-    if (ABSL_PREDICT_TRUE(!stopping_.load())) return job();  // It may destroy this object.
-    kept_.push_back(std::move(job));
-    if (halted_.exchange(1) == 0) FutexWakeAll(&halted_);
-  }
-
-  std::atomic<bool> stopping_{false};
-  Atomic<uint32_t> halted_{0};  // The thread has seen `stopping_`, between two callbacks.
-  std::vector<Callback> kept_;  // The timer thread's own.
-  std::unique_ptr<TimerThread> timers_;
+  // Shared with the thread, since a callback may destroy this object.
+  const std::shared_ptr<HaltingExecutor> executor = std::make_shared<HaltingExecutor>();
+  std::unique_ptr<TimerThread> timers;
 };
 
 BthreadTimers::~BthreadTimers() { delete started_.load(); }
@@ -144,32 +147,40 @@ int BthreadTimers::Start(const Settings& settings, std::string& cause) {
 }
 
 void BthreadTimers::Stop() {
-  if (Started* started = started_.load()) started->Stop();
+  const Started* started = started_.load();
+  if (started == nullptr || started->timers->IsStopped()) return;  // A child has no such thread.
+  started->executor->Halt();
+  if (pthread_equal(pthread_self(), thread()) == 0) started->executor->AwaitIdle();
 }
 
 uint64_t BthreadTimers::Schedule(void (*function)(void*), void* argument,
                                  const timespec& wall_time) {
-  Started* started = started_.load();
-  if (started == nullptr) return 0;
+  const Started* started = started_.load();
+  if (started == nullptr || started->executor->halted()) return 0;
   const CCall call = {function != nullptr ? function : IgnoreArgument, argument};
-  return started->Schedule(WallToMonotonic(wall_time), call).value();
+  const TimerId id = started->timers->ScheduleAt(ToTimePoint(WallToMonotonic(wall_time)), call);
+  if (ABSL_PREDICT_FALSE(!id) && !started->timers->IsStopped()) {
+    std::fputs("bthread::TimerThread::schedule: no memory, or too many timers\n", stderr);
+    std::abort();
+  }
+  return id.value();
 }
 
 int BthreadTimers::Unschedule(uint64_t id) {
   const Started* started = started_.load();
   if (started == nullptr) return -1;
-  const CancelResult result = started->timers().Cancel(TimerId::FromValue(id));
+  const CancelResult result = started->timers->Cancel(TimerId::FromValue(id));
   return result == CancelResult::kCancelled ? 0 : result == CancelResult::kRunning ? 1 : -1;
 }
 
 pthread_t BthreadTimers::thread() const {
   const Started* started = started_.load();
-  return started != nullptr ? started->timers().native_handle() : pthread_t{};
+  return started != nullptr ? started->timers->native_handle() : pthread_t{};
 }
 
 const Scheduler* BthreadTimers::scheduler() const {
   const Started* started = started_.load();
-  return started != nullptr ? &started->timers() : nullptr;
+  return started != nullptr ? started->timers.get() : nullptr;
 }
 
 }  // namespace timer_thread::internal

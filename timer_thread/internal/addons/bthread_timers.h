@@ -26,6 +26,9 @@ class BthreadTimers {
   struct Settings {
     bool has_num_buckets = false;  // If so, 0 is an error, as in brpc.
     size_t num_buckets = 0;
+    int64_t min_wake_interval_us = 100;
+    bool has_short_slice = false;
+    bool short_slice = false;
     void (*on_start)(void*) = nullptr;
     void* on_start_argument = nullptr;
   };
