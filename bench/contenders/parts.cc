@@ -1,7 +1,5 @@
 // Not a rival: the parts of our library that have figures of their own.
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -18,11 +16,6 @@ namespace {
 using timer_thread::IdleTracker;
 using timer_thread::queue::Entry;
 using timer_thread::queue::Queue;
-
-double HeapBytes() {
-  const struct mallinfo2 info = mallinfo2();
-  return static_cast<double>(info.uordblks + info.hblkhd);
-}
 
 template <class Work>
 double NanosOf(Work work) {
@@ -50,13 +43,12 @@ void MeasureQueue(const Case& c) {
     for (Nanos& deadline : deadlines) {
       deadline = 1 + static_cast<Nanos>(random.Below(static_cast<uint64_t>(c.spread / 10))) * 10;
     }
-    const double empty = timers == 0 ? HeapBytes() : 0;
     const auto queue = timer_thread::queue::MakeQueue(static_cast<timer_thread::QueueKind>(c.queue),
                                                       kMs, [](uint64_t) { return false; });
     nanos += NanosOf([&] {
       for (const Nanos deadline : deadlines) queue->Push({deadline, 0}, 0);
     });
-    if (timers == 0) bytes = HeapBytes() - empty;
+    bytes = static_cast<double>(queue->memory_bytes());
     nanos += NanosOf([&] { Expire(*queue, c.live); });
     timers += static_cast<double>(c.live);
   }
