@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -121,19 +122,25 @@ class GroupRig {
   TimerGroup& in_callbacks_ = *group_;  // Valid while the destructor waits for them.
 };
 
+// The clock leaps when every thread waits, so a Close that missed a timer would still return.
+void RaceBriefly(std::initializer_list<absl::FunctionRef<void()>> racers) {
+  Race(racers);
+  Check(PeekClock() < kLater, "Close waited for a timer that it should have cancelled");
+}
+
 void GroupDestructionAgainstFire() {
   GroupRig rig;
   rig.Schedule(0, kSoon);
   rig.Schedule(1, kLater);
   rig.Approach();
-  Race({[&] { rig.Destroy(); }});
+  RaceBriefly({[&] { rig.Destroy(); }});
 }
 
 void GroupTwoClosesAgainstFire() {
   GroupRig rig;
   rig.Schedule(0, kSoon);
   rig.Approach();
-  Race({[&] { rig.Close(); }, [&] { rig.Close(); }});
+  RaceBriefly({[&] { rig.Close(); }, [&] { rig.Close(); }});
 }
 
 // The group has had no timer, or has one, or has the place of one that has ended.
@@ -142,13 +149,13 @@ void GroupCloseAgainstSchedule() {
   const uint32_t history = Pick(3);
   const TimerId id = history == 0 ? TimerId() : rig.Schedule(0, kLater);
   if (history == 2) rig.Cancel(id);
-  Race({[&] { rig.Schedule(1, kLater); }, [&] { rig.Close(); }});
+  RaceBriefly({[&] { rig.Schedule(1, kLater); }, [&] { rig.Close(); }});
 }
 
 void GroupFirstTwoSchedules() {
   GroupRig rig;
   AllowAllocationFailures();
-  Race({[&] { rig.Schedule(0, kLater); }, [&] { rig.Schedule(1, kLater); }});
+  RaceBriefly({[&] { rig.Schedule(0, kLater); }, [&] { rig.Schedule(1, kLater); }});
   rig.Close();
 }
 
@@ -157,7 +164,7 @@ void GroupScheduleAgainstFire() {
   GroupRig rig;
   rig.Schedule(0, kSoon);
   rig.Approach();
-  Race({[&] { rig.Schedule(1, kSoon); }});
+  RaceBriefly({[&] { rig.Schedule(1, kSoon); }});
   RunUntil(kLater);
   Check(rig.ran(0) && rig.ran(1), "a timer of an open group did not run");
   rig.Destroy();
@@ -168,7 +175,7 @@ void GroupCancelAgainstCloseAndFire() {
   rig.Schedule(0, kSoon);
   const TimerId id = rig.Schedule(1, kLater);
   rig.Approach();
-  Race({[&] { rig.Cancel(id); }, [&] { rig.Close(); }});
+  RaceBriefly({[&] { rig.Cancel(id); }, [&] { rig.Close(); }});
 }
 
 void GroupTwoCancelsAgainstSchedule() {
@@ -183,7 +190,7 @@ void GroupTwoCancelsAgainstSchedule() {
 void GroupDestroyedInSchedule() {
   GroupRig rig;
   rig.Schedule(0, kLater);
-  Race({[&] { rig.Schedule(1, kStart, GroupRig::Act::kDestroy); }});
+  RaceBriefly({[&] { rig.Schedule(1, kStart, GroupRig::Act::kDestroy); }});
 }
 
 void GroupClosedByTwoJobs() {
@@ -191,7 +198,7 @@ void GroupClosedByTwoJobs() {
   rig.Schedule(0, kSoon, GroupRig::Act::kClose);
   rig.Schedule(1, kSoon, Pick(2) == 0 ? GroupRig::Act::kClose : GroupRig::Act::kDestroy);
   RunUntil(kSoon);
-  Race({[&] { rig.rig().RunJob(); }, [&] { rig.rig().RunJob(); }});
+  RaceBriefly({[&] { rig.rig().RunJob(); }, [&] { rig.rig().RunJob(); }});
 }
 
 }  // namespace
