@@ -25,7 +25,6 @@
 #include <utility>
 
 #include "timer_thread/internal/addons/grouped.h"
-#include "timer_thread/internal/base/platform.h"
 #include "timer_thread/scheduler.h"  // IWYU pragma: export
 
 namespace timer_thread {
@@ -35,7 +34,8 @@ class Roster;
 
 class TimerGroup {
  public:
-  explicit TimerGroup(Scheduler& scheduler) : scheduler_(scheduler) {}
+  // With no memory, it makes a group that refuses every timer.
+  explicit TimerGroup(Scheduler& scheduler);
   TimerGroup(const TimerGroup&) = delete;
   TimerGroup& operator=(const TimerGroup&) = delete;
 
@@ -95,16 +95,8 @@ class TimerGroup {
   // Sets the member, or else the id to a refusal.
   bool Join(bool periodic, internal::Arming& arming);
 
-  internal::Roster* MakeRoster();
-
-  // Returns the roster to close, or null.
-  internal::Roster* RosterToClose();
-
-  // In place of a roster, for a group that was closed before its first timer.
-  internal::Roster* NeverUsed() { return reinterpret_cast<internal::Roster*>(this); }
-
   Scheduler& scheduler_;
-  internal::Atomic<internal::Roster*> roster_{nullptr};  // Made for the first timer.
+  internal::Roster* const roster_;
 };
 
 }  // namespace timer_thread

@@ -120,17 +120,19 @@ struct OnLoginTimeout {
 TEST(TimerGroupThreadTest, ASlowCallbackKeepsItsNameAndTheHookMayCloseItsGroup) {
   std::optional<TimerGroup> group;
   std::string name;
-  Latch closed;
+  std::atomic<int> closes{0};
   SchedulerOptions options;
   options.slow_callback_threshold = 1ms;
   options.on_slow_run = [&](const RunningCallback& slow) {
     name = slow.name;
     group->Close();
-    closed.CountDown();
+    ++closes;
   };
   const auto timers = NewThread(options);
   group.emplace(*timers).ScheduleEvery(1ms, OnLoginTimeout());
-  closed.Wait();
+  Await([&] { return closes == 1; });
+  group.emplace(*timers).ScheduleAfter(1ms, OnLoginTimeout());
+  Await([&] { return closes == 2; });
   group.reset();
   EXPECT_THAT(name, testing::HasSubstr("OnLoginTimeout"));
 }
@@ -222,18 +224,20 @@ TEST_F(TimerGroupTest, InAForkedChildItRefusesAndDoesNotHang) {
 // The C library's count is exact only to within its caches, so each figure is a mean of many.
 TEST_F(TimerGroupTest, MemoryFollowsTheLiveTimers) {
   if (kSanitized) GTEST_SKIP() << "the sanitizer has an allocator of its own";
-  constexpr int64_t kGroups = 2000;
+  constexpr int64_t kGroups = 8000;
   const auto heap = [] { return static_cast<int64_t>(mallinfo2().uordblks); };
   std::vector<std::optional<TimerGroup>> groups(kGroups);
-  std::vector<TimerId> ids(20 * kGroups);
+  std::vector<TimerId> ids(10 * kGroups);
   const auto arm = [&](auto& where) {
     return where.ScheduleAfter(1s, [bytes = std::array<char, 24>()] { static_cast<void>(bytes); });
   };
   // What the groups hold is what their end gives back.
   const auto bytes_each = [&] {
     const int64_t before = heap();
+    for (std::optional<TimerGroup>& group : groups) group.reset();
+    const int64_t freed = before - heap();
     for (std::optional<TimerGroup>& group : groups) group.emplace(*timers_);
-    return (before - heap() + kGroups / 2) / kGroups + int64_t{sizeof(TimerGroup)};
+    return (freed + kGroups / 2) / kGroups + int64_t{sizeof(TimerGroup)};
   };
   const auto fill = [&] {
     for (size_t i = 0; i < ids.size(); ++i) ids[i] = arm(*groups[i % groups.size()]);

@@ -152,7 +152,7 @@ void GroupCloseAgainstSchedule() {
   RaceBriefly({[&] { rig.Schedule(1, kLater); }, [&] { rig.Close(); }});
 }
 
-void GroupFirstTwoSchedules() {
+void GroupTwoSchedules() {
   GroupRig rig;
   AllowAllocationFailures();
   RaceBriefly({[&] { rig.Schedule(0, kLater); }, [&] { rig.Schedule(1, kLater); }});
@@ -208,7 +208,7 @@ std::vector<Scenario> GroupScenarios() {
       {"group_destruction_vs_fire", GroupDestructionAgainstFire, 3},
       {"group_two_closes_vs_fire", GroupTwoClosesAgainstFire, 2},
       {"group_close_vs_schedule", GroupCloseAgainstSchedule, 2},
-      {"group_first_two_schedules", GroupFirstTwoSchedules, 2},
+      {"group_two_schedules", GroupTwoSchedules, 2},
       {"group_schedule_vs_fire", GroupScheduleAgainstFire, 2},
       {"group_cancel_vs_close_and_fire", GroupCancelAgainstCloseAndFire, 2},
       {"group_two_cancels_vs_schedule", GroupTwoCancelsAgainstSchedule, 1},

@@ -8,8 +8,6 @@
 namespace timer_thread::internal {
 namespace {
 
-const void* GroupUser() { return &ThisThread(); }
-
 void Unlink(Member& member) {
   member.previous->next = member.next;
   member.next->previous = member.previous;
@@ -30,7 +28,9 @@ void EndArming(Member& member, TimerId id) {
   if (member.holds.fetch_sub(1) == 1) member.roster.Leave(member);
 }
 
-void BeginRun(Member& member) { member.user.store(GroupUser(), std::memory_order_relaxed); }
+void BeginRun(Member& member) {
+  member.user.store(member.roster.CallingThread(), std::memory_order_relaxed);
+}
 
 void EndRun(Member& member) { member.user.store(nullptr, std::memory_order_relaxed); }
 
@@ -55,8 +55,8 @@ void Roster::Unref() {
 Member* Roster::Join(bool periodic) {
   Member* member = ended_.load();
   if (member != nullptr && member != Sealed() && ended_.compare_exchange_strong(member, nullptr)) {
-    for (Member* rest = member->next_unused; rest != nullptr;) {
-      Leave(*std::exchange(rest, rest->next_unused));
+    for (Member* rest = member->next_unused(); rest != nullptr;) {
+      Leave(*std::exchange(rest, rest->next_unused()));
     }
   } else {
     member = List();
@@ -76,7 +76,7 @@ Member* Roster::List() {
     if (spares_ == nullptr) {
       member = new Member(*this);
     } else {
-      member = std::exchange(spares_, spares_->next_unused);
+      member = std::exchange(spares_, spares_->next_unused());
       --spare_count_;
     }
     member->next = &first_;
@@ -106,7 +106,7 @@ void Roster::Leave(Member& member) {
     mutex_.Unlock();
   }
   for (Member* ended = ended_.load(); ended != Sealed();) {
-    member.next_unused = ended;
+    member.set_next_unused(ended);
     if (ended_.compare_exchange_weak(ended, &member)) return;
   }
   member.over.store(true);
@@ -120,24 +120,27 @@ void Roster::Retire(Member& member) {
   member.over.store(true, std::memory_order_relaxed);
   if (&member != &first_) {
     Unlink(member);
-    member.next_unused = std::exchange(spares_, &member);
+    member.set_next_unused(std::exchange(spares_, &member));
     ++spare_count_;
   }
   KeepSpares(listed > 1 ? listed : 0);  // The last member may end without coming here.
 }
 
 void Roster::RetireAll(Member* ended) {
-  while (ended != nullptr) Retire(*std::exchange(ended, ended->next_unused));
+  while (ended != nullptr) Retire(*std::exchange(ended, ended->next_unused()));
 }
 
 void Roster::KeepSpares(uint32_t count) {
-  for (; spare_count_ > count; --spare_count_) delete std::exchange(spares_, spares_->next_unused);
+  for (; spare_count_ > count; --spare_count_) {
+    delete std::exchange(spares_, spares_->next_unused());
+  }
 }
 
 template <class Visit>
 void Roster::ForEachMember(Visit visit) {
-  for (Member* member = first_.next; member != &first_;)
+  for (Member* member = first_.next; member != &first_;) {
     visit(*std::exchange(member, member->next));
+  }
   visit(first_);
 }
 
@@ -175,8 +178,9 @@ void Roster::Close(Scheduler& scheduler, bool for_destructor) {
 
 // False under a Close further up this stack, which would otherwise recurse once for each callable.
 bool Roster::Enter(Closer& closer, bool for_destructor) {
-  closer.thread = GroupUser();
+  closer.thread = CallingThread();
   const MutexLock lock(mutex_);
+  if (ended_.load() != Sealed()) Seal();
   if (!for_destructor) {  // That has rank 0: the others may be using what is about to be freed.
     closer.rank = 1;
     for (const Closer* other = closers_; other != nullptr; other = other->next) {
@@ -186,7 +190,6 @@ bool Roster::Enter(Closer& closer, bool for_destructor) {
   }
   closer.next = std::exchange(closers_, &closer);
   references_.fetch_add(1);
-  if (ended_.load() != Sealed()) Seal();
   return true;
 }
 
@@ -197,6 +200,7 @@ void Roster::Seal() {
   RetireAll(ended_.exchange(Sealed()));
   references_.fetch_sub(listed - listed_.load());
   KeepSpares(0);
+  closers_ = nullptr;
 }
 
 void Roster::Exit(Closer& closer) {

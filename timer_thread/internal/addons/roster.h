@@ -12,6 +12,7 @@
 #ifndef TIMER_THREAD_INTERNAL_ADDONS_ROSTER_H_
 #define TIMER_THREAD_INTERNAL_ADDONS_ROSTER_H_
 
+#include <atomic>
 #include <cstdint>
 
 #include "absl/base/thread_annotations.h"
@@ -31,13 +32,16 @@ struct Member {
 
   explicit Member(Roster& owner) : roster(owner) {}
 
+  // One that is among the ended or the spares has no user, so that word links them.
+  Member* next_unused() const { return static_cast<Member*>(user.load(std::memory_order_relaxed)); }
+  void set_next_unused(Member* member) { user.store(member, std::memory_order_relaxed); }
+
   Roster& roster;
   Member* previous = this;
   Member* next = this;
-  Member* next_unused = nullptr;  // Among the ended, or the spares.
 
   Atomic<uint64_t> id{kArming};
-  Atomic<const void*> user{nullptr};   // The thread in the callback or in its destructor.
+  Atomic<void*> user{nullptr};         // The thread in the callback or in its destructor.
   Atomic<uint32_t> rank{kNotClosing};  // Of the Close that this thread has called from there.
   Atomic<uint8_t> holds{0};
   Atomic<bool> dying{false};  // The destructor has begun, so there is nothing to cancel.
@@ -53,6 +57,9 @@ class Roster {
 
   // If true, the mutex may be held for ever.
   bool forked() const { return fork_detector_.forked(); }
+
+  // Tells threads apart, in a plugin with its own copy of the library as well.
+  void* CallingThread() const { return &this_thread_(); }
 
   // Null once closed. It may throw std::bad_alloc.
   Member* Join(bool periodic);
@@ -90,14 +97,17 @@ class Roster {
   void ForEachMember(Visit visit);
 
   const ForkDetector fork_detector_;
+  ThreadState& (*const this_thread_)() = ThisThread;
   Atomic<Member*> ended_{nullptr};
   Atomic<uint32_t> references_{1};  // The group, each closer, and each member left at the seal.
 
   Mutex mutex_;
   Atomic<uint32_t> listed_{0};                        // Up to the seal. Written under the mutex.
   uint32_t spare_count_ ABSL_GUARDED_BY(mutex_) = 0;  // At most listed_.
-  Member* spares_ ABSL_GUARDED_BY(mutex_) = nullptr;
-  Closer* closers_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  union {                       // Guarded too. Each word counts towards the size of an empty group.
+    Member* spares_ = nullptr;  // Up to the seal.
+    Closer* closers_;           // From then on.
+  };
 
   // The list is a ring through this member, which is on it even while it is over. So a group with
   // one timer at a time allocates nothing more.
