@@ -14,6 +14,10 @@
 #include <bthread/timer_thread.h>
 #undef FastPthreadMutex
 
+#ifdef TIMER_THREAD_COMPAT_BTHREAD_TIMER_THREAD_H_
+#error "timer_thread::brpc needs brpc's own header: do not link timer_thread::brpc_compat as well"
+#endif
+
 #include <butil/logging.h>
 #include <bvar/passive_status.h>
 #include <gflags/gflags.h>

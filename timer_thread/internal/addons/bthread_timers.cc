@@ -119,8 +119,9 @@ class BthreadTimers::Started {
       shared->EndStart();
     };
     auto created = TimerThread::Create(std::move(options), std::move(thread));
-    if (created.ok()) timers = *std::move(created);
-    return created.status();
+    if (!created.ok()) return created.status();
+    timers = *std::move(created);
+    return absl::OkStatus();
   }
 
   // Shared with the thread, since a callback may destroy this object.
@@ -138,7 +139,7 @@ int BthreadTimers::Start(const Settings& settings, std::string& cause) {
     return created->Start(settings);
   });
   if (!status.ok()) {
-    TryAllocating([&] { cause = std::string(status.message()); });
+    TryAllocating([&] { cause.assign(status.message().data(), status.message().size()); });
     return absl::IsInvalidArgument(status) ? EINVAL : EAGAIN;
   }
   Started* none = nullptr;
