@@ -16,6 +16,7 @@
 
 #ifdef TIMER_THREAD_BOOST_ASIO
 #include <boost/asio/any_completion_handler.hpp>
+#include <boost/asio/as_tuple.hpp>
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/bind_executor.hpp>
 #include <boost/asio/bind_immediate_executor.hpp>
@@ -35,12 +36,14 @@
 namespace asio = boost::asio;
 using ErrorCode = boost::system::error_code;
 using SystemError = boost::system::system_error;
+using asio::as_tuple;
 inline constexpr auto kDeferred = asio::deferred;
 #else
 #include <asio/bind_cancellation_slot.hpp>
 #include <asio/bind_executor.hpp>
 #include <asio/co_spawn.hpp>
 #include <asio/detached.hpp>
+#include <asio/experimental/as_tuple.hpp>
 #include <asio/experimental/awaitable_operators.hpp>
 #include <asio/experimental/channel.hpp>
 #include <asio/experimental/deferred.hpp>
@@ -53,6 +56,7 @@ inline constexpr auto kDeferred = asio::deferred;
 #include <asio/use_future.hpp>
 using ErrorCode = asio::error_code;
 using SystemError = asio::system_error;
+using asio::experimental::as_tuple;
 inline constexpr asio::experimental::deferred_t kDeferred;
 #endif
 

@@ -266,6 +266,16 @@ TEST_F(AsioTimeoutTest, ACoroutineHasTimeoutsInsideAndAroundIt) {
   EXPECT_EQ(thrown, kTimedOut);
 }
 
+TEST_F(AsioTimeoutTest, AnAsTupleAroundItSeesTheCause) {
+  const auto record = [this](std::tuple<ErrorCode, size_t> end) {
+    ends_.emplace_back(std::get<0>(end), std::get<1>(end));
+  };
+  wire_.socket.async_read_some(
+      wire_.buffer(), as_tuple(WithTimeout(*timers_, 1s, asio::bind_executor(io_, record))));
+  timers_->Advance(1s);
+  EXPECT_EQ(Poll(), Ended(kTimedOut));
+}
+
 TEST_F(AsioTimeoutTest, ADeferredOperationsDelayCountsFromItsStart) {
   const auto token = WithTimeout(*timers_, 1s, kDeferred);
   auto read = wire_.socket.async_read_some(wire_.buffer(), token);

@@ -57,6 +57,7 @@ inline namespace TIMER_THREAD_ASIO_FLAVOR {
 //
 // The other results, such as the bytes transferred so far, are kept. For co_spawn the error is in
 // the exception. An operation whose timer is refused is started, and then cancelled.
+// Put redirect_error inside this token: outside, it takes the error before we can name the cause.
 //
 // The cancellation is emitted on the handler's executor, or on the I/O executor if it has none. As
 // for any cancellation in Asio, that must be a strand if several threads run the loop.

@@ -6,6 +6,7 @@
 
 #include <exception>
 #include <optional>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -46,10 +47,24 @@ inline std::exception_ptr Blame([[maybe_unused]] const ErrorCode& cause,
 }
 
 template <class Result>
+inline constexpr bool kIsError =
+    std::is_same_v<Result, ErrorCode> || std::is_same_v<Result, std::exception_ptr>;
+
+// What an as_tuple around the timeout makes of the results.
+template <class Result>
+inline constexpr bool kIsTupleWithError = false;
+template <class First, class... Rest>
+inline constexpr bool kIsTupleWithError<std::tuple<First, Rest...>> = kIsError<First>;
+
+template <class Result>
 decltype(auto) BlameIfError(const ErrorCode& cause, Result&& result) {
   using Type = std::decay_t<Result>;
-  if constexpr (std::is_same_v<Type, ErrorCode> || std::is_same_v<Type, std::exception_ptr>) {
+  if constexpr (kIsError<Type>) {
     return Blame(cause, result);
+  } else if constexpr (kIsTupleWithError<Type>) {
+    Type results = std::forward<Result>(result);
+    std::get<0>(results) = Blame(cause, std::get<0>(results));
+    return results;
   } else {
     return std::forward<Result>(result);
   }
@@ -65,7 +80,7 @@ struct TimeoutHandler {
     const std::optional<ErrorCode> cause = alarm->cause();
     alarm.reset();
     if (cause) {
-      const ErrorCode error = *cause ? *cause : ErrorCode(net::error::timed_out);
+      [[maybe_unused]] const ErrorCode error = *cause ? *cause : ErrorCode(net::error::timed_out);
       std::move(handler)(BlameIfError(error, std::forward<Results>(results))...);
     } else {
       std::move(handler)(std::forward<Results>(results)...);
