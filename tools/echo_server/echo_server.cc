@@ -79,7 +79,8 @@ class Server {
     Watch(EPOLL_CTL_ADD, listener_, EPOLLIN);
     Watch(EPOLL_CTL_ADD, timers_->fd(), EPOLLIN);
 
-    for (bool timers_waited = false; !done;) {
+    bool timers_waited = false;
+    while (!done) {
       std::array<epoll_event, 256> events;
       const int count = epoll_wait(epoll_, events.data(), events.size(), -1);
       if (count < 0 && errno == EINTR) continue;

@@ -192,7 +192,8 @@ class Alarm final : public Context::Resident {
 
   template <class R, class... Executors>
   void SetRoute(const Executors&... executors) {
-    if constexpr (sizeof(R) <= sizeof(room_) && alignof(R) <= alignof(void*)) {
+    constexpr bool kIsSmall = sizeof(R) <= sizeof(room_);
+    if constexpr (kIsSmall && alignof(R) <= alignof(void*)) {
       route_ = ::new (static_cast<void*>(room_)) R(executors...);
       route_in_room_ = true;
     } else {
