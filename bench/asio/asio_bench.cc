@@ -307,30 +307,44 @@ constexpr std::array<Row, 9> kRows = {{
     {"The same through a `TimerGroup`", GroupTimer, nullptr, PlainTimer},
 }};
 
-using Column = std::array<double, kRows.size()>;
+struct Cell {
+  double cpu;
+  double ratio;
+};
+using Column = std::array<Cell, kRows.size()>;
 
 size_t RowOf(Case run) {
   const auto runs_it = [run](const Row& row) { return row.run == run; };
   return static_cast<size_t>(std::find_if(kRows.begin(), kRows.end(), runs_it) - kRows.begin());
 }
 
+double Median(std::vector<double> samples) {
+  std::sort(samples.begin(), samples.end());
+  return samples[samples.size() / 2];
+}
+
+// Differences and ratios are taken within a round, since a machine's speed drifts between them.
 Column Measure(Load load, size_t rounds) {
-  std::array<std::vector<double>, kRows.size()> samples;
+  std::array<std::vector<double>, kRows.size()> figures;
+  std::array<std::vector<double>, kRows.size()> ratios;
   for (size_t round = 0; round < rounds; ++round) {
-    Column cpu = {};
+    std::array<double, kRows.size()> cpu = {};
     for (size_t turn = 0; turn < kRows.size(); ++turn) {
       const size_t row = (turn + round) % kRows.size();
       cpu[row] = kRows[row].run(load);
     }
+    const auto figure = [&](size_t row) {
+      return cpu[row] - (kRows[row].less != nullptr ? cpu[RowOf(kRows[row].less)] : 0);
+    };
     for (size_t row = 0; row < kRows.size(); ++row) {
-      const Case less = kRows[row].less;
-      samples[row].push_back(cpu[row] - (less != nullptr ? cpu[RowOf(less)] : 0));
+      const Case rival = kRows[row].rival;
+      figures[row].push_back(figure(row));
+      ratios[row].push_back(rival != nullptr ? figure(row) / figure(RowOf(rival)) : 1);
     }
   }
   Column medians = {};
   for (size_t row = 0; row < kRows.size(); ++row) {
-    std::sort(samples[row].begin(), samples[row].end());
-    medians[row] = samples[row][rounds / 2];
+    medians[row] = {Median(figures[row]), Median(ratios[row])};
   }
   return medians;
 }
@@ -345,22 +359,21 @@ std::string TwoDigits(double value) {
 int main(int argc, char** argv) {
   const bool smoke = argc == 2 && std::string_view(argv[1]) == "--smoke";
   Require(argc == 1 || smoke, "the only flag is --smoke, which runs each case once and briefly");
-  const size_t rounds = smoke ? 1 : 11;
-  const size_t requests = kRequestsPerTurn * (smoke ? 32 : 4096);
-  const std::array<Column, 2> columns = {Measure({1024, requests}, rounds),
-                                         Measure({100'000, requests}, rounds)};
+  const auto measure = [smoke](size_t in_flight, size_t turns, size_t rounds) {
+    return Measure({in_flight, kRequestsPerTurn * (smoke ? 32 : turns)}, smoke ? 1 : rounds);
+  };
+  const std::array<Column, 2> columns = {measure(1024, 1024, 45), measure(100'000, 4096, 11)};
 
   std::printf("| CPU for each request | 1,024 in flight, ns | Ratio | 100k, ns | Ratio |\n");
   std::printf("| --- | --: | --: | --: | --: |\n");
   for (size_t row = 0; row < kRows.size(); ++row) {
     std::string line = absl::StrFormat("| %s |", kRows[row].name);
     for (const Column& column : columns) {
-      const Case rival = kRows[row].rival;
-      absl::StrAppendFormat(&line, " %s | %s |", TwoDigits(column[row]),
-                            rival != nullptr ? TwoDigits(column[row] / column[RowOf(rival)]) : "");
+      absl::StrAppendFormat(&line, " %s | %s |", TwoDigits(column[row].cpu),
+                            kRows[row].rival != nullptr ? TwoDigits(column[row].ratio) : "");
     }
     std::puts(line.c_str());
   }
-  std::printf("\nMedians of %zu rounds; timer_thread %s, Boost %d.%d, GCC %s.\n", rounds,
+  std::printf("\nMedians of the rounds, ratios too; timer_thread %s, Boost %d.%d, GCC %s.\n",
               OUR_VERSION, BOOST_VERSION / 100000, BOOST_VERSION / 100 % 1000, __VERSION__);
 }
