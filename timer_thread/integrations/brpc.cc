@@ -51,7 +51,9 @@ namespace fLU {
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_num_buckets = 13;
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_heap_sweep_min_size = 4096;
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_max_wakeup_interval_ms = 0;
-TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_min_wake_interval_us = 100;
+// The kernel's slack makes brpc's own thread batch about so. In bench/brpc, less costs more CPU
+// than brpc's timer, and more is later than it.
+TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_min_wake_interval_us = 75;
 }  // namespace fLU
 namespace fLB {
 TIMER_THREAD_VISIBLE bool FLAGS_brpc_timer_short_slice = true;
