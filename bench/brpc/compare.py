@@ -57,8 +57,8 @@ def print_rows(workload: str, runs: dict[str, list[Run]]) -> None:
     }
     for key, measure in measures.items():
         stock, ours = ([float(run[key]) for run in runs[timer]] for timer in TIMERS)
-        ratios = [theirs / mine for theirs, mine in zip(stock, ours)]
-        print(f"| {title} | {measure} | {cell(stock)} | {cell(ours)} | {cell(ratios)} |")
+        ratio = two_digits(statistics.median(stock) / statistics.median(ours))
+        print(f"| {title} | {measure} | {cell(stock)} | {cell(ours)} | {ratio} |")
         title = ""
 
 
