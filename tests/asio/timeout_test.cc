@@ -98,6 +98,21 @@ TEST_F(AsioTimeoutTest, TheSocketMayBeClosedWithTheTimeoutOnItsWay) {
   EXPECT_EQ(Poll(), Ended(kAborted));
 }
 
+// A loop that has run out of work may be destroyed.
+TEST_F(AsioTimeoutTest, NothingComesToTheHandlersLoopOnceItHasRunOutOfWork) {
+  asio::io_context other;
+  wire_.socket.async_read_some(wire_.buffer(),
+                               WithTimeout(*timers_, 1s, asio::bind_executor(other, Record())));
+  timers_->Advance(1s);
+  io_.poll();
+  wire_.Reply();
+  for (other.poll(); !other.stopped(); other.poll()) io_.poll_one();
+  EXPECT_EQ(std::exchange(ends_, {}), Ended(kSuccess, 1));
+  EXPECT_EQ(Poll(), Transfers());
+  other.restart();
+  EXPECT_EQ(other.poll(), 0U);
+}
+
 TEST_F(AsioTimeoutTest, AComposedReadSaysHowFarItCame) {
   asio::async_read(wire_.socket, wire_.buffer(), WithTimeout(*timers_, 1s, Record()));
   wire_.Reply(1);

@@ -165,6 +165,9 @@ class Alarm final : public Context::Resident {
   struct Route {
     virtual ~Route() = default;
     virtual void Post(Arrival arrival) const = 0;
+    virtual Context::Action PostLater(Ref alarm) const {
+      return [alarm = std::move(alarm)] { alarm->Post(); };
+    }
   };
 
   template <class IoExecutor>
@@ -183,6 +186,11 @@ class Alarm final : public Context::Resident {
         if (own == this->io) return DirectRoute<IoExecutor>::Post(std::move(arrival));
       }
       net::post(IoExecutor(this->io), net::bind_executor(own, std::move(arrival)));
+    }
+    // The operation may complete meanwhile, and a loop that has run out of work may be destroyed.
+    Context::Action PostLater(Ref alarm) const override {
+      return
+          [work = net::executor_work_guard<Own>(own), alarm = std::move(alarm)] { alarm->Post(); };
     }
     Own own;
   };
@@ -224,7 +232,7 @@ class Alarm final : public Context::Resident {
     const bool waits = elapsed_ || sleeper_ == nullptr || context_->io_first.busy();
     if (!std::exchange(was_held_, true) && waits) {
       ++references_;
-      return context_->io_first.Hold([alarm = Ref(this)] { alarm->Post(); });
+      return context_->io_first.Hold(route_->PostLater(Ref(this)));
     }
     rang_ = true;
     if (Sleeper* sleeper = sleeper_.exchange(nullptr)) return sleeper->Wake(*cause());
