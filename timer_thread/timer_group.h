@@ -75,6 +75,9 @@ class TimerGroup {
   // It does not wait for the callback, or the callable's destructor, that it is called from. Where
   // two of these close the group at once, the second does not wait for the first, and neither waits
   // for one that destroys the group. Called from a destructor that Close runs, it returns at once.
+  //
+  // A thread may still be returning from a destructor. Before you unload the callables' module,
+  // also call Scheduler::CancelAndWait on their ids, or stop the scheduler.
   void Close();
 
  private:
@@ -83,7 +86,8 @@ class TimerGroup {
     if constexpr (std::is_null_pointer_v<F>) {
       return schedule(Callback());
     } else {
-      if (internal::IsNullCallable(callback)) return schedule(Callback());
+      // The scheduler would not see that through the wrapper.
+      if (internal::IsEmpty(callback)) return schedule(Callback());
       internal::Arming arming;
       if (!Join(periodic, arming)) return arming.id;
       // The group may be gone as soon as the timer is armed.

@@ -16,7 +16,7 @@ struct Reason {
 // In the order of Refusal.
 constexpr std::array<Reason, static_cast<size_t>(internal::Refusal::kEnd)> kReasons = {{
     {Code::kNotFound, "the id names no timer"},
-    {Code::kFailedPrecondition, "the scheduler is stopped"},
+    {Code::kFailedPrecondition, "the scheduler is stopped, or the group is closed"},
     {Code::kFailedPrecondition,
      "the scheduler was inherited through fork; create a new one in this process"},
     {Code::kInvalidArgument, "the callback is empty"},

@@ -134,7 +134,8 @@ TEST(TimerGroupThreadTest, ASlowCallbackKeepsItsNameAndTheHookMayCloseItsGroup) 
   group.emplace(*timers).ScheduleAfter(1ms, OnLoginTimeout());
   Await([&] { return closes == 2; });
   group.reset();
-  EXPECT_THAT(name, testing::HasSubstr("OnLoginTimeout"));
+  EXPECT_THAT(name, testing::AllOf(testing::HasSubstr("OnLoginTimeout"),
+                                   testing::Not(testing::HasSubstr("Grouped"))));
 }
 
 TEST(TimerGroupThreadTest, CloseWaitsForATimeoutThatHasLeftItsTable) {

@@ -4,12 +4,11 @@
 #ifndef TIMER_THREAD_INTERNAL_ADDONS_GROUPED_H_
 #define TIMER_THREAD_INTERNAL_ADDONS_GROUPED_H_
 
-#include <functional>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
-#include "absl/functional/any_invocable.h"
+#include "timer_thread/internal/base/callable.h"
 #include "timer_thread/timer_id.h"
 
 namespace timer_thread::internal {
@@ -52,6 +51,8 @@ class Grouped {
     EndRun(*member_);
   }
 
+  const F& callback() const { return callback_; }
+
  private:
   struct Release {
     void operator()(Member* member) const { EndDestruction(*member); }
@@ -61,22 +62,9 @@ class Grouped {
   F callback_;
 };
 
-// The scheduler refuses these, but would not see them inside a Grouped.
 template <class F>
-bool IsNullCallable(const F& /*callback*/) {
-  return false;
-}
-template <class F>
-bool IsNullCallable(F* const& callback) {
-  return callback == nullptr;
-}
-template <class Signature>
-bool IsNullCallable(const std::function<Signature>& callback) {
-  return !callback;
-}
-template <class Signature>
-bool IsNullCallable(const absl::AnyInvocable<Signature>& callback) {
-  return !callback;
+Label LabelOf(const Grouped<F>& grouped) {
+  return LabelOf(grouped.callback());
 }
 
 }  // namespace timer_thread::internal
