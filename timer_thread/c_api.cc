@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/base/casts.h"
+#include "timer_thread/internal/addons/c_diagnosis.h"
 #include "timer_thread/internal/addons/core_access.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/c_call.h"
@@ -114,11 +115,17 @@ tt_error Submit(tt_scheduler* scheduler, tt_callback callback, void* argument, t
   return TT_ERROR_NULL_ARGUMENT;
 }
 
-tt_diagnosis Diagnose(const tt_scheduler* scheduler, Naming naming) {
-  if (scheduler == nullptr) return {};
-  timer_thread::Stats from =
-      timer_thread::internal::CoreAccess::Of(Timers(scheduler)).GetStats(naming);
-  const auto running = std::move(from.running).value_or(timer_thread::RunningCallback());
+tt_diagnosis DiagnosisOf(const tt_scheduler* scheduler, Naming naming) {
+  return timer_thread::internal::Diagnose(scheduler != nullptr ? &Timers(scheduler) : nullptr,
+                                          naming);
+}
+
+}  // namespace
+
+tt_diagnosis timer_thread::internal::Diagnose(const Scheduler* timers, Naming naming) {
+  if (timers == nullptr) return {};
+  Stats from = CoreAccess::Of(*timers).GetStats(naming);
+  const auto running = std::move(from.running).value_or(RunningCallback());
   tt_diagnosis diagnosis = {};
   diagnosis.stats = {from.scheduled,
                      from.fired,
@@ -141,8 +148,6 @@ tt_diagnosis Diagnose(const tt_scheduler* scheduler, Naming naming) {
   diagnosis.running_thread_id = running.thread_id;
   return diagnosis;
 }
-
-}  // namespace
 
 const char* tt_error_message(tt_error error) {
   for (const auto& [refusal, code] : kRefusals) {
@@ -262,9 +267,9 @@ tt_timer_id tt_current_timer(const tt_scheduler* scheduler) {
 pthread_t tt_native_handle(const tt_scheduler* scheduler) { return scheduler->thread; }
 
 tt_stats tt_get_stats(const tt_scheduler* scheduler) {
-  return Diagnose(scheduler, Naming::kUnnamed).stats;
+  return DiagnosisOf(scheduler, Naming::kUnnamed).stats;
 }
 
 tt_diagnosis tt_diagnose(const tt_scheduler* scheduler) {
-  return Diagnose(scheduler, Naming::kNamed);
+  return DiagnosisOf(scheduler, Naming::kNamed);
 }

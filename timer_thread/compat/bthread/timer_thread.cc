@@ -5,40 +5,14 @@
 #include <cstdio>
 #include <memory>
 
-#include "timer_thread/internal/addons/core_access.h"
+#include "timer_thread/internal/addons/c_diagnosis.h"
 #include "timer_thread/scheduler.h"
 
 namespace bthread {
 namespace {
 
+using timer_thread::internal::Diagnose;
 using Naming = timer_thread::internal::Recorder::Naming;
-
-// What is left at zero cannot happen here.
-tt_diagnosis Diagnose(const timer_thread::Scheduler* timers, Naming naming) {
-  tt_diagnosis diagnosis = {};
-  if (timers == nullptr) return diagnosis;
-  const timer_thread::Stats from = timer_thread::internal::CoreAccess::Of(*timers).GetStats(naming);
-  tt_stats& to = diagnosis.stats;
-  to.scheduled = from.scheduled;
-  to.fired = from.fired;
-  to.cancelled = from.cancelled;
-  to.pending = from.pending;
-  to.wakeups = from.wakeups;
-  to.memory_bytes = from.memory_bytes;
-  to.contended_locks = from.contended_locks;
-  to.busy_ns = from.busy_time.count();
-  to.lateness_p50_ns = from.lateness.Percentile(50).count();
-  to.lateness_p99_ns = from.lateness.Percentile(99).count();
-  to.lateness_max_ns = from.lateness.max().count();
-  diagnosis.overdue_ns = from.overdue.count();
-  if (from.running) {
-    to.running_id = from.running->id.value();
-    to.running_for_ns = from.running->elapsed.count();
-    diagnosis.running_thread_id = from.running->thread_id;
-    from.running->name.copy(diagnosis.running_name, sizeof(diagnosis.running_name) - 1);
-  }
-  return diagnosis;
-}
 
 // Published by CAS: a forked child could inherit a mutex locked.
 std::atomic<TimerThread*> global_timer_thread{nullptr};
