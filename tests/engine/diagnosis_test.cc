@@ -172,6 +172,14 @@ TEST_F(NameTest, ALongNameIsCutAndLeavesNothingToTheNext) {
                                  testing::EndsWith("SlowFlush<1>")));
 }
 
+TEST_F(NameTest, APeriodicTimersDestructorIsNotBlamedOnTheNextRun) {
+  timers_->ScheduleEvery(1ms, WithDestructor([&] { timers_->Cancel(timers_->CurrentTimer()); },
+                                             [&] { timers_->Advance(1s); }));
+  timers_->ScheduleAfter(1ms, kNothing);
+  timers_->Advance(1ms);
+  EXPECT_THAT(slow_, ElementsAre());
+}
+
 TEST(ThreadIdTest, IsThatOfTheThreadInTheCallback) {
   const auto expect_own_id = [](Scheduler& timers) {
     EXPECT_EQ(timers.GetStats().running.value().thread_id, syscall(SYS_gettid));

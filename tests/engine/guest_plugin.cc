@@ -7,6 +7,8 @@
 #include <chrono>
 
 #include "timer_thread/calendar.h"
+#include "timer_thread/pollable_scheduler.h"
+#include "timer_thread/timer_group.h"
 #include "timer_thread/timer_thread.h"
 
 namespace {
@@ -75,6 +77,20 @@ extern "C" {
   });
   while (id.ok() && !ran) usleep(50);
   return result == CancelResult::kRunning;
+}
+
+[[gnu::visibility("default")]] bool CloseGroupFromInside(timer_thread::TimerGroup* group) {
+  std::atomic<bool> ran{false};
+  const TimerId id = group->ScheduleAfter(milliseconds(0), [&] {
+    group->Close();
+    ran = true;
+  });
+  while (id && !ran) usleep(50);
+  return ran;
+}
+
+[[gnu::visibility("default")]] bool RunOneDueTimer(timer_thread::PollableScheduler* timers) {
+  return timers->RunDue() == 1;
 }
 
 // True if a new timer is accepted, and both it and `other` are then cancelled.

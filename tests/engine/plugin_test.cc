@@ -7,6 +7,7 @@
 #include "tests/support/process.h"
 #include "tests/support/support.h"
 #include "timer_thread/calendar.h"
+#include "timer_thread/timer_group.h"
 
 namespace timer_thread {
 namespace {
@@ -92,6 +93,29 @@ TEST(PluginDeathTest, ItsCallbackInTheHostsCalendarKnowsItself) {
     const Plugin plugin;
     Calendar calendar(*timers);
     EXPECT_TRUE(plugin.Call("CancelEntryFromInside", &calendar));
+  });
+}
+
+TEST(PluginDeathTest, ItsCallbackInTheHostsGroupKnowsItself) {
+  InNewProcess([] {
+    const Plugin plugin;
+    const auto timers = NewThread();
+    TimerGroup group(*timers);
+    EXPECT_TRUE(plugin.Call("CloseGroupFromInside", &group));
+  });
+}
+
+TEST(PluginDeathTest, APassThatItRunsLeavesNoneOfItsCodeBehind) {
+  InNewProcess([] {
+    Callback job;
+    Probe probe;
+    const auto timers =
+        NewPollable(WithExecutor([&](Callback posted) { job = std::move(posted); }));
+    timers->ScheduleAfter(0s, probe.MakeCallback());
+    EXPECT_TRUE(Plugin().Call("RunOneDueTimer", timers.get()));
+    job();
+    EXPECT_EQ(timers->RunDue(), 0U);
+    EXPECT_EQ(probe.runs, 1);
   });
 }
 

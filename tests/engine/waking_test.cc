@@ -72,6 +72,25 @@ TEST(WakeIntervalTest, ItDelaysNeitherWhatIsDueWhenAPassEndsNorStop) {
   EXPECT_THAT(timers->GetStats(), HasOutcomes({100, 0, 1, 0}));
 }
 
+TEST(WakeIntervalTest, ItDoesNotMakeATimerWaitForTheSlackOfAnother) {
+  ThreadOptions options = WithInterval(200ms);
+  options.slack = 1h;
+  Gate gate;
+  options.on_start = [&] { gate.Pass(); };
+  const auto timers = NewThread({}, options);
+  Latch first;
+  timers->ScheduleAfter(0s, [&] {
+    timers->ScheduleAfter(100ms, kNothing);
+    first.CountDown();
+  });
+  gate.open.CountDown();
+  first.Wait();
+  Linger();
+  Latch second;
+  timers->ScheduleAfter(-2h, [&] { second.CountDown(); });  // Its own slack is over.
+  second.Wait();
+}
+
 TEST(WakeIntervalTest, SpinningTurnsItOff) {
   ThreadOptions options = WithInterval(1h);
   options.spin_before_deadline = 1us;

@@ -348,6 +348,7 @@ void RescheduleAgainstRearm() {
   Race({[&] { Check(timer.Move(kLater), "a live timer was missed"); }});
   const int runs = timer.runs();
   RunUntil(kLater + kPeriod);
+  Check(rig.scheduler().GetStats().lateness.max().count() == 0, "a move made a run seem late");
   Check(timer.runs() == runs + 2 && timer.last_run_at() == kLater + kPeriod,
         "a periodic timer did not take its phase from the move");
 }

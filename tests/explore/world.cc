@@ -90,7 +90,13 @@ void WakeSpinners() {
        }));
 }
 
+// It is in a spin loop that reads the clock.
+bool WatchesTheClock(size_t thread) {
+  return (world.spinning & Only(thread)) != 0 && world.threads[thread].wakes_at != kNever;
+}
+
 void RaiseClock(Nanos time) {
+  if (time > world.now) Wake(BlockedThreads(WatchesTheClock));
   world.now = std::max(world.now, time);
   Trace("clock =", static_cast<uint64_t>(world.now));
   Wake(BlockedThreads([](size_t i) { return world.threads[i].wakes_at <= world.now; }));
@@ -155,7 +161,10 @@ void SwitchTo(size_t next) {
 // No thread can run.
 void Idle() {
   if (world.alive == 0) LeaveExecution();
-  if (world.monitor != nullptr) world.monitor->OnIdle(world.threads[world.driver].wakes_at);
+  if (world.monitor != nullptr) {
+    const size_t driver = world.driver;
+    world.monitor->OnIdle(WatchesTheClock(driver) ? world.now : world.threads[driver].wakes_at);
+  }
   if (world.awaiting_racers && (world.frozen != 0 || (world.racers & world.alive) == 0)) {
     return Wake(Only(0));
   }

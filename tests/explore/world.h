@@ -122,7 +122,8 @@ bool ZeroPages(void* first, void* last, Site site);
 void Destroy(Word word);
 
 // One turn of a spin loop. Once a whole turn has seen no new write, the next would go the same way,
-// so the caller blocks until another thread writes, or until `deadline`.
+// so the caller blocks until another thread writes. With a `deadline`, the loop reads the clock: it
+// also goes on when that moves, and moves it there if nothing else does.
 void Spin(Nanos deadline, Site site);
 
 internal::ThreadState& CurrentThreadState();

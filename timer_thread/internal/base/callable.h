@@ -24,9 +24,10 @@ struct alignas(16) CallableBytes {
 };
 
 template <class F>
-inline constexpr bool kFitsInTask = (sizeof(F) <= sizeof(CallableBytes)) &&
-                                    (alignof(F) <= alignof(CallableBytes)) &&
-                                    (std::is_nothrow_move_constructible_v<F>);
+inline constexpr bool kFitsInTask =
+    std::conjunction_v<std::bool_constant<sizeof(F) <= sizeof(CallableBytes)>,
+                       std::bool_constant<alignof(F) <= alignof(CallableBytes)>,
+                       std::is_nothrow_move_constructible<F>>;
 
 // Holds a callable that does not fit.
 template <class F>

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <string>
 
 #include "timer_thread/internal/base/nanos.h"
@@ -21,7 +22,14 @@ template <class T>
 using Atomic = std::atomic<T>;
 
 inline Nanos MonotonicNow() {
+#ifdef __linux__  // It is steady_clock there, and in a server each library on the way is a cache
+                  // miss.
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * kSecond + now.tv_nsec;
+#else
   return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
+#endif
 }
 
 // Sleeps while `word` holds `expected`, until woken or until MonotonicNow() reaches `deadline`.

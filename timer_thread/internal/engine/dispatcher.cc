@@ -25,6 +25,11 @@ constexpr Nanos kAnyDeadline = kNever - 1;
 // A trim waits for the end of a pass, but for no longer than this.
 constexpr Nanos kLongestTrimWait = 100 * kMillisecond;
 
+std::function<void(Claim)> HandOverTo(std::function<void(Callback)> executor, Core& core) {
+  if (!executor) return nullptr;
+  return [executor = std::move(executor), &core](Claim claim) { executor(Job(core.Ref(), claim)); };
+}
+
 std::unique_ptr<queue::Queue> MakeQueueFor(const Core& core, QueueKind kind) {
   const Pool& pool = core.pool;
   std::unique_ptr<queue::Queue> made = queue::MakeQueue(
@@ -42,7 +47,7 @@ Dispatcher::Dispatcher(CoreRef core, SchedulerOptions options, Pace pace)
       pool_(core_->pool),
       wakeup_(core_->wakeup),
       pace_(pace),
-      executor_(std::move(options.executor)),
+      hand_over_(HandOverTo(std::move(options.executor), *core_)),
       make_queue_([this, kind = options.queue] { return MakeQueueFor(*core_, kind); }),
       runner_(*core_, core_->recorder.driver_lane(), Task::Starter::kDriver),
       trimmer_(*core_) {}
@@ -112,11 +117,11 @@ bool Dispatcher::DrainUpTo(Nanos horizon, Nanos cutoff) {
     // While many due timers are waiting, this is no time to queue their distant neighbours.
     const bool hurried = ++blocks_drained_ > Planner::kBlocksPerStep;
     const Nanos near = std::min(cutoff, Add(pass_time_, Planner::kReach));
-    const size_t due_before = due_entries_;
     const size_t pushes_before = pushes_;
-    const Nanos left = Drain(block, horizon, hurried ? near : cutoff);
+    const auto [left, latest_due] = Drain(block, horizon, hurried ? near : cutoff);
+    latest_due_ = std::max(latest_due_, latest_due);
     // A call with no limit has been asked for all the runs, and so for the work that leads to them.
-    if (due_entries_ != due_before && max_runs_ == kNoLimit) return left;
+    if (latest_due != kNan && max_runs_ == kNoLimit) return left;
     budget_ -= left == kNever && pushes_ == pushes_before ? kCostOfEmptyBlock : kCostOfBlock;
     return left;
   };
@@ -128,32 +133,31 @@ bool Dispatcher::DrainUpTo(Nanos horizon, Nanos cutoff) {
 
 // Step D4 of wakeup.h. If a live deadline of the block is within `horizon`, takes all up to
 // `cutoff`, so that the block need not be read again. If not, the mark was that of a timer that has
-// gone. Returns the earliest deadline that is left.
-Nanos Dispatcher::Drain(Block block, Nanos horizon, Nanos cutoff) {
-  Nanos left = kNever;
+// gone.
+Dispatcher::Drained Dispatcher::Drain(Block block, Nanos horizon, Nanos cutoff) {
+  Nanos earliest = kNever;
   for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
-    left = std::min(left, block.task(i).UnqueuedDeadline());
+    earliest = std::min(earliest, block.task(i).UnqueuedDeadline());
   }
-  if (left > horizon) return left;
-  left = kNever;
+  if (earliest > horizon) return {earliest};
+  Drained drained;
   for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
     Task task = block.task(i);
     if (const Nanos deadline = task.UnqueuedDeadline(); deadline > cutoff) {
-      left = std::min(left, deadline);
+      drained.left = std::min(drained.left, deadline);
       continue;
     }
     const std::optional<queue::Entry> entry = task.Enqueue();
     if (!entry) continue;
     if (entry->deadline <= pass_time_) {
-      latest_due_ = std::max(latest_due_, entry->deadline);
-      ++due_entries_;
+      drained.latest_due = std::max(drained.latest_due, entry->deadline);
       // A wheel does not hold this entry until its tick ends, so a move to the past may keep it.
       if (core_->queue_tick != 0) task.HandOver(task.Redeem(entry->ticket, pass_time_));
     }
     queue_->Push(*entry, pass_time_);
     ++pushes_;
   }
-  return left;
+  return drained;
 }
 
 // True if the pass is over.
@@ -183,9 +187,9 @@ void Dispatcher::Fire(uint64_t ticket) noexcept {
   Task task = pool_.task(IndexOf(ticket));
   const Claim claim = task.Redeem(ticket, pass_time_);
   if (!claim.id || core_->closed()) return;
-  if (executor_) {
+  if (hand_over_) {
     if (!task.HandOver(claim)) return;
-    executor_(Job(core_->Ref(), claim));
+    hand_over_(claim);
   } else if (!runner_.Run(task, claim)) {
     return;
   }
@@ -199,7 +203,7 @@ void Dispatcher::DrainAhead() {
   uint32_t blocks = 0;
   const std::optional<uint32_t> left_out = wakeup_.DrainMarked(
       step->first_block, step->horizon, [&] { return blocks++ < Planner::kBlocksPerStep; },
-      [&](Block block) { return Drain(block, step->horizon, kAnyDeadline); });
+      [&](Block block) { return Drain(block, step->horizon, kAnyDeadline).left; });
   planner_.FinishStep(pass_time_, left_out);
 }
 

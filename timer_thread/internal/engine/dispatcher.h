@@ -58,11 +58,17 @@ class Dispatcher {
   // What is left of the pass, in order.
   enum class Stage { kDrainDue, kDrainEarlier, kRunDue, kOver };
 
+  // What became of a block's timers.
+  struct Drained {
+    Nanos left = kNever;      // The earliest deadline that stays in the block.
+    Nanos latest_due = kNan;  // Among those that were queued, if any is due.
+  };
+
   void RunQueued();
   void Begin();
   bool Serve();
   bool DrainUpTo(Nanos horizon, Nanos cutoff);
-  Nanos Drain(Block block, Nanos horizon, Nanos cutoff);
+  Drained Drain(Block block, Nanos horizon, Nanos cutoff);
   bool RunDue();
   void Fire(uint64_t ticket) noexcept;
   bool MayGoOn() const { return budget_ > 0 && !core_->closed(); }
@@ -80,9 +86,11 @@ class Dispatcher {
   Pool& pool_;
   Wakeup& wakeup_;
   const Pace pace_;
-  // Here and not in the core: it may own the jobs, and they own the core.
-  const std::function<void(Callback)> executor_;
-  // Bound at construction, so that no queue gets its code from a plugin that runs a pass.
+
+  // Both are bound at construction, so that no job or queue gets its code from a plugin that runs a
+  // pass. The first holds the executor, or is empty. That is not in the core because it may own the
+  // jobs, and they own the core.
+  const std::function<void(Claim)> hand_over_;
   const std::function<std::unique_ptr<queue::Queue>()> make_queue_;
 
   // All the rest is touched only between Core::BeginPass and Core::EndPass.
@@ -101,12 +109,11 @@ class Dispatcher {
   uint32_t next_block_ = 0;
   uint32_t blocks_drained_ = 0;
   Nanos latest_due_ = kNan;  // The latest deadline that was due when it was drained.
-  size_t due_entries_ = 0;
-  size_t pushes_ = 0;
 
   std::unique_ptr<queue::Queue> queue_;
   Nanos make_queue_at_ = kLongAgo;  // While there is none.
   bool sweeping_ = false;
+  size_t pushes_ = 0;  // Since the last step of a sweep.
   size_t size_after_sweep_ = 0;
 };
 

@@ -54,6 +54,7 @@ void Runner::FinishPeriodic(Task task, TimerId id, const Task::Run& run) {
   if (outcome.ending) {
     Dispose(core_, task, id, /*dropped=*/!outcome.cancelled);
     if (outcome.watched) WakeWatchers(core_);
+    now_ = core_.Now();  // The destructor is no part of the next run.
     return;
   }
   if (outcome.deadline == next_tick && next_tick <= now_) NoteCatchUp(core_);

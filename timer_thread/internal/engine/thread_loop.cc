@@ -1,7 +1,5 @@
 #include "timer_thread/internal/engine/thread_loop.h"
 
-#include <algorithm>
-
 namespace timer_thread::internal {
 namespace {
 
@@ -9,11 +7,14 @@ namespace {
 void SleepUntilNeeded(Core& core, FutexBell& bell, Nanos slack, Nanos rest_until) {
   Wakeup& wakeup = core.wakeup;
   Nanos next = wakeup.NextPass();
-  if (next <= MonotonicNow()) return;
+  Nanos now = MonotonicNow();
+  if (next <= now) return;
   do {
-    if (next <= rest_until) wakeup.Hush();  // No new deadline could make this sleep shorter.
-    if (bell.Wait(std::max(Add(next, slack), rest_until))) core.recorder.CountWakeup();
-    const Nanos now = MonotonicNow();
+    const Nanos needed_at = Add(next, slack);
+    const bool rests = needed_at <= rest_until;
+    if (rests) wakeup.Hush();  // No new deadline could make this sleep shorter.
+    if (bell.Wait(now, rests ? rest_until : needed_at, /*exact=*/!rests))
+      core.recorder.CountWakeup();
     if (now >= rest_until || core.closed()) return;
     wakeup.Plan(next, now);  // A ring has cut the rest short.
     next = wakeup.NextPass();

@@ -66,14 +66,12 @@ void Wakeup::MarkAgain(Block block, Nanos deadline) {
   Lower(block.segment->mark, deadline);
 }
 
-void Wakeup::Plan(Nanos time, Nanos now) {
+void Wakeup::Plan(Nanos time, Nanos now) {            // D5.
   planned_at_.store(now, std::memory_order_relaxed);  // The next store publishes it.
-  alarm_.store(time);                                 // D5.
-  const Nanos earliest = EarliestMark();              // D6.
-  if (earliest < time) alarm_.store(earliest);
+  alarm_.store(std::min(time, EarliestMark()));
 }
 
-Nanos Wakeup::NextPass() const {
+Nanos Wakeup::NextPass() const {  // D6.
   const Nanos alarm = alarm_.load();
   return std::min(alarm, summoned() ? kLongAgo : EarliestMark());
 }

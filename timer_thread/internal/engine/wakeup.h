@@ -11,8 +11,8 @@
 //   P3  lower the segment's mark to d       D3  reset each near block's mark in it
 //   P4  ring, if d is before the alarm      D4  queue its tasks, or mark it again
 //                                           D5  alarm = the plan                     Plan
-//                                           D6  lower it to the segments' marks
-//                                           D7  sleep until the alarm or a ring
+//                                           D6  read the segments' marks again       NextPass
+//                                           D7  sleep until the earliest, or a ring
 //
 // No timer is lost. At each level one side writes and then reads, and the other does the reverse,
 // so at least one sees the other. If P2 comes before D3, D4 finds the task; if after, the block's
@@ -84,7 +84,7 @@ class Wakeup {
   // For a task that the driver has taken out of the queue again.
   void MarkAgain(Block block, Nanos deadline);
 
-  // Steps D5 and D6.
+  // For a pass at `time`, or at the earliest mark.
   void Plan(Nanos time, Nanos now);
 
   // For a driver that will look again soon, and that a new deadline is not to wake until then.

@@ -30,6 +30,12 @@ bool Honours(uint64_t state, Claim claim, Task::Starter starter) {
 
 }  // namespace
 
+// `due` is before the deadline only if a runner wrote it and then lost to a move.
+When Task::WhenIn(uint64_t state) const {
+  const Nanos deadline = DeadlineIn(state);
+  return {deadline, std::max(deadline, body_.due.load())};
+}
+
 Cadence Task::CadenceIn(uint64_t state) const {
   if (!IsPeriodic(state)) return {};
   const uint64_t missed = ((state & kCadenceMask) >> kCadenceShift) - 1;
@@ -135,7 +141,7 @@ bool Task::HandOver(Claim claim) {
 std::optional<Task::Run> Task::Start(Claim claim, Starter starter) {
   for (uint64_t state = state_.load(); Honours(state, claim, starter);) {
     if (Swap(state, WithPhase(state, kRunning) | (IsPeriodic(state) ? 0 : kLast))) {
-      return Run{{DeadlineIn(state), body_.due.load()}, CadenceIn(state)};
+      return Run{WhenIn(state), CadenceIn(state)};
     }
   }
   return std::nullopt;
@@ -193,7 +199,7 @@ Nanos Task::DueAt() const {
   for (;;) {
     const uint64_t state = state_.load();
     if (Phase(state) != kArmed) return kNever;
-    const Nanos due = body_.due.load();
+    const Nanos due = WhenIn(state).due;
     if (state_.load() == state) return due;
   }
 }

@@ -55,7 +55,7 @@ struct When {
 
 // Arm writes it, and its store of the state publishes that. Afterwards only the times change: under
 // the `moving` flag, and `due` also by a runner that re-arms. If those two meet the move decides,
-// and at worst the next run's lateness is misjudged.
+// and at worst the next run's lateness is understated.
 struct alignas(64) Body {
   Atomic<Nanos> deadline;
   Atomic<Nanos> due;
@@ -227,6 +227,7 @@ class Task {
   Nanos DeadlineIn(uint64_t state) const {
     return (task_state::Has(state, task_state::kRearmed) ? body_.due : body_.deadline).load();
   }
+  When WhenIn(uint64_t state) const;
   Cadence CadenceIn(uint64_t state) const;
 
   void CompleteMove(When when, bool keep_entry);
