@@ -103,6 +103,22 @@ class EchoServerTest(unittest.TestCase):
         self.assertEqual(echoes, 600)
         self.assertEqual(silent.recv(1), b"")
 
+    def test_serves_all_waiting_input_before_a_timer(self) -> None:
+        began = time.monotonic()
+        self.start("--limit=1h", "--tick=1h", "--run_for=2s")
+        clients = [self.connect() for _ in range(600)]
+        clients[-1].sendall(b"x")
+        clients[-1].recv(1)  # All have been accepted.
+        self.server.send_signal(signal.SIGSTOP)
+        os.waitpid(self.server.pid, os.WUNTRACED)
+        if time.monotonic() - began >= 2:
+            self.skipTest("the clients themselves were held up")
+        time.sleep(2)
+        for client in clients:
+            client.sendall(b"x")  # This waits behind the timerfd, which was ready first.
+        self.server.send_signal(signal.SIGCONT)
+        self.assertEqual([client.recv(1) for client in clients], [b"x"] * 600)
+
     def test_echoes_more_than_the_socket_buffers_hold(self) -> None:
         self.start("--limit=1h")
         client = self.connect()
