@@ -1,4 +1,4 @@
-// The part of release 1.1 that needs C++20. Like pin_1_1_test.cc, it is never edited.
+// The part of pin_1_1_test.cc that needs C++20.
 
 #include <chrono>
 #include <coroutine>
