@@ -33,11 +33,11 @@
 //
 // Memory follows the live timers. It is at most four times their peak number, at 72 bytes each (80
 // on a ManualScheduler), plus 128 KB for each bucket in use, what the queue takes (docs/design.md),
-// and a fixed 56 KB and 384 bytes for each bucket. A scheduler above 4 MB gives back within 30 s
-// the pages that it no longer uses. A timer that outlives its neighbours pins up to 8 KB, where
-// pages have 4 KB: so if 1% of a peak survive, scattered, about half of it stays. A process that
-// locks its memory gets none back, and takes it in steps of 5 MB. The limit is 2^27 (134 million)
-// timers.
+// and a fixed 56 KB and 384 bytes for each bucket. On Linux, a scheduler above 4 MB gives back
+// within 30 s the pages that it no longer uses. A timer that outlives its neighbours pins up to 8
+// KB, where pages have 4 KB: so if 1% of a peak survive, scattered, about half of it stays. A
+// process that locks its memory gets none back, and takes it in steps of 5 MB. The limit is 2^27
+// (134 million) timers.
 //
 // A plugin that links the same version of the library may use its host's scheduler, and may be
 // unloaded once its callables are destroyed, as they are when CancelAndWait returns.

@@ -29,7 +29,9 @@ struct ThreadOptions {
   // it; Stop does.
   std::function<void()> on_start = nullptr;
 
-  // CPU for precision: the thread busy-waits for this last part of each sleep. Zero or more.
+  // CPU for precision: the thread busy-waits for this last part of each sleep. Zero or more. (Even
+  // at zero it wakes early by what the kernel takes to wake it, up to 50 us, and may spin for
+  // that.)
   Delay spin_before_deadline = std::chrono::nanoseconds(0);
 
   // Lateness for fewer wake-ups: the thread sleeps this long past a deadline, and then runs all

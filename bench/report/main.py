@@ -7,7 +7,7 @@ from pathlib import Path
 
 from plots import draw_all
 from results import Results
-from tables import all_tables
+from tables import all_tables, brpc_headline
 
 
 def fill(page: Path, tables: dict[str, str]) -> None:
@@ -38,6 +38,8 @@ def main() -> None:
     for printed in build.glob("bench_*.md"):
         unpadded = re.sub(r" *\| *", "|", printed.read_text().strip())  # As our own tables are.
         tables[printed.stem.removeprefix("bench_")] = unpadded + "\n"
+    if "brpc" in tables:
+        tables["brpc_headline"] = brpc_headline(tables["brpc"])
 
     fill(arguments.docs / "performance.md", tables)
     fill(arguments.docs.parent / "README.md", tables)

@@ -60,6 +60,19 @@ def headline(results: Results) -> str:
     return table([" ", "timer_thread", "brpc", "The better locked heap"], map(cells, rows.HEADLINE))
 
 
+def brpc_headline(printed: str) -> str:
+    lines = [line.strip().split("|")[1:-1] for line in printed.splitlines()]
+    for above, line in zip(lines, lines[1:]):
+        line[0] = line[0] or above[0]
+
+    def cells(title: str, workload: str, measure: str) -> list[str]:
+        stock, ours = next(line[2:4] for line in lines
+                           if line[0].startswith(workload) and line[1].startswith(measure))
+        return [title, ours, stock]
+
+    return table([" ", "On timer_thread", "Stock"], (cells(*row) for row in rows.BRPC_HEADLINE))
+
+
 def setting(results: Results) -> str:
     facts = results.setting
     rivals = {"brpc": "brpc", "libevent": "libevent", "folly_wheel": "folly"}

@@ -25,7 +25,7 @@ class Slabs {
   static constexpr Nanos kKeptFor = 5 * internal::kSecond;
 
   // The most that one call releases, give or take a slab. A pass may make several such calls, and
-  // must stay short. Row: upkeep/quiet.
+  // must stay short.
   static constexpr size_t kStepBytes = size_t{256} << 10;
 
   // `block_bytes` is a multiple of 8, and at most 1,000. Blocks are aligned for a uint64_t.
