@@ -316,7 +316,9 @@ TEST(AllocationTest, ACalendarReportsEachFailure) {
 TEST(AllocationTest, ALargeCallableThatGetsNoMemoryIsRefused) {
   const auto timers = NewManual();
   const auto payload = std::make_shared<int>();
-  const auto large = [payload, padding = std::array<char, 100>()](auto... /*key*/) {};
+  const auto large = [payload, padding = std::array<char, 100>()](auto... /*key*/) {
+    static_cast<void>(padding);
+  };
   Calendar calendar(*timers);
   timers->ScheduleAfter(1h, kNothing);
   std::array<TimerId, 3> ids;

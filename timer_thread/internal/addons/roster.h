@@ -96,7 +96,7 @@ class Roster {
   template <class Visit>
   void ForEachMember(Visit visit);
 
-  const ForkDetector fork_detector_ = {};
+  const ForkDetector fork_detector_;
   ThreadState& (*const this_thread_)() = ThisThread;
   Atomic<Member*> ended_{nullptr};
   Atomic<uint32_t> references_{1};  // The group, each closer, and each member left at the seal.

@@ -41,12 +41,14 @@ class ForkCounter {
 
 class ForkDetector {
  public:
+  ForkDetector() : counter_(&ForkCounter::Get()), born_in_(counter_->forks()) {}
+
   // True in a process forked since construction. There, the owner's mutexes may be held for ever.
   bool forked() const { return ABSL_PREDICT_FALSE(counter_->forks() != born_in_); }
 
  private:
-  ForkCounter* const counter_ = &ForkCounter::Get();  // A plugin's copy has another count.
-  const uint32_t born_in_ = counter_->forks();
+  ForkCounter* const counter_;  // A plugin's copy has another count.
+  const uint32_t born_in_;
 };
 
 }  // namespace timer_thread::internal
