@@ -29,7 +29,8 @@ PLANTS = [
     Plant("segment_is_not_marked", ENGINE + "wakeup.h", "Lower(block.segment->mark, deadline);",
           "if (summons) Lower(block.segment->mark, deadline);"),
     Plant("move_does_not_ring", ENGINE + "admission.cc",
-          "BlockOf(task), when.deadline)) ring.Request(core);", "BlockOf(task), when.deadline)) {}"),
+          "BlockOf(task), when.deadline)) ring.Request(core);",
+          "BlockOf(task), when.deadline)) {}"),
     Plant("unlock_overlooks_a_waiter", "internal/base/mutex.h",
           "if (word_.exchange(kUnlocked) == kContended)", "word_.store(kUnlocked);\nif (false)"),
     Plant("rearm_does_not_ring", ENGINE + "runner.cc", "core.wakeup.Ring();", "{}"),
@@ -38,13 +39,15 @@ PLANTS = [
     Plant("timerfd_undoes_a_ring", ENGINE + "timerfd_bell.cc", "set == time) return;",
           "set == time || true) return;"),
     Plant("slow_ring_covers_a_later_setting", ENGINE + "timerfd_bell.cc",
-          "rung_after_.store(settings);", "rung_after_.store(std::max(settings, settings_.load()));"),
+          "rung_after_.store(settings);",
+          "rung_after_.store(std::max(settings, settings_.load()));"),
     Plant("long_sleep_is_hushed", ENGINE + "thread_loop.cc",
           "if (rests) wakeup.Hush();",
           "if (now < rest_until) wakeup.Hush();"),
     Plant("rest_forgets_a_ring", ENGINE + "thread_loop.cc",
           "    next = wakeup.NextPass();\n  } while", "} while"),
-    Plant("rest_outlasts_stop", ENGINE + "thread_loop.cc", " || core.closed()) return;", ") return;"),
+    Plant("rest_outlasts_stop", ENGINE + "thread_loop.cc",
+          " || core.closed()) return;", ") return;"),
     Plant("growth_summons_nobody", ENGINE + "admission.cc", "needs_trim && core", "false && core"),
 
     # Only a frozen thread shows these.
@@ -117,7 +120,8 @@ PLANTS = [
           "core_->wakeup.Ring();", "{\n  Core& core = *core_;\n  core_.reset();\n"
           "  core.wakeup.Ring();\n}"),
     Plant("destructor_waits_for_itself", ENGINE + "ending.cc",
-          "const Frame frame(core.frames, Frames::Kind::kDestructor, id);", "static_cast<void>(id);"),
+          "const Frame frame(core.frames, Frames::Kind::kDestructor, id);",
+          "static_cast<void>(id);"),
 
     # Order and limits.
     Plant("overdue_timers_get_one_look", ENGINE + "dispatcher.cc",
