@@ -65,7 +65,7 @@ TEST_P(TrimTest, TheQueueFollowsTheSurvivorsThatItHolds) {
   for (size_t i = 0; i < kPeak; ++i) timers_.ScheduleAfter(i % 100 == 0 ? 1h : 1s, kNothing);
   timers_.RunFor(31s);
   EXPECT_EQ(timers_.GetStats().pending, kPeak / 100);
-  EXPECT_LE(beside_the_pool() - empty, kPeak / 100 * 64 + 256 * 1024);
+  EXPECT_LE(beside_the_pool() - empty, kPeak / 100 * 64 + (size_t{256} << 10));
 }
 
 TEST(BusyTrimTest, MemoryGoesBackBesideCallbacksThatLeaveNoPause) {
