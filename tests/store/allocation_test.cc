@@ -242,9 +242,9 @@ TEST(AllocationTest, OrderReturnsASecondAfterAShortage) {
 
 TEST(AllocationTest, AJobThatGetsNoMemoryStillRunsAndIsCounted) {
   std::vector<Callback> jobs;
+  Probe probe;
   const auto timers =
       NewManual(WithExecutor([&](Callback job) { jobs.push_back(std::move(job)); }));
-  Probe probe;
   timers->ScheduleAfter(1s, probe.MakeCallback());
   timers->ScheduleEvery(1s, probe.MakeCallback());
   const TimerId cancelled = timers->ScheduleAfter(1s, probe.MakeCallback());
