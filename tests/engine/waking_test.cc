@@ -34,8 +34,12 @@ TEST(WakeIntervalTest, ALoneTimerWaitsForNoIntervalAndTakesTwoWakeups) {
 }
 
 TEST(WakeIntervalTest, APassThatRunsNothingStartsNoInterval) {
-  const auto timers = NewThread({}, WithInterval(1h));
+  ThreadOptions options = WithInterval(1h);
+  Gate gate;
+  options.on_start = [&] { gate.Pass(); };
+  const auto timers = NewThread({}, options);
   timers->Cancel(timers->ScheduleAfter(1ms, kNothing));
+  gate.open.CountDown();
   Linger();
   RunOn(*timers, Nothing);
 }
