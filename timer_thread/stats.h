@@ -25,7 +25,7 @@ struct RunningCallback {
   // The type that was passed, cut to 255 bytes; for a lambda it says where that was written. For a
   // Calendar or an IdleTracker, that of the user's callback. What was first wrapped in a Callback
   // or a std::function goes by the wrapper. A plain function goes by its symbol, and is empty if
-  // the program has been stripped.
+  // the program has been stripped, or Abseil cannot read symbols on this system.
   std::string name = {};
 
   // The system's number for the thread that runs it, as gdb and top show it.

@@ -207,16 +207,19 @@ static void NamesAStuckCallback(void) {
   CHECK(tt_schedule_after(probe.scheduler, 0, Block, &probe, NULL) == TT_OK);
   sem_wait(&probe.entered);
   const tt_diagnosis diagnosis = tt_diagnose(probe.scheduler);
-  CHECK(strcmp(diagnosis.running_name, "Block") == 0);
+  CHECK(strcmp(diagnosis.running_name, "Block") == 0 && diagnosis.running_thread_id != 0);
   sem_post(&probe.may_return);
   tt_destroy(probe.scheduler);
 }
 #endif
 
-int main(void) {
+int main(int argc, char** argv) {
 #ifdef __linux__
+  if (argc == 2 && strcmp(argv[1], "names") == 0) {  // Apart, as it cannot run under qemu.
+    NamesAStuckCallback();
+    return 0;
+  }
   RunsInAnEventLoop();
-  NamesAStuckCallback();
 #endif
   FiresOnItsThreadAndNeverEarly();
   CancelsAndReschedules();
