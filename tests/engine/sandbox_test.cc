@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <cstddef>
@@ -101,6 +102,22 @@ TEST(SandboxDeathTest, AFunctionIsLookedUpOnce) {
     EXPECT_THAT(runs.NameOf(TakeASecond), testing::HasSubstr("TakeASecond"));
     ForbidFiles();
     KillOn({SYS_read, SYS_pread64});
+    EXPECT_THAT(runs.NameOf(TakeASecond), testing::HasSubstr("TakeASecond"));
+  });
+}
+
+TEST(SandboxDeathTest, WithNoMappingToBeHadAFunctionGoesUnnamedUntilThereIsOne) {
+  if (kSanitized) GTEST_SKIP() << "the sanitizer needs mappings of its own";
+  InNewProcess([] {
+    SlowRuns runs;
+    runs.NameOf([] { TakeASecond(); });  // The scheduler takes its own memory.
+    rlimit usual = {};
+    ASSERT_EQ(getrlimit(RLIMIT_AS, &usual), 0);
+    const rlimit none = {0, usual.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_AS, &none), 0);
+    const std::string name = runs.NameOf(TakeASecond);
+    ASSERT_EQ(setrlimit(RLIMIT_AS, &usual), 0);
+    EXPECT_EQ(name, "");
     EXPECT_THAT(runs.NameOf(TakeASecond), testing::HasSubstr("TakeASecond"));
   });
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/base/thread_annotations.h"
+#include "timer_thread/internal/addons/core_access.h"
 #include "timer_thread/internal/base/fork.h"
 #include "timer_thread/internal/base/mutex.h"
 #include "timer_thread/scheduler.h"
@@ -21,6 +22,13 @@ namespace {
 
 constexpr double kBytesWalkedPerSecond = 8 << 20;
 constexpr std::chrono::milliseconds kShortestReadingLife{100};
+constexpr std::chrono::milliseconds kWorthNaming{10};
+
+// To name a function opens files and maps memory, which a healthy server is spared.
+Stats ReadStats(const Scheduler& timers) {
+  Stats stats = CoreAccess::Of(timers).GetStats(Recorder::Naming::kUnnamed);
+  return stats.running && stats.running->elapsed >= kWorthNaming ? timers.GetStats() : stats;
+}
 
 int64_t WholeMicroseconds(std::chrono::nanoseconds time) {
   return std::chrono::duration_cast<std::chrono::microseconds>(time).count();
@@ -88,7 +96,7 @@ Gauges::Values ValuesBetween(const StatsReading& first, const StatsReading& last
 class Gauges::History {
  public:
   History(const Scheduler& timers, std::chrono::seconds window)
-      : timers_(timers), window_(window), readings_{{timers.Now(), timers.GetStats()}} {}
+      : timers_(timers), window_(window), readings_{{timers.Now(), ReadStats(timers)}} {}
 
   Values Read() {
     if (fork_.forked()) return {};  // The mutex may have been held at the fork.
@@ -105,7 +113,7 @@ class Gauges::History {
     if (readings_.size() > 1 && readings_.back().time - readings_.end()[-2].time < window_ / 10) {
       readings_.pop_back();
     }
-    readings_.push_back({now, timers_.GetStats()});
+    readings_.push_back({now, ReadStats(timers_)});
     while (readings_.size() > 2 && now - readings_[1].time >= window_) readings_.pop_front();
     values_ = ValuesBetween(readings_.front(), readings_.back());
     const std::chrono::duration<double> life(static_cast<double>(values_.memory_bytes) /

@@ -18,7 +18,7 @@ class Symbols {
   // Empty if there is no such symbol, as in a stripped file. Any address is safe. The first call
   // for it searches the module's file, which takes milliseconds; Abseil's own cache would forget a
   // failure, and is passed over when two threads ask at once.
-  const std::string& NameOf(const void* function);
+  const char* NameOf(const void* function);
 
  private:
   struct Known {

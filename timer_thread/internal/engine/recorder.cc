@@ -54,7 +54,7 @@ RunningCallback Recorder::Describe(const Lane::Run& run, Nanos elapsed, Naming n
   described.thread_id = run.thread_id;
   if (naming == Naming::kUnnamed) return described;
   TryAllocating([&] {
-    described.name = run.function != nullptr ? symbols_.NameOf(run.function).c_str()
+    described.name = run.function != nullptr ? symbols_.NameOf(run.function)
                                              : reinterpret_cast<const char*>(run.type.data());
   });
   return described;
