@@ -123,9 +123,9 @@ class TimerVariables {
 
   template <int64_t Values::*kField>
   static int64_t Get(void* gauges) {
-    return static_cast<Gauges*>(gauges)->Read().*kField;
+    return static_cast<Gauges*>(gauges)->ReadNumbers().*kField;
   }
-  static double GetUsage(void* gauges) { return static_cast<Gauges*>(gauges)->Read().usage; }
+  static double GetUsage(void* gauges) { return static_cast<Gauges*>(gauges)->ReadNumbers().usage; }
   static void PrintRunning(std::ostream& out, void* gauges) {
     out << static_cast<Gauges*>(gauges)->Read().running;
   }

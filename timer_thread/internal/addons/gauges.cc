@@ -22,12 +22,9 @@ namespace {
 
 constexpr double kBytesWalkedPerSecond = 8 << 20;
 constexpr std::chrono::milliseconds kShortestReadingLife{100};
-constexpr std::chrono::milliseconds kWorthNaming{10};
 
-// To name a function opens files and maps memory, which a healthy server is spared.
-Stats ReadStats(const Scheduler& timers) {
-  Stats stats = CoreAccess::Of(timers).GetStats(Recorder::Naming::kUnnamed);
-  return stats.running && stats.running->elapsed >= kWorthNaming ? timers.GetStats() : stats;
+Stats UnnamedStats(const Scheduler& timers) {
+  return CoreAccess::Of(timers).GetStats(Recorder::Naming::kUnnamed);
 }
 
 int64_t WholeMicroseconds(std::chrono::nanoseconds time) {
@@ -84,10 +81,7 @@ Gauges::Values ValuesBetween(const StatsReading& first, const StatsReading& last
   values.pending = static_cast<int64_t>(now.pending);
   values.memory_bytes = static_cast<int64_t>(now.memory_bytes);
   values.overdue_us = WholeMicroseconds(now.overdue);
-  if (now.running) {
-    values.running_us = WholeMicroseconds(now.running->elapsed);
-    values.running = AsInertText(now.running->name);
-  }
+  if (now.running) values.running_us = WholeMicroseconds(now.running->elapsed);
   return values;
 }
 
@@ -96,13 +90,17 @@ Gauges::Values ValuesBetween(const StatsReading& first, const StatsReading& last
 class Gauges::History {
  public:
   History(const Scheduler& timers, std::chrono::seconds window)
-      : timers_(timers), window_(window), readings_{{timers.Now(), ReadStats(timers)}} {}
+      : timers_(timers), window_(window), readings_{{timers.Now(), UnnamedStats(timers)}} {}
 
-  Values Read() {
+  Values Read(bool named) {
     if (fork_.forked()) return {};  // The mutex may have been held at the fork.
     const MutexLock lock(mutex_);
     const TimePoint now = timers_.Now();
     if (now >= stale_at_) Refresh(now);
+    if (named && readings_.back().stats.running && values_.running.empty()) {
+      const Stats stats = timers_.GetStats();
+      values_.running = AsInertText(stats.running ? stats.running->name : "");
+    }
     values_.age_ms = WholeMicroseconds(now - readings_.back().time) / 1000;
     return values_;
   }
@@ -113,7 +111,7 @@ class Gauges::History {
     if (readings_.size() > 1 && readings_.back().time - readings_.end()[-2].time < window_ / 10) {
       readings_.pop_back();
     }
-    readings_.push_back({now, ReadStats(timers_)});
+    readings_.push_back({now, UnnamedStats(timers_)});
     while (readings_.size() > 2 && now - readings_[1].time >= window_) readings_.pop_front();
     values_ = ValuesBetween(readings_.front(), readings_.back());
     const std::chrono::duration<double> life(static_cast<double>(values_.memory_bytes) /
@@ -137,6 +135,8 @@ Gauges::Gauges(const Scheduler& timers, std::chrono::seconds window)
 
 Gauges::~Gauges() = default;
 
-Gauges::Values Gauges::Read() { return history_->Read(); }
+Gauges::Values Gauges::Read() { return history_->Read(/*named=*/true); }
+
+Gauges::Values Gauges::ReadNumbers() { return history_->Read(/*named=*/false); }
 
 }  // namespace timer_thread::internal

@@ -45,6 +45,10 @@ class Gauges {
   // memory, and for at least 100 ms. Thread-safe. All zero in a forked child.
   Values Read();
 
+  // `running` may be left empty. To name a function opens files and maps memory, which a sampler
+  // must not do unasked.
+  Values ReadNumbers();
+
  private:
   class History;
 
