@@ -39,7 +39,8 @@ add_contender(intrusive_wheel contenders/intrusive_wheel.cc)
 # The library's own source, compiled again with model/shadow first on the include path.
 get_target_property(modelled timer_thread SOURCES)
 list(FILTER modelled INCLUDE REGEX "^(internal/|histogram|scheduler|timer_id|timer_thread)")
-list(FILTER modelled EXCLUDE REGEX "addons/|timerfd_bell|base/(futex_.*|platform)\\.cc")
+list(FILTER modelled EXCLUDE REGEX
+  "calendar/|group/|idle/|shared_timer/|sleep/|timerfd_bell|base/(futex_.*|platform)\\.cc")
 list(TRANSFORM modelled PREPEND ${PROJECT_SOURCE_DIR}/timer_thread/)
 add_library(timer_thread_on_many_cores OBJECT ${modelled})
 set_target_properties(timer_thread_on_many_cores PROPERTIES

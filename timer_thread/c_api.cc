@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "absl/base/casts.h"
-#include "timer_thread/internal/addons/c_diagnosis.h"
-#include "timer_thread/internal/addons/core_access.h"
+#include "timer_thread/integrations/brpc/c_diagnosis.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/c_call.h"
+#include "timer_thread/internal/engine/core_access.h"
 #include "timer_thread/pollable_scheduler.h"
 #include "timer_thread/timer_thread.h"
 

@@ -6,8 +6,8 @@
 #include <ostream>
 #include <utility>
 
-#include "timer_thread/internal/addons/shared_timer.h"
 #include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/shared_timer/shared_timer.h"
 
 namespace timer_thread {
 namespace {

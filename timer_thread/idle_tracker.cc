@@ -8,9 +8,9 @@
 
 #include "absl/memory/memory.h"
 #include "absl/strings/str_cat.h"
-#include "timer_thread/internal/addons/idle_wheel.h"
-#include "timer_thread/internal/addons/shared_timer.h"
 #include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/idle/idle_wheel.h"
+#include "timer_thread/internal/shared_timer/shared_timer.h"
 
 namespace timer_thread {
 namespace internal {

@@ -5,9 +5,9 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
-#include "timer_thread/internal/addons/cron_parser.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/enum_output.h"
+#include "timer_thread/internal/calendar/cron_parser.h"
 
 namespace timer_thread {
 namespace {

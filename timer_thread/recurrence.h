@@ -17,7 +17,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/civil_time.h"
 #include "absl/time/time.h"
-#include "timer_thread/internal/addons/calendar_rule.h"
+#include "timer_thread/internal/calendar/calendar_rule.h"
 
 namespace timer_thread {
 

@@ -1,6 +1,7 @@
 #include "timer_thread/scheduler.h"
 
 #include "timer_thread/internal/engine/admission.h"
+#include "timer_thread/internal/engine/core_access.h"
 #include "timer_thread/internal/engine/ending.h"
 
 namespace timer_thread {
@@ -8,6 +9,8 @@ namespace timer_thread {
 using internal::CallableRef;
 using internal::Nanos;
 using internal::Refusal;
+
+internal::Core& internal::CoreAccess::Of(const Scheduler& scheduler) { return scheduler.core(); }
 
 Scheduler::Scheduler(internal::Core& core) : core_(*core.Ref().release()) {}
 

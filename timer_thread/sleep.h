@@ -33,10 +33,10 @@
 #include <utility>
 
 #include "absl/base/attributes.h"
-#include "timer_thread/internal/addons/canceller.h"
-#include "timer_thread/internal/addons/stop_tokens.h"
-#include "timer_thread/internal/addons/wake_time.h"
 #include "timer_thread/internal/base/enum_output.h"
+#include "timer_thread/internal/sleep/canceller.h"
+#include "timer_thread/internal/sleep/stop_tokens.h"
+#include "timer_thread/internal/sleep/wake_time.h"
 #include "timer_thread/scheduler.h"
 
 namespace timer_thread {

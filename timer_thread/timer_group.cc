@@ -2,8 +2,8 @@
 
 #include <new>
 
-#include "timer_thread/internal/addons/roster.h"
 #include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/group/roster.h"
 
 namespace timer_thread {
 

@@ -24,7 +24,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "timer_thread/internal/addons/grouped.h"
+#include "timer_thread/internal/group/grouped.h"
 #include "timer_thread/scheduler.h"  // IWYU pragma: export
 
 namespace timer_thread {

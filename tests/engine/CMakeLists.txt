@@ -1,4 +1,4 @@
-timer_thread_add_room_test(engine frozen_test.cc libevent_test.cc)
+timer_thread_add_folder_test(engine frozen_test.cc libevent_test.cc)
 
 # A program of its own, because hold.cc replaces operator new.
 timer_thread_add_test(frozen_test frozen_test.cc ${PROJECT_SOURCE_DIR}/tools/stress/hold.cc)
@@ -12,13 +12,6 @@ if(LIBEVENT_INCLUDE_DIR AND LIBEVENT_CORE_LIBRARY)
   target_link_libraries(engine_test PRIVATE ${LIBEVENT_CORE_LIBRARY})
 else()
   message(STATUS "libevent not found: its test is left out")
-endif()
-
-find_program(PROMTOOL promtool)
-if(PROMTOOL)
-  target_compile_definitions(engine_test PRIVATE PROMTOOL="${PROMTOOL}")
-else()
-  message(STATUS "promtool not found: its test is left out")
 endif()
 
 add_library(guest_plugin MODULE guest_plugin.cc)

@@ -1,15 +1,8 @@
-"""The bugs that `run` plants. Each replaces text that occurs exactly once."""
+"""The bugs that `run` plants."""
 
-from typing import NamedTuple
-
-
-class Plant(NamedTuple):
-    name: str
-    file: str  # Under timer_thread/.
-    old: str
-    new: str
-    check: str = "explorer"  # The one that must catch it.
-
+import group_plants
+import idle_plants
+from plant import Plant
 
 ENGINE = "internal/engine/"
 STORE = "internal/store/"
@@ -91,7 +84,7 @@ PLANTS = [
     # Giving memory back.
     Plant("revived_block_forgets_its_ids", STORE + "pool.cc",
           ".store(highest[i]);", ".store(first_generation_);"),
-    Plant("census_misses_a_release", STORE + "census.cc",
+    Plant("census_misses_a_release", "internal/stats/census.cc",
           "if (!pool.ledger(slab).IsCurrent(reading)) continue;", ""),
     Plant("block_has_two_holders", STORE + "bucket.cc", "  free_tasks_ = 0;\n", ""),
 
@@ -135,20 +128,8 @@ PLANTS = [
     Plant("dropped_queue_loses_its_timers", ENGINE + "shortage.cc",
           "block.task(i).Unqueue();", ""),
 
-    # IdleTracker.
-    Plant("expiry_overwrites_a_touch", "internal/addons/idle_wheel.cc",
-          "slot.state.compare_exchange_strong(state, expired)", "slot.state.exchange(expired)"),
-    Plant("epoch_is_dated_before_it_ends", "idle_tracker.cc",
-          "const bool epoch_ended = wheel_.EndEpoch();\n    const Nanos now = Now();",
-          "const Nanos now = Now();\nconst bool epoch_ended = wheel_.EndEpoch();"),
-
-    # TimerGroup.
-    Plant("close_does_not_wait_for_an_id", "internal/addons/roster.cc",
-          "return member.id.load() != Member::kArming || has_ended();", "return true;"),
-    Plant("two_closers_wait_for_each_other", "internal/addons/roster.cc",
-          "member.rank.store(self.rank);", ""),
-    Plant("reused_member_looks_ended", "internal/addons/roster.cc",
-          "member.dying.store(false, std::memory_order_relaxed);", ""),
+    *idle_plants.PLANTS,
+    *group_plants.PLANTS,
 
     # Out of the explorer's sight: below the seam, or in large queues.
     Plant("futex_wakes_nobody", "internal/base/futex_linux.cc",

@@ -1,1 +1,1 @@
-timer_thread_add_room_test(queue)
+timer_thread_add_folder_test(queue)

@@ -1,4 +1,4 @@
-timer_thread_add_room_test(store allocation_test.cc)
+timer_thread_add_folder_test(store allocation_test.cc)
 
 # Without exceptions a failed allocation ends the process, and Clang's ThreadSanitizer links in an
 # operator new that cannot be replaced.

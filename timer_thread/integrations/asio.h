@@ -34,12 +34,12 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "timer_thread/internal/addons/asio_context.h"
-#include "timer_thread/internal/addons/asio_flavor.h"
-#include "timer_thread/internal/addons/asio_loops.h"
-#include "timer_thread/internal/addons/asio_sleep.h"
-#include "timer_thread/internal/addons/asio_timeout.h"
-#include "timer_thread/internal/addons/wake_time.h"
+#include "timer_thread/integrations/asio/context.h"
+#include "timer_thread/integrations/asio/flavor.h"
+#include "timer_thread/integrations/asio/loops.h"
+#include "timer_thread/integrations/asio/sleep.h"
+#include "timer_thread/integrations/asio/timeout.h"
+#include "timer_thread/internal/sleep/wake_time.h"
 #include "timer_thread/pollable_scheduler.h"
 #include "timer_thread/scheduler.h"  // IWYU pragma: export
 

@@ -29,8 +29,8 @@
 #include <ostream>
 #include <string>
 
-#include "timer_thread/internal/addons/bthread_timers.h"
-#include "timer_thread/internal/addons/gauges.h"
+#include "timer_thread/integrations/brpc/bthread_timers.h"
+#include "timer_thread/integrations/brpc/gauges.h"
 
 // Under -fvisibility=hidden, libbrpc.so would not see these definitions.
 #define TIMER_THREAD_VISIBLE __attribute__((visibility("default")))

@@ -36,8 +36,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/string_view.h"
-#include "timer_thread/internal/addons/fork_gate.h"
-#include "timer_thread/internal/addons/job_line.h"
+#include "timer_thread/integrations/grpc/fork_gate.h"
+#include "timer_thread/integrations/grpc/job_line.h"
 #include "timer_thread/internal/base/fork.h"
 #include "timer_thread/timer_thread.h"  // IWYU pragma: export
 

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <memory>
 
-#include "timer_thread/internal/addons/c_diagnosis.h"
+#include "timer_thread/integrations/brpc/c_diagnosis.h"
 #include "timer_thread/scheduler.h"
 
 namespace bthread {

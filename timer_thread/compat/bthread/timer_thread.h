@@ -12,7 +12,7 @@
 #include <string>
 
 #include "timer_thread/c_api.h"
-#include "timer_thread/internal/addons/bthread_timers.h"
+#include "timer_thread/integrations/brpc/bthread_timers.h"
 
 namespace bthread {
 

@@ -1,0 +1,2 @@
+timer_thread_add_test(brpc_compat_test brpc_compat_test.cc)
+target_link_libraries(brpc_compat_test PRIVATE timer_thread::brpc_compat)

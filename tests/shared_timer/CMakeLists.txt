@@ -1,0 +1,1 @@
+timer_thread_add_folder_test(shared_timer)

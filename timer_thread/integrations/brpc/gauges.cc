@@ -1,0 +1,142 @@
+#include "timer_thread/integrations/brpc/gauges.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <utility>
+
+#include "absl/base/thread_annotations.h"
+#include "timer_thread/internal/base/fork.h"
+#include "timer_thread/internal/base/mutex.h"
+#include "timer_thread/internal/engine/core_access.h"
+#include "timer_thread/scheduler.h"
+
+namespace timer_thread::internal {
+
+struct StatsReading {
+  TimePoint time;
+  Stats stats;
+};
+
+namespace {
+
+constexpr double kBytesWalkedPerSecond = 8 << 20;
+constexpr std::chrono::milliseconds kShortestReadingLife{100};
+
+Stats UnnamedStats(const Scheduler& timers) {
+  return CoreAccess::Of(timers).GetStats(Recorder::Naming::kUnnamed);
+}
+
+int64_t WholeMicroseconds(std::chrono::nanoseconds time) {
+  return std::chrono::duration_cast<std::chrono::microseconds>(time).count();
+}
+
+// A value that `percent` of the samples that were added after `before` do not exceed.
+std::chrono::nanoseconds PercentileSince(const Histogram& before, const Histogram& now,
+                                         uint64_t percent) {
+  const uint64_t rank = ((now.count() - before.count()) * percent + 99) / 100;
+  std::chrono::nanoseconds low{0};
+  std::chrono::nanoseconds high = now.max();
+  while (low < high) {
+    const std::chrono::nanoseconds middle = low + (high - low) / 2;
+    if (now.CountUpTo(middle) - before.CountUpTo(middle) >= rank) {
+      high = middle;
+    } else {
+      low = middle + std::chrono::nanoseconds(1);
+    }
+  }
+  return low + std::min(low / 8, now.max() - low);  // From the start of the bin to its end.
+}
+
+// A callback that is stuck counts, although it has not returned.
+std::chrono::nanoseconds TimeInCallbacks(const Stats& stats) {
+  return stats.running ? stats.busy_time + stats.running->elapsed : stats.busy_time;
+}
+
+// brpc puts a variable's text into HTML, and between quotes, as it is.
+std::string AsInertText(std::string name) {
+  if (name.empty()) return "unnamed";
+  for (char& c : name) {
+    if (c == '<' || c == '>') c = c == '<' ? '[' : ']';
+    if (c < ' ' || c > '~' || c == '"' || c == '&' || c == '\\') c = '?';
+  }
+  return name;
+}
+
+Gauges::Values ValuesBetween(const StatsReading& first, const StatsReading& last) {
+  const Stats& before = first.stats;
+  const Stats& now = last.stats;
+  Gauges::Values values;
+  if (const std::chrono::duration<double> span = last.time - first.time; span.count() > 0) {
+    const auto rate = [&](uint64_t count) {
+      return std::llround(static_cast<double>(count) / span.count());
+    };
+    values.scheduled_per_second = rate(now.scheduled - before.scheduled);
+    values.fired_per_second = rate(now.fired - before.fired);
+    values.usage = std::clamp((TimeInCallbacks(now) - TimeInCallbacks(before)) / span, 0.0, 1.0);
+  }
+  values.lateness_p50_us = WholeMicroseconds(PercentileSince(before.lateness, now.lateness, 50));
+  values.lateness_p99_us = WholeMicroseconds(PercentileSince(before.lateness, now.lateness, 99));
+  values.lateness_max_us = WholeMicroseconds(PercentileSince(before.lateness, now.lateness, 100));
+  values.pending = static_cast<int64_t>(now.pending);
+  values.memory_bytes = static_cast<int64_t>(now.memory_bytes);
+  values.overdue_us = WholeMicroseconds(now.overdue);
+  if (now.running) values.running_us = WholeMicroseconds(now.running->elapsed);
+  return values;
+}
+
+}  // namespace
+
+class Gauges::History {
+ public:
+  History(const Scheduler& timers, std::chrono::seconds window)
+      : timers_(timers), window_(window), readings_{{timers.Now(), UnnamedStats(timers)}} {}
+
+  Values Read(bool named) {
+    if (fork_.forked()) return {};  // The mutex may have been held at the fork.
+    const MutexLock lock(mutex_);
+    const TimePoint now = timers_.Now();
+    if (now >= stale_at_) Refresh(now);
+    if (named && readings_.back().stats.running && values_.running.empty()) {
+      const Stats stats = timers_.GetStats();
+      values_.running = AsInertText(stats.running ? stats.running->name : "");
+    }
+    values_.age_ms = WholeMicroseconds(now - readings_.back().time) / 1000;
+    return values_;
+  }
+
+ private:
+  void Refresh(TimePoint now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    // However often it is read, it keeps about ten readings.
+    if (readings_.size() > 1 && readings_.back().time - readings_.end()[-2].time < window_ / 10) {
+      readings_.pop_back();
+    }
+    readings_.push_back({now, UnnamedStats(timers_)});
+    while (readings_.size() > 2 && now - readings_[1].time >= window_) readings_.pop_front();
+    values_ = ValuesBetween(readings_.front(), readings_.back());
+    const std::chrono::duration<double> life(static_cast<double>(values_.memory_bytes) /
+                                             kBytesWalkedPerSecond);
+    stale_at_ =
+        now + std::max(std::chrono::ceil<std::chrono::milliseconds>(life), kShortestReadingLife);
+  }
+
+  const Scheduler& timers_;
+  const std::chrono::nanoseconds window_;
+  const ForkDetector fork_;
+
+  Mutex mutex_;
+  std::deque<StatsReading> readings_ ABSL_GUARDED_BY(mutex_);  // Oldest first; never empty.
+  Values values_ ABSL_GUARDED_BY(mutex_);
+  TimePoint stale_at_ ABSL_GUARDED_BY(mutex_) = TimePoint::min();
+};
+
+Gauges::Gauges(const Scheduler& timers, std::chrono::seconds window)
+    : history_(std::make_unique<History>(timers, window)) {}
+
+Gauges::~Gauges() = default;
+
+Gauges::Values Gauges::Read() { return history_->Read(/*named=*/true); }
+
+Gauges::Values Gauges::ReadNumbers() { return history_->Read(/*named=*/false); }
+
+}  // namespace timer_thread::internal
