@@ -5,9 +5,10 @@ import argparse
 import re
 from pathlib import Path
 
+from frameworks import framework_tables
 from plots import draw_all
 from results import Results
-from tables import all_tables, brpc_headline
+from tables import all_tables
 
 
 def fill(page: Path, tables: dict[str, str]) -> None:
@@ -25,7 +26,7 @@ def fill(page: Path, tables: dict[str, str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the directory of bench.json. Any bench_*.json is "
-                        "pooled with it, and any bench_NAME.md is pasted in as the table NAME")
+                        "pooled with it, and each bench_NAME.jsonl gives the tables of a framework")
     parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs",
                         help="the directory of performance.md, beside README.md")
     arguments = parser.parse_args()
@@ -35,11 +36,8 @@ def main() -> None:
         tables = all_tables(results)
     except (OSError, ValueError, LookupError) as error:
         parser.error(f"this needs a whole run of tools/run bench: {error}")
-    for printed in build.glob("bench_*.md"):
-        unpadded = re.sub(r" *\| *", "|", printed.read_text().strip())  # As our own tables are.
-        tables[printed.stem.removeprefix("bench_")] = unpadded + "\n"
-    if "brpc" in tables:
-        tables["brpc_headline"] = brpc_headline(tables["brpc"])
+    for samples in sorted(build.glob("bench_*.jsonl")):
+        tables |= framework_tables(samples)
 
     fill(arguments.docs / "performance.md", tables)
     fill(arguments.docs.parent / "README.md", tables)

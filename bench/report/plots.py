@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import rows
+from figures import number
 from results import Results
-from tables import number
 
 COLOURS = {"ours": "#0b6bcb", "brpc": "#d9822b", "floor": "#dddddd"}
 NOTES = {"intrusive_wheel": " (one thread)", "folly_wheel": " (one thread)", "floor": " (no timer)"}

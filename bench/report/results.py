@@ -1,9 +1,10 @@
 """Google Benchmark's JSON, as samples by case, contender and counter."""
 
 import json
-import statistics
 from collections import defaultdict
 from pathlib import Path
+
+import figures
 
 COUNTERS = ("_ns", "_us", "_mb", "_per_M", "_per_timer", "_percent")
 
@@ -28,8 +29,7 @@ class Results:
         return self._samples.get((case, contender, counter), [])
 
     def median(self, case: str, contender: str, counter: str) -> float | None:
-        samples = self.samples(case, contender, counter)
-        return statistics.median(samples) if samples else None
+        return figures.median(self.samples(case, contender, counter))
 
     def require(self, case: str, contender: str, counter: str) -> float:
         median = self.median(case, contender, counter)

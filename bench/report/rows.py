@@ -35,15 +35,6 @@ HEADLINE = [
     Row("Resident MB, 30 s after an outage of 2M timers", "memory/outage", "last_mb"),
 ]
 
-# From the table that bench/brpc/compare.py prints: a title, and the starts of two cells.
-BRPC_HEADLINE = [
-    ("Process CPU for each call in steady traffic, µs", "Steady", "Process CPU"),
-    ("Median lateness in an outage at 20k calls a second, µs", "An outage", "Median"),
-    ("The same with every core busy", "The same", "Median"),
-    ("p99 lateness when 300k calls time out together, µs", "300k", "p99"),
-    ("Peak resident memory in that burst, MB", "300k", "Peak"),
-]
-
 # The panels of the README's plot.
 PANELS = [HEADLINE[0], *HEADLINE[2:5]]
 

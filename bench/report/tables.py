@@ -1,29 +1,8 @@
 """The Markdown tables of docs/performance.md and the README."""
 
-import math
-from collections.abc import Iterable
-
 import rows
+from figures import markdown, number, ratio
 from results import Results
-
-
-def number(value: float | None) -> str:
-    """Two significant digits, and at most two decimals."""
-    if value is None:
-        return ""
-    rounded = float(f"{value:.1e}")
-    if abs(rounded) < 0.005:
-        return "0"
-    return f"{rounded:,.{min(max(1 - math.floor(math.log10(abs(rounded))), 0), 2)}f}"
-
-
-def ratio(theirs: float | None, ours: float | None) -> str:
-    return number(theirs / ours) if theirs and ours else ""
-
-
-def table(header: list[str], body: Iterable[list[str]]) -> str:
-    lines = [header, ["---"] + ["--:"] * (len(header) - 1), *body]
-    return "".join(f"|{'|'.join(cells)}|\n" for cells in lines)
 
 
 def against_rivals(results: Results, unit: str, figures: list[rows.Row]) -> str:
@@ -47,7 +26,7 @@ def against_rivals(results: Results, unit: str, figures: list[rows.Row]) -> str:
         return [row.title, number(ours), rival("brpc"), ratio(brpc, ours), *map(rival, others)]
 
     header = [unit, "timer_thread", "brpc", "Ratio", *(rows.CONTENDERS[name] for name in others)]
-    return table(header, map(cells, figures))
+    return markdown(header, map(cells, figures))
 
 
 def headline(results: Results) -> str:
@@ -57,20 +36,8 @@ def headline(results: Results) -> str:
         best_heap = min((heap for heap in heaps if heap is not None), default=None)
         return [row.title, number(ours), number(brpc), number(best_heap)]
 
-    return table([" ", "timer_thread", "brpc", "The better locked heap"], map(cells, rows.HEADLINE))
-
-
-def brpc_headline(printed: str) -> str:
-    lines = [line.strip().split("|")[1:-1] for line in printed.splitlines()]
-    for above, line in zip(lines, lines[1:]):
-        line[0] = line[0] or above[0]
-
-    def cells(title: str, workload: str, measure: str) -> list[str]:
-        stock, ours = next(line[2:4] for line in lines
-                           if line[0].startswith(workload) and line[1].startswith(measure))
-        return [title, ours, stock]
-
-    return table([" ", "On timer_thread", "Stock"], (cells(*row) for row in rows.BRPC_HEADLINE))
+    header = [" ", "timer_thread", "brpc", "The better locked heap"]
+    return markdown(header, map(cells, rows.HEADLINE))
 
 
 def setting(results: Results) -> str:
@@ -91,12 +58,13 @@ def queues(results: Results) -> str:
         return [rows.QUEUES[queue], *(f"{number(nanos)} ({number(size)})" if nanos else ""
                                       for nanos, size in zip(*medians))]
 
-    return table(["ns (bytes)", *(f"{size:,} timers" for size in sizes)], map(cells, rows.QUEUES))
+    header = ["ns (bytes)", *(f"{size:,} timers" for size in sizes)]
+    return markdown(header, map(cells, rows.QUEUES))
 
 
 def model(results: Results) -> str:
     cores = results.numbers_after("model/own/four/cores:")
-    return table(["Cores", *map(str, cores)], (
+    return markdown(["Cores", *map(str, cores)], (
         [title, *(number(results.require(f"model/{kind}/cores:{n}", "model", "transfers_per_M")
                          / 1e6) for n in cores)]
         for kind, title in rows.MODEL.items()))
@@ -108,8 +76,8 @@ def under_grpc(results: Results) -> str:
                      for engine in ("ours", "own"))
         return [row.title, number(ours), number(own), ratio(own, ours)]
 
-    body = list(map(cells, rows.GRPC))
-    return table([" ", "`GrpcEventEngine`", f"gRPC {results.setting['grpc_calls']}", "Ratio"], body)
+    header = [" ", "`GrpcEventEngine`", f"gRPC {results.setting['grpc_calls']}", "Ratio"]
+    return markdown(header, map(cells, rows.GRPC))
 
 
 def all_tables(results: Results) -> dict[str, str]:
