@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "absl/base/casts.h"
-#include "timer_thread/integrations/brpc/c_diagnosis.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/c_call.h"
 #include "timer_thread/internal/engine/core_access.h"
@@ -115,17 +114,9 @@ tt_error Submit(tt_scheduler* scheduler, tt_callback callback, void* argument, t
   return TT_ERROR_NULL_ARGUMENT;
 }
 
-tt_diagnosis DiagnosisOf(const tt_scheduler* scheduler, Naming naming) {
-  return timer_thread::internal::Diagnose(scheduler != nullptr ? &Timers(scheduler) : nullptr,
-                                          naming);
-}
-
-}  // namespace
-
-tt_diagnosis timer_thread::internal::Diagnose(const Scheduler* timers, Naming naming) {
-  if (timers == nullptr) return {};
-  Stats from = CoreAccess::Of(*timers).GetStats(naming);
-  const auto running = std::move(from.running).value_or(RunningCallback());
+tt_diagnosis DiagnosisOf(const Scheduler& timers, Naming naming) {
+  timer_thread::Stats from = timer_thread::internal::CoreAccess::Of(timers).GetStats(naming);
+  const auto running = std::move(from.running).value_or(timer_thread::RunningCallback());
   tt_diagnosis diagnosis = {};
   diagnosis.stats = {from.scheduled,
                      from.fired,
@@ -147,6 +138,12 @@ tt_diagnosis timer_thread::internal::Diagnose(const Scheduler* timers, Naming na
   running.name.copy(diagnosis.running_name, sizeof(diagnosis.running_name) - 1);
   diagnosis.running_thread_id = running.thread_id;
   return diagnosis;
+}
+
+}  // namespace
+
+tt_diagnosis timer_thread::internal::Diagnose(const Scheduler& timers) {
+  return DiagnosisOf(timers, Naming::kNamed);
 }
 
 const char* tt_error_message(tt_error error) {
@@ -267,9 +264,9 @@ tt_timer_id tt_current_timer(const tt_scheduler* scheduler) {
 pthread_t tt_native_handle(const tt_scheduler* scheduler) { return scheduler->thread; }
 
 tt_stats tt_get_stats(const tt_scheduler* scheduler) {
-  return DiagnosisOf(scheduler, Naming::kUnnamed).stats;
+  return scheduler != nullptr ? DiagnosisOf(Timers(scheduler), Naming::kUnnamed).stats : tt_stats{};
 }
 
 tt_diagnosis tt_diagnose(const tt_scheduler* scheduler) {
-  return DiagnosisOf(scheduler, Naming::kNamed);
+  return scheduler != nullptr ? DiagnosisOf(Timers(scheduler), Naming::kNamed) : tt_diagnosis{};
 }

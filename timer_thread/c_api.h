@@ -171,6 +171,14 @@ tt_diagnosis tt_diagnose(const tt_scheduler* scheduler);
 
 #ifdef __cplusplus
 }
+
+namespace timer_thread {
+class Scheduler;
+namespace internal {
+/* Not public. tt_diagnose for a scheduler that tt_create did not make. */
+tt_diagnosis Diagnose(const Scheduler& timers);
+} /* namespace internal */
+} /* namespace timer_thread */
 #endif
 
 #endif /* TIMER_THREAD_C_API_H_ */

@@ -189,21 +189,14 @@ TEST(BrpcCompat, TheWakeIntervalHoldsBackATimerButNotTheStop) {
   timers.stop_and_join();
 }
 
-TEST(BrpcCompat, TheStopWaitsForTheStartHookAndForACallback) {
+TEST(BrpcCompat, TheStopWaitsForACallback) {
   const auto slow = [](void* done) {
     *static_cast<std::atomic<int>*>(done) = 1;
     std::this_thread::sleep_for(20ms);
     *static_cast<std::atomic<int>*>(done) = 2;
   };
-  std::atomic<int> hook{0}, callback{0};
-  TimerThreadOptions options;
-  options.on_start = slow;
-  options.on_start_argument = &hook;
-  TimerThread hooked, timers;
-  ASSERT_EQ(hooked.start(&options), 0);
-  hooked.stop_and_join();
-  EXPECT_EQ(hook, 2);
-
+  std::atomic<int> callback{0};
+  TimerThread timers;
   ASSERT_EQ(timers.start(nullptr), 0);
   timers.schedule(slow, &callback, {0, 0});
   while (callback == 0) std::this_thread::sleep_for(1ms);
@@ -270,27 +263,25 @@ TEST(BrpcCompat, UnscheduleDoesNotWaitAndACallbackMayStop) {
   const TimerThread::TaskId id = state.timers.schedule(callback, &state, {0, 0});
   state.entered.get_future().wait();
   EXPECT_EQ(state.timers.unschedule(id), 1);
-  EXPECT_EQ(state.timers.stats().running_id, id);
+  EXPECT_EQ(state.timers.diagnose().stats.running_id, id);
   const auto waiting = state.timers.schedule(MustNotRun, nullptr, ToTimespec(system_clock::now()));
   while (state.timers.diagnose().overdue_ns < 1'000'000) std::this_thread::sleep_for(1ms);
   EXPECT_EQ(state.timers.unschedule(waiting), 0);
   state.may_go_on.set_value();
   state.timers.stop_and_join();
   EXPECT_EQ(state.timers.unschedule(id), -1);
-  EXPECT_EQ(state.timers.stats().fired, 1U);
+  EXPECT_EQ(state.timers.diagnose().stats.fired, 1U);
 }
 
-TEST(BrpcCompat, TheHostCanStartTheGlobalThread) {
-  static Probe started;
+TEST(BrpcCompat, ThreadsThatRaceToStartTheGlobalThreadGetTheSameOne) {
   EXPECT_EQ(get_global_timer_thread(), nullptr);
-  TimerThreadOptions options;
-  options.on_start = Probe::Fire;
-  options.on_start_argument = &started;
-  ASSERT_EQ(create_global_timer_thread(&options), 0);
-  started.Await();
-  EXPECT_EQ(create_global_timer_thread(&options), EBUSY);
-  ASSERT_NE(get_global_timer_thread(), nullptr);
-  EXPECT_EQ(get_or_create_global_timer_thread(), get_global_timer_thread());
+  std::vector<std::future<TimerThread*>> racers(8);
+  for (auto& racer : racers)
+    racer = std::async(std::launch::async, get_or_create_global_timer_thread);
+  TimerThread* global = get_or_create_global_timer_thread();
+  ASSERT_NE(global, nullptr);
+  for (auto& racer : racers) EXPECT_EQ(racer.get(), global);
+  EXPECT_EQ(get_global_timer_thread(), global);
 }
 
 }  // namespace

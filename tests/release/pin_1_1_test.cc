@@ -260,20 +260,18 @@ void CInterface() {
 }
 
 void BrpcHeader() {
-  std::promise<void> started;
   std::promise<void> fired;
   bthread::TimerThreadOptions options;
   options.num_buckets = 2;
-  options.on_start = Signal;
-  options.on_start_argument = &started;
   bthread::TimerThread timers;
   Expect(timers.start(&options) == 0 && pthread_equal(timers.thread_id(), pthread_self()) == 0);
   const bthread::TimerThread::TaskId id = timers.schedule(Signal, &fired, timespec{});
   fired.get_future().wait();
   timers.stop_and_join();
   Expect(id != bthread::TimerThread::INVALID_TASK_ID && timers.unschedule(id) == -1);
-  Expect(timers.stats().fired == 1 && bthread::create_global_timer_thread(nullptr) == 0);
-  Expect(bthread::get_or_create_global_timer_thread() == bthread::get_global_timer_thread());
+  Expect(timers.diagnose().stats.fired == 1);
+  const bthread::TimerThread* global = bthread::get_or_create_global_timer_thread();
+  Expect(global == bthread::get_global_timer_thread());
 }
 
 }  // namespace

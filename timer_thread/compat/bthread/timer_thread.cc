@@ -5,14 +5,8 @@
 #include <cstdio>
 #include <memory>
 
-#include "timer_thread/integrations/brpc/c_diagnosis.h"
-#include "timer_thread/scheduler.h"
-
 namespace bthread {
 namespace {
-
-using timer_thread::internal::Diagnose;
-using Naming = timer_thread::internal::Recorder::Naming;
 
 // Published by CAS: a forked child could inherit a mutex locked.
 std::atomic<TimerThread*> global_timer_thread{nullptr};
@@ -35,8 +29,6 @@ int TimerThread::start(const TimerThreadOptions* options) {
         options->short_slice != TT_SLICE_UNCHANGED) {
       return EINVAL;
     }
-    settings.on_start = options->on_start;
-    settings.on_start_argument = options->on_start_argument;
   }
   std::string cause;
   return timers_.Start(settings, cause);
@@ -52,29 +44,23 @@ int TimerThread::unschedule(TaskId task_id) { return timers_.Unschedule(task_id)
 
 pthread_t TimerThread::thread_id() const { return timers_.thread(); }
 
-tt_diagnosis TimerThread::diagnose() const { return Diagnose(timers_.scheduler(), Naming::kNamed); }
-
-tt_stats TimerThread::stats() const {
-  return Diagnose(timers_.scheduler(), Naming::kUnnamed).stats;
+tt_diagnosis TimerThread::diagnose() const {
+  const timer_thread::Scheduler* timers = timers_.scheduler();
+  return timers != nullptr ? timer_thread::internal::Diagnose(*timers) : tt_diagnosis{};
 }
 
 TimerThread* get_global_timer_thread() { return global_timer_thread.load(); }
 
 TimerThread* get_or_create_global_timer_thread() {
-  if (get_global_timer_thread() == nullptr && create_global_timer_thread(nullptr) == EAGAIN) {
-    std::fputs("cannot start the global timer thread: no thread or no memory\n", stderr);
-  }
-  return get_global_timer_thread();
-}
-
-int create_global_timer_thread(const TimerThreadOptions* options) {
-  if (get_global_timer_thread() != nullptr) return EBUSY;
+  TimerThread* global = get_global_timer_thread();
+  if (global != nullptr) return global;
   auto created = std::make_unique<TimerThread>();
-  if (const int error = created->start(options)) return error;
-  TimerThread* none = nullptr;
-  if (!global_timer_thread.compare_exchange_strong(none, created.get())) return EBUSY;
-  static_cast<void>(created.release());
-  return 0;
+  if (created->start(nullptr) != 0) {
+    std::fputs("cannot start the global timer thread: no thread or no memory\n", stderr);
+    return get_global_timer_thread();
+  }
+  return global_timer_thread.compare_exchange_strong(global, created.get()) ? created.release()
+                                                                            : global;
 }
 
 }  // namespace bthread

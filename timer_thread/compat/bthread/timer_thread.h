@@ -22,11 +22,6 @@ struct TimerThreadOptions {
   // Nothing is exported under it. The host can export TimerThread::diagnose().
   std::string bvar_prefix;
 
-  // Not in brpc. If set, on_start(on_start_argument) runs first on the timer thread. When calls
-  // of start race, it also runs on the losers' threads, which then end.
-  void (*on_start)(void*) = nullptr;
-  void* on_start_argument = nullptr;
-
   // Not in brpc. As in timer_thread::ThreadOptions.
   int64_t min_wake_interval_us = 100;
   int short_slice = TT_SLICE_DEFAULT;
@@ -65,24 +60,18 @@ class TimerThread {
   // A zero value before start.
   pthread_t thread_id() const;
 
-  // Not in brpc. All zero before start. Their cost follows the number of timers. Only diagnose
-  // shows how far overdue the timers are.
+  // Not in brpc. As tt_diagnose in c_api.h, and all zero before start.
   tt_diagnosis diagnose() const;
-  tt_stats stats() const;
 
  private:
   timer_thread::internal::BthreadTimers timers_;
 };
 
-// Null until one of the next two has started it.
+// Null until get_or_create_global_timer_thread has started it.
 TimerThread* get_global_timer_thread();
 
 // Started on the first call, and never destroyed. Null, after a message, if it cannot be started.
 TimerThread* get_or_create_global_timer_thread();
-
-// Not in brpc. Starts the global timer thread with the host's options, so it must come before
-// anything else that would. Returns what start returns, or EBUSY if that thread exists already.
-int create_global_timer_thread(const TimerThreadOptions* options);
 
 }  // namespace bthread
 
