@@ -11,7 +11,8 @@ if(NOT benchmark_FOUND OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()
 endif()
 
-add_library(bench_support STATIC cases.cc process.cc workloads/spinners.cc workloads/work.cc)
+add_library(bench_support STATIC
+  cases.cc cpus.cc process.cc rounds.cc workloads/spinners.cc workloads/work.cc)
 target_compile_features(bench_support PUBLIC cxx_std_17)
 target_include_directories(bench_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench_support PUBLIC Threads::Threads)
@@ -38,9 +39,9 @@ add_contender(intrusive_wheel contenders/intrusive_wheel.cc)
 
 # The library's own source, compiled again with model/shadow first on the include path.
 get_target_property(modelled timer_thread SOURCES)
-list(FILTER modelled INCLUDE REGEX "^(internal/|histogram|scheduler|timer_id|timer_thread)")
-list(FILTER modelled EXCLUDE REGEX
-  "calendar/|group/|idle/|shared_timer/|sleep/|timerfd_bell|base/(futex_.*|platform)\\.cc")
+list(FILTER modelled INCLUDE REGEX
+  "^(internal/(base|engine|queue|stats|store)/|histogram|scheduler|timer_id|timer_thread)")
+list(FILTER modelled EXCLUDE REGEX "/timerfd|base/(futex_.*|platform)\\.cc")
 list(TRANSFORM modelled PREPEND ${PROJECT_SOURCE_DIR}/timer_thread/)
 add_library(timer_thread_on_many_cores OBJECT ${modelled})
 set_target_properties(timer_thread_on_many_cores PROPERTIES

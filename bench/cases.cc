@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <thread>
 #include <utility>
+
+#include "bench/cpus.h"
 
 namespace bench {
 namespace {
@@ -47,52 +48,95 @@ class Table {
   std::vector<Case> cases;
 };
 
-void AddRequests(Table& table) {
-  const auto add = [&](const char* name, Workload workload, const Names& contenders) -> Case& {
-    Case& c = table.Add(name, workload, contenders);
-    // brpc is cheapest when it never wakes, but in a tight loop it would then need gigabytes.
-    c.brpc_wakeup_ms = workload == Workload::kServer ? 0 : 50;
-    c.repetitions = 5;
-    return c;
-  };
-  const auto add_server = [&](const char* name, size_t live) {
-    Case& c = add(name, Workload::kServer, kAll);
-    c.live = live;
-    c.requests = 20'000;
-    c.repetitions = 7;
-  };
-  add_server("server/1024", 1024);
+Case& AddRequestCase(Table& table, std::string name, Workload workload, Names contenders) {
+  Case& c = table.Add(std::move(name), workload, std::move(contenders));
+  // brpc is cheapest when it never wakes, but in a tight loop it would then need gigabytes.
+  c.brpc_wakeup_ms = workload == Workload::kServer ? 0 : 50;
+  c.duration = workload == Workload::kServer ? 400 * kMs : 200 * kMs;
+  c.repetitions = workload == Workload::kServer ? 7 : 5;
+  return c;
+}
+
+void AddOneThread(Table& table) {
+  AddRequestCase(table, "server/1024", Workload::kServer, kAll);
   table.Vary("c_api").use = Use::kCApi;
   table.Vary("reschedule").use = Use::kReschedule;
   table.Vary("shared_ptr").use = Use::kSharedPtr;
-  add_server("server/131k", k131k);
+  AddRequestCase(table, "server/131k", Workload::kServer, kAll).live = k131k;
 
-  add("loop/1024", Workload::kChurn, kAll).duration = 100 * kMs;
+  AddRequestCase(table, "loop/1024", Workload::kChurn, kAll).duration = 100 * kMs;
   table.Vary("shared_ptr").use = Use::kSharedPtr;
   table.Vary("max_pending").max_pending = kMillion;
-  add("loop/131k", Workload::kChurn, kAll).live = k131k;
-  Case& million = add("loop/1M", Workload::kChurn, kAll);
+  AddRequestCase(table, "loop/131k", Workload::kChurn, kAll).live = k131k;
+  Case& million = AddRequestCase(table, "loop/1M", Workload::kChurn, kAll);
   million.live = kMillion;
-  million.duration = 800 * kMs;
+  million.duration = 500 * kMs;
   million.repetitions = 3;
   million.other_repetitions = 1;
-
-  const Names threaded = kWithFloor + Names{"compat"};
-  add("threads/2", Workload::kChurn, threaded).threads = 2;
-  Case& many = add("threads/64", Workload::kChurn, threaded);
-  many.threads = 64;
-  many.duration = 400 * kMs;  // Several turns on a core for each.
-  many.other_repetitions = 1;
-  add("threads/hand_off", Workload::kHandOff, threaded).other_repetitions = 1;
 }
 
-void AddFiring(Table& table) {
+void AddManyThreads(Table& table) {
+  const auto on_each_core = [&](const std::string& name, Workload workload, size_t live) {
+    Case& c =
+        AddRequestCase(table, "cores/" + name + "/" + std::to_string(live), workload, kWithFloor);
+    c.threads = CpuCount();
+    c.pinned = true;
+    c.live = live;
+  };
+  on_each_core("server", Workload::kServer, 4096);
+  table.Vary("spare").spare_threads = 1;
+  on_each_core("loop", Workload::kChurn, 1024);
+  on_each_core("loop", Workload::kChurn, 4096);
+  table.Vary("spare").spare_threads = 1;
+  on_each_core("loop", Workload::kChurn, 16'384);
+
+  Case& many = AddRequestCase(table, "threads/64", Workload::kChurn, kWithFloor);
+  many.threads = 64;
+  many.duration = 400 * kMs;  // Several time slices for each thread.
+  many.other_repetitions = 1;
+  AddRequestCase(table, "threads/hand_off", Workload::kHandOff, kWithFloor).other_repetitions = 1;
+}
+
+// One line of the sweep's plot is a contender or a variant, over all `in_flight`. That is the total
+// for the process, and is divided among the threads.
+void AddSweepPoint(Table& table, const std::string& panel, Workload workload, size_t threads,
+                   size_t in_flight) {
+  Case& c = AddRequestCase(table, "sweep/" + panel + "/" + std::to_string(in_flight), workload,
+                           kUsAndBrpc + Names{"compat", "intrusive_heap", "floor"});
+  c.threads = threads;
+  c.pinned = threads > 1 && threads == CpuCount();
+  c.live = std::max<size_t>(in_flight / threads, 1);
+  // Long enough to replace about all timers once, and so to include the reuse of their memory.
+  c.duration = 50 * kMs + static_cast<Nanos>(in_flight) * 150;
+  c.settle = 3 * kMs;
+  c.repetitions = in_flight <= 100'000 ? 3 : 1;
+  c.other_repetitions = 1;
+  table.Vary("group").use = Use::kGroup;
+  table.Vary("c_api").use = Use::kCApi;
+}
+
+void AddSweep(Table& table, bool smoke) {
+  for (const size_t in_flight :
+       {64U, 300U, 1000U, 3000U, 8192U, 30'000U, 100'000U, 300'000U, 1'000'000U}) {
+    const size_t cores = CpuCount();
+    AddSweepPoint(table, "cores/any", Workload::kAnyThread, cores, in_flight);
+    if (smoke) return;
+    AddSweepPoint(table, "cores/same", Workload::kChurn, cores, in_flight);
+    AddSweepPoint(table, "one/same", Workload::kChurn, 1, in_flight);
+    AddSweepPoint(table, "8x/any", Workload::kAnyThread, 8 * cores, in_flight);
+    AddSweepPoint(table, "8x/same", Workload::kChurn, 8 * cores, in_flight);
+  }
+}
+
+void AddFiring(Table& table, bool smoke) {
   for (const int thousands : {5, 30, 100, 300}) {
+    if (smoke && thousands != 100) continue;
     Case& c = table.Add("firing/" + std::to_string(thousands) + "k", Workload::kStream, kWithFloor);
     c.rate = thousands * 1000;
     c.timeout = 20 * kMs;
     c.duration = 300 * kMs;
     c.repetitions = 5;
+    if (thousands <= 100) table.Vary("spare").spare_threads = 1;
     if (thousands == 100) table.Vary("unspaced").spaced_wakeups = false;
   }
 }
@@ -101,13 +145,36 @@ void AddLateness(Table& table) {
   table.Add("lateness/lone", Workload::kLone, kWithFloor).duration = 300 * kMs;
   table.Vary("spin").spin = 100 * kUs;
 
-  Case& busy = table.Add("lateness/busy_cores", Workload::kBusyCores, kWithFloor);
-  busy.threads = size_t{8} * std::thread::hardware_concurrency();
-  busy.rate = 700;
-  busy.timeout = 400 * kMs;
-  busy.duration = 2500 * kMs;
-  busy.other_repetitions = 1;
+  const auto add_busy = [&](const std::string& name, Workload workload, const Names& contenders,
+                            size_t threads_per_core, double rate) -> Case& {
+    Case& c = table.Add("lateness/" + name, workload, contenders);
+    c.threads = threads_per_core * CpuCount();
+    c.rate = rate;
+    c.timeout = 400 * kMs;
+    c.duration = kSec;
+    c.other_repetitions = 1;
+    return c;
+  };
+  add_busy("busy_cores", Workload::kBusyCores, kWithFloor, 8, 700).duration = 2500 * kMs;
   table.Vary("long_slice").short_slice = false;
+  table.Vary("spare").spare_threads = 1;
+  add_busy("busy_dense", Workload::kBusyCores, kUsAndBrpc, 2, 20'000);
+  table.Vary("spare").spare_threads = 1;
+  Case& arming = add_busy("busy_arming", Workload::kArmedByBusyThreads, kUsAndBrpc, 4, 3000);
+  arming.timeout = 10 * kMs;
+  arming.spread = 200 * kMs;  // For the kernel to spread the threads over the cores.
+  table.Vary("spare").spare_threads = 1;
+
+  Case& blocked = table.Add("lateness/beside_blocked", Workload::kBesideBlocked, kUsAndBrpc);
+  blocked.rate = 3000;
+  blocked.timeout = 20 * kMs;
+  blocked.duration = 200 * kMs;
+  table.Vary("spare").spare_threads = 1;
+
+  Case& idle = table.Add("idle", Workload::kIdle, kUsAndBrpc);
+  idle.duration = kSec;
+  idle.repetitions = 1;
+  table.Vary("spare").spare_threads = 1;
 
   const auto add_storm = [&](const char* name, Nanos spread) -> Case& {
     Case& c = table.Add(name, Workload::kStorm, kWithThreads);
@@ -158,43 +225,29 @@ void AddMemory(Table& table) {
   survivors.duration = 30 * kSec;
 }
 
-void AddBuckets(Table& table, bool smoke) {
-  const size_t most_threads = smoke ? 4 : std::max(64U, 4 * std::thread::hardware_concurrency());
-  for (const Workload workload : {Workload::kChurn, Workload::kHandOff}) {
-    for (const size_t buckets : {1U, 4U, 16U, 64U}) {
-      for (size_t threads = 1; threads <= most_threads; threads *= threads < 4 ? 2 : 4) {
-        const std::string canceller = workload == Workload::kChurn ? "same" : "other";
-        Case& c = table.Add("buckets/" + canceller + "/buckets:" + std::to_string(buckets) +
-                                "/threads:" + std::to_string(threads),
-                            workload, kOurs);
-        c.buckets = buckets;
-        c.threads = threads;
-        c.duration = 100 * kMs;
-      }
-    }
-  }
-}
-
 void AddModel(Table& table, bool smoke) {
-  for (const std::string kind : {"own", "foreign", "max_pending", "executor"}) {
-    for (const size_t cores : {2U, 8U, 32U, 128U}) {
-      if (smoke && cores > 8) continue;
-      // In buckets for each core. The last is the default.
-      for (const auto& [share, buckets] :
-           {std::pair("quarter", (cores + 3) / 4), {"one", cores}, {"four", 4 * cores}}) {
-        if (kind != "own" && buckets != 4 * cores) continue;
-        Case& c = table.Add("model/" + kind + "/" + share + "/cores:" + std::to_string(cores),
-                            Workload::kModel, {"model"});
-        c.repetitions = 1;
-        c.threads = cores;
-        c.buckets = buckets;
-        c.live = 256;
-        c.duration = 2 * kMs;
-        c.foreign = kind == "foreign";
-        c.max_pending = kind == "max_pending" ? kMillion : 0;
-        c.executor = c.expiring = kind == "executor";
-      }
-    }
+  for (const size_t cores : {2U, 8U, 32U, 128U}) {
+    if (smoke && cores != 8) continue;
+    const auto add = [&](const std::string& kind, size_t live = 256) -> Case& {
+      Case& c = table.Add("model/" + kind + "/cores:" + std::to_string(cores), Workload::kModel,
+                          {"model"});
+      c.repetitions = 1;
+      c.threads = cores;
+      c.buckets = 4 * cores;
+      c.live = live;
+      // A request takes about 1 µs, so each core replaces at least as many as it has in flight.
+      c.duration = std::max(2 * kMs, static_cast<Nanos>(live) * kUs);
+      return c;
+    };
+    add("own");
+    add("own/4096", 4096);
+    if (cores <= 32) add("own/16384", 16'384);
+    add("own/bucket_each").buckets = cores;
+    add("own/bucket_for_four").buckets = (cores + 3) / 4;
+    add("max_pending").max_pending = kMillion;
+    add("foreign").foreign = true;
+    Case& executor = add("executor");
+    executor.executor = executor.expiring = true;
   }
 }
 
@@ -241,19 +294,22 @@ void AddParts(Table& table) {
 
 std::vector<Case> AllCases(bool smoke) {
   Table table;
-  AddRequests(table);
-  AddFiring(table);
+  AddOneThread(table);
+  AddManyThreads(table);
+  AddSweep(table, smoke);
+  AddFiring(table, smoke);
   AddLateness(table);
   AddMemory(table);
-  AddBuckets(table, smoke);
   AddModel(table, smoke);
   AddGrpc(table);
   AddParts(table);
   if (!smoke) return table.cases;
   for (Case& c : table.cases) {
     c.live = std::min<size_t>(c.live, c.threads > 8 ? 16 : 512);
-    c.requests = std::min<uint64_t>(c.requests, c.workload == Workload::kServer ? 200 : 2048);
+    c.requests = std::min<uint64_t>(c.requests, 2048);
     c.duration = 3 * kMs;
+    c.settle = kMs;
+    c.brpc_wakeup_ms = std::min(c.brpc_wakeup_ms, 1);
     if (c.timeout != kLongTimeout) c.timeout = std::min(c.timeout, 3 * kMs);
     c.spread = std::min(c.spread, 3 * kMs);
   }

@@ -18,15 +18,19 @@ inline constexpr Nanos kLongTimeout = 30 * kSec;
 
 enum class Workload {
   // CPU for each request. Threads keep `live` in flight each, and complete them in random order.
-  kServer,   // With other work between the requests.
-  kChurn,    // In a tight loop.
-  kHandOff,  // For each thread that schedules, another cancels.
+  kServer,     // With other work between the requests.
+  kChurn,      // In a tight loop.
+  kAnyThread,  // As kChurn, but a thread completes the requests of all threads.
+  kHandOff,    // For each thread that schedules, another cancels.
   // Timers that fire.
-  kLone,         // One at a time.
-  kStream,       // At random times, `rate` a second.
-  kBusyCores,    // kStream, beside `threads` threads that spin.
-  kStorm,        // `live` timers within `spread`.
-  kBesideChurn,  // One each millisecond, beside kChurn.
+  kLone,                // One at a time.
+  kStream,              // At random times, `rate` a second.
+  kBusyCores,           // kStream, beside `threads` threads that spin.
+  kArmedByBusyThreads,  // As kBusyCores, but the threads that spin arm the timers.
+  kBesideBlocked,       // kStream, while one callback blocks for `duration`.
+  kIdle,                // One timer, and then none for `duration`.
+  kStorm,               // `live` timers within `spread`.
+  kBesideChurn,         // One each millisecond, beside kChurn.
   // Resident memory.
   kLive,         // Of `live` timers, which are then cancelled in order.
   kChurnMemory,  // Under kChurn, for a fixed number of requests.
@@ -44,6 +48,7 @@ enum class Use {
   kLambda,      // Cancel, and ScheduleAfter with a lambda of two pointers.
   kSharedPtr,   // The same with a lambda that holds a shared_ptr.
   kReschedule,  // RescheduleAfter in place of both.
+  kGroup,       // As kLambda, through a TimerGroup for each thread.
   kCApi,
 };
 
@@ -56,9 +61,11 @@ struct Case {
   int other_repetitions = 3;
 
   size_t threads = 1;
+  bool pinned = false;  // Each busy thread stays on a CPU of its own.
   size_t live = 1024;
   Nanos timeout = kLongTimeout;
   Nanos duration = 200 * kMs;
+  Nanos settle = 10 * kMs;  // The least time that a timer thread is given to clean up.
   uint64_t requests = 0;
   Nanos spread = 0;
   double rate = 0;
@@ -76,6 +83,7 @@ struct Case {
   size_t buckets = 0;
   size_t max_pending = 0;
   int queue = 0;
+  size_t spare_threads = 0;
   Nanos spin = 0;
   bool short_slice = true;
   bool spaced_wakeups = true;

@@ -1,6 +1,5 @@
 #include "bench/process.h"
 
-#include <pthread.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -23,28 +22,9 @@ std::vector<Nanos> probe_samples;
 std::atomic<size_t> samples_claimed{0};
 std::atomic<size_t> samples_recorded{0};
 
-class Barrier {
- public:
-  explicit Barrier(size_t threads) {
-    pthread_barrier_init(&barrier_, nullptr, static_cast<unsigned>(threads));
-  }
-  Barrier(const Barrier&) = delete;
-  Barrier& operator=(const Barrier&) = delete;
-  ~Barrier() { pthread_barrier_destroy(&barrier_); }
-
-  void Wait() { pthread_barrier_wait(&barrier_); }
-
- private:
-  pthread_barrier_t barrier_;
-};
-
-Nanos Read(clockid_t clock) {
-  timespec time = {};
-  clock_gettime(clock, &time);
-  return time.tv_sec * kSec + time.tv_nsec;
+Nanos CpuOfOthers() {
+  return ReadClock(CLOCK_PROCESS_CPUTIME_ID) - ReadClock(CLOCK_THREAD_CPUTIME_ID);
 }
-
-Nanos CpuOfOthers() { return Read(CLOCK_PROCESS_CPUTIME_ID) - Read(CLOCK_THREAD_CPUTIME_ID); }
 
 int64_t WakeupsOfOthers() {
   rusage all = {}, own = {};
@@ -63,18 +43,33 @@ double StatusBytes(const std::string& field) {
   return kibibytes * 1024;
 }
 
+int ListCases() {
+  for (const Case& c : AllCases(/*smoke=*/false)) {
+    std::string line = c.name + " " + std::to_string(c.repetitions);
+    for (const std::string& contender : c.contenders) line += " " + contender;
+    std::puts(line.c_str());
+  }
+  return 0;
+}
+
 }  // namespace
 
-Nanos MonotonicNow() { return Read(CLOCK_MONOTONIC); }
+Nanos ReadClock(clockid_t clock) {
+  timespec time = {};
+  clock_gettime(clock, &time);
+  return time.tv_sec * kSec + time.tv_nsec;
+}
+
+Nanos MonotonicNow() { return ReadClock(CLOCK_MONOTONIC); }
 
 void SleepUntil(Nanos monotonic_time) {
   const timespec until = {monotonic_time / kSec, monotonic_time % kSec};
   clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, nullptr);
 }
 
-Nanos ProcessCpu() { return Read(CLOCK_PROCESS_CPUTIME_ID); }
+Nanos ProcessCpu() { return ReadClock(CLOCK_PROCESS_CPUTIME_ID); }
 
-Nanos ThreadCpu() { return Read(CLOCK_THREAD_CPUTIME_ID); }
+Nanos ThreadCpu() { return ReadClock(CLOCK_THREAD_CPUTIME_ID); }
 
 OtherThreads::OtherThreads() : cpu_before_(CpuOfOthers()), wakeups_before_(WakeupsOfOthers()) {}
 
@@ -101,9 +96,8 @@ void CheckCancels() {
 }
 
 void Settle(const Case& c) {
-  const Nanos wait = std::min(c.duration, 60 * kMs);  // Long enough for brpc to wake.
-  const Nanos step = wait / 10;
-  SleepUntil(MonotonicNow() + wait);
+  const Nanos step = std::max(c.settle / 10, kMs / 4);
+  SleepUntil(MonotonicNow() + c.settle);
   for (Nanos before = -step; ProcessCpu() - before > step / 4;) {
     before = ProcessCpu();
     SleepUntil(MonotonicNow() + step);
@@ -127,49 +121,6 @@ void RunThreads(size_t count, const std::function<void(size_t)>& body) {
     });
   }
   for (std::thread& thread : threads) thread.join();
-}
-
-uint64_t MeasureRequests(const Case& c, const RequestLoad& load) {
-  const size_t busy = c.busy_threads();
-  const int rounds = c.buckets == 0 ? 2 : 1;  // The bucket grid is too large for a warm-up.
-  Barrier barrier(busy + 1);
-  std::atomic<uint64_t> requests{0};
-  Nanos end = 0;
-
-  // The same threads work in each round, since a timer may keep state for each thread.
-  const auto work = [&](size_t thread) {
-    if (load.before) load.before(thread);
-    barrier.Wait();
-    for (int round = 0; round < rounds; ++round) {
-      barrier.Wait();
-      requests += load.round(thread, end);
-      barrier.Wait();
-    }
-    barrier.Wait();
-    if (load.after) load.after(thread);
-  };
-  const auto run_round = [&](Nanos duration) {
-    const Nanos start = MonotonicNow();
-    end = start + duration;
-    barrier.Wait();
-    barrier.Wait();
-    const Nanos wall = MonotonicNow() - start;
-    Settle(c);
-    return wall;
-  };
-  const auto direct = [&] {
-    barrier.Wait();
-    if (rounds == 2) run_round(c.duration / 2);
-    const uint64_t requests_before = requests;
-    const Nanos cpu_before = ProcessCpu();
-    const Nanos wall = run_round(c.duration);
-    const auto count = static_cast<double>(std::max<uint64_t>(requests - requests_before, 1));
-    Report("cpu_ns", static_cast<double>(ProcessCpu() - cpu_before) / count);
-    Report("wall_ns", static_cast<double>(wall) / count);
-    barrier.Wait();
-  };
-  RunThreads(busy + 1, [&](size_t thread) { thread < busy ? work(thread) : direct(); });
-  return requests;
 }
 
 double Median(std::vector<double> values) {
@@ -210,6 +161,7 @@ void AwaitAndReportSamples(size_t count) {
 
 int WorkerMain(int argc, char** argv, void (*run)(const Case&)) {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments == std::vector<std::string>{"--list"}) return ListCases();
   const bool smoke = arguments.size() == 2 && arguments[1] == "--smoke";
   for (const Case& c : AllCases(smoke)) {
     if (arguments.size() != (smoke ? 2 : 1) || c.name != arguments[0]) continue;
@@ -218,8 +170,7 @@ int WorkerMain(int argc, char** argv, void (*run)(const Case&)) {
     std::fflush(stdout);
     std::_Exit(0);  // The contender's threads are still running.
   }
-  std::fprintf(stderr, "usage: %s CASE [--smoke], with one of these cases:\n", argv[0]);
-  for (const Case& c : AllCases(false)) std::fprintf(stderr, "  %s\n", c.name.c_str());
+  std::fprintf(stderr, "usage: %s CASE [--smoke]. --list shows the cases.\n", argv[0]);
   return 2;
 }
 

@@ -3,7 +3,10 @@
 #ifndef BENCH_PROCESS_H_
 #define BENCH_PROCESS_H_
 
+#include <pthread.h>
+
 #include <cstdint>
+#include <ctime>
 #include <functional>
 #include <vector>
 
@@ -11,6 +14,7 @@
 
 namespace bench {
 
+Nanos ReadClock(clockid_t clock);
 Nanos MonotonicNow();
 void SleepUntil(Nanos monotonic_time);
 
@@ -61,20 +65,23 @@ class MemoryMeter {
   double baseline_;
 };
 
-// Starts the threads, lets them all go at once, and joins them.
-void RunThreads(size_t count, const std::function<void(size_t thread)>& body);
+class Barrier {
+ public:
+  explicit Barrier(size_t threads) {
+    pthread_barrier_init(&barrier_, nullptr, static_cast<unsigned>(threads));
+  }
+  Barrier(const Barrier&) = delete;
+  Barrier& operator=(const Barrier&) = delete;
+  ~Barrier() { pthread_barrier_destroy(&barrier_); }
 
-// What each busy thread of a case does. Only its last round is timed.
-struct RequestLoad {
-  // Works until `end`, and returns the number of requests that it made.
-  std::function<uint64_t(size_t thread, Nanos end)> round;
-  std::function<void(size_t thread)> before = nullptr;
-  std::function<void(size_t thread)> after = nullptr;
+  void Wait() { pthread_barrier_wait(&barrier_); }
+
+ private:
+  pthread_barrier_t barrier_;
 };
 
-// Reports CPU and wall time for each request, and returns the requests of all rounds. A first round
-// lets pools grow and pages be touched. The timed one pays for its own clean-up, and for no other.
-uint64_t MeasureRequests(const Case& c, const RequestLoad& load);
+// Starts the threads, lets them all go at once, and joins them.
+void RunThreads(size_t count, const std::function<void(size_t thread)>& body);
 
 double Median(std::vector<double> values);
 // Without the least and the greatest tenth.
@@ -90,7 +97,8 @@ void AwaitSamples(size_t count);
 void AwaitAndReportSamples(size_t count);
 
 // The main function of a worker. Its arguments are the name of a case, and optionally --smoke.
-// A worker that reports nothing has declined the case.
+// A worker that reports nothing has declined the case. With --list, it prints a line for each case:
+// the name, the number of repetitions, and the contenders.
 int WorkerMain(int argc, char** argv, void (*run)(const Case&));
 
 }  // namespace bench

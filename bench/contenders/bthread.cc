@@ -43,7 +43,10 @@ void Run(const Case& c) {
   const std::string interval = std::to_string(c.brpc_wakeup_ms);
   const bool has_flag =  // Release 1.17 has not.
       !gflags::SetCommandLineOption("brpc_timer_max_wakeup_interval_ms", interval.c_str()).empty();
-  if (has_flag || c.brpc_wakeup_ms == 0) RunCase<Bthread>(c);
+  if (!has_flag && c.brpc_wakeup_ms != 0) return;
+  Case adapted = c;
+  adapted.settle += c.brpc_wakeup_ms * kMs;  // It cleans up at its next wake-up.
+  RunCase<Bthread>(adapted);
 }
 #else
 void Run(const Case& c) { RunRequestCase<Bthread>(c); }

@@ -1,70 +1,19 @@
-// TimerThread, with default options unless the case is about one.
+// The worker for TimerThread, through each of the ways to use it.
+
+#include "bench/contenders/ours.h"
 
 #include <chrono>
 #include <memory>
 
 #include "bench/workloads/run_case.h"
 #include "timer_thread/c_api.h"
-#include "timer_thread/timer_thread.h"
+#include "timer_thread/timer_group.h"
 
 namespace bench {
 namespace {
 
 using std::chrono::nanoseconds;
 using timer_thread::TimerId;
-
-// ScheduleAt with a lambda of two pointers, for timers that fire. The classes after it are for
-// requests.
-class Ours : public Contender {
- public:
-  using Slot = TimerId;
-
-  explicit Ours(const Case& c) {
-    timer_thread::SchedulerOptions options;
-    options.num_buckets = c.buckets;
-    options.max_pending = c.max_pending;
-    timer_thread::ThreadOptions thread_options;
-    thread_options.spin_before_deadline = nanoseconds(c.spin);
-    if (!c.short_slice) thread_options.short_slice = false;
-    if (!c.spaced_wakeups) thread_options.min_wake_interval = nanoseconds(0);
-    timers_ = timer_thread::TimerThread::Create(options, thread_options).value();
-  }
-
-  void Arm(Slot& slot, When when, Function function, void* argument) {
-    slot = Accepted(timers_->ScheduleAt(timer_thread::TimePoint(nanoseconds(when.deadline())),
-                                        [function, argument] { function(argument); }));
-  }
-  bool Cancel(Slot& slot) {
-    return timers_->Cancel(slot) == timer_thread::CancelResult::kCancelled;
-  }
-
-  void ReportCounters(uint64_t requests) {
-    Report("contended_per_M", static_cast<double>(timers_->GetStats().contended_locks) * 1e6 /
-                                  static_cast<double>(requests));
-  }
-
- protected:
-  timer_thread::TimerThread& timers() { return *timers_; }
-
-  static TimerId Accepted(TimerId id) {
-    RequireAccepted(static_cast<bool>(id));
-    return id;
-  }
-
- private:
-  std::unique_ptr<timer_thread::TimerThread> timers_;
-};
-
-class WithLambda : public Ours {
- public:
-  static constexpr bool kTakesDelays = true;
-  using Ours::Ours;
-
-  void Arm(Slot& slot, When when, Function function, void* argument) {
-    slot = Accepted(timers().ScheduleAfter(nanoseconds(when.delay),
-                                           [function, argument] { function(argument); }));
-  }
-};
 
 class Rescheduling : public WithLambda {
  public:
@@ -92,6 +41,18 @@ class WithSharedPtr : public WithLambda {
   bool Cancel(Slot& slot) { return Ours::Cancel(slot.id); }
 };
 
+// Each thread arms its timers in a group of its own, as if it served one connection.
+class ThroughGroup : public WithLambda {
+ public:
+  using WithLambda::WithLambda;
+
+  void Arm(Slot& slot, When when, Function function, void* argument) {
+    // Never destroyed: other threads may cancel its timers after this thread has ended.
+    static thread_local auto& group = *new timer_thread::TimerGroup(timers());
+    slot = Accepted(group.ScheduleAfter(nanoseconds(when.delay), Call{function, argument}));
+  }
+};
+
 class ThroughC : public Contender {
  public:
   static constexpr bool kTakesDelays = true;
@@ -114,6 +75,8 @@ class ThroughC : public Contender {
 };
 
 void Run(const Case& c) {
+  if (!Ours::Supports(c)) return;
+  if (c.use == Use::kGroup) return RunRequestCase<ThroughGroup>(c);
   if (c.use == Use::kSharedPtr) return RunRequestCase<WithSharedPtr>(c);
   if (c.use == Use::kReschedule) return RunRequestCase<Rescheduling>(c);
   if (c.use == Use::kCApi) return RunRequestCase<ThroughC>(c);

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <vector>
 
+#include "bench/rounds.h"
 #include "bench/workloads/contender.h"
 #include "timer_thread/idle_tracker.h"
 #include "timer_thread/internal/queue/make_queue.h"

@@ -44,7 +44,6 @@ struct Contender {
   static Nanos Now() { return MonotonicNow(); }
   // For a timer with no thread: called between batches of requests, as an event loop would.
   void Poll(Nanos /*now*/) {}
-  void ReportCounters(uint64_t /*requests*/) {}
 };
 
 // Every contender reads the clock once for a timeout, by itself or here.

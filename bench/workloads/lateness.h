@@ -3,6 +3,7 @@
 #ifndef BENCH_WORKLOADS_LATENESS_H_
 #define BENCH_WORKLOADS_LATENESS_H_
 
+#include <atomic>
 #include <deque>
 #include <vector>
 
@@ -18,17 +19,21 @@ class Probes {
  public:
   Probes(Timers& timers, size_t most) : timers_(timers), slots_(most) { ReserveSamples(most); }
 
-  void Arm(Nanos deadline) {
+  void Arm(Nanos deadline) { ArmSlot(armed_++, deadline); }
+
+  // For threads that share out the slots among themselves. It does not count in armed().
+  void ArmSlot(size_t index, Nanos deadline) {
     const Nanos now = Timers::kTakesDelays ? Timers::Now() : 0;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     void* const argument = reinterpret_cast<void*>(deadline);
-    timers_.Arm(slots_[armed_++], {now, deadline - now}, Record, argument);
+    timers_.Arm(slots_[index], {now, deadline - now}, Record, argument);
   }
 
   size_t armed() const { return armed_; }
   bool full() const { return armed_ == slots_.size(); }
 
-  void AwaitAndReport() { AwaitAndReportSamples(armed_); }
+  // Once every slot is armed.
+  void AwaitAndReport() { AwaitAndReportSamples(slots_.size()); }
 
  private:
   static void Record(void* deadline) {
@@ -97,6 +102,61 @@ void BusyCores(Timers& timers, const Case& c) {
   probes.AwaitAndReport();
 }
 
+// At each arrival, whichever busy thread sees it first arms a probe. The timeouts range from a
+// tenth of the case's to all of it, so that a new timer is sometimes the earliest.
+template <class Timers>
+void ArmedByBusyThreads(Timers& timers, const Case& c) {
+  const std::vector<Nanos> times = RandomArrivals(c);
+  Probes<Timers> probes(timers, times.size());
+  std::atomic<size_t> next{0};
+  const Nanos start = MonotonicNow() + c.spread;
+  RunThreads(c.threads, [&](size_t thread) {
+    Work work = Spinners::MakeWork();
+    Random random(thread + 1);
+    const Nanos least = c.timeout / 10;
+    for (Nanos now = 0; now < c.duration + c.timeout || next < times.size(); work.Do()) {
+      now = MonotonicNow() - start;
+      size_t index = next;
+      if (index == times.size() || now < times[index]) continue;
+      if (!next.compare_exchange_strong(index, index + 1)) continue;
+      const auto more = static_cast<Nanos>(random.Below(static_cast<uint64_t>(c.timeout - least)));
+      probes.ArmSlot(index, Timers::Now() + least + more);
+    }
+  });
+  probes.AwaitAndReport();
+}
+
+// One callback sleeps for the case's duration, and every probe comes due meanwhile. The first
+// probes are armed before that callback starts, and the rest while it sleeps.
+template <class Timers>
+void BesideBlockedCallback(Timers& timers, const Case& c) {
+  // Static, because the callback may still be running when the last probe has fired.
+  static auto& slot = *new typename Timers::Slot;
+  static const Nanos kBlockedFor = c.duration;
+  const std::vector<Nanos> times = RandomArrivals(c);
+  Probes<Timers> probes(timers, times.size());
+  const Function block = [](void* /*argument*/) { SleepUntil(MonotonicNow() + kBlockedFor); };
+  timers.Arm(slot, After<Timers>(c.timeout), block, nullptr);
+  ArmInBatches(probes, c, MonotonicNow() + c.timeout, times);
+  probes.AwaitAndReport();
+}
+
+// Counts the wake-ups after one timer has fired, while all others are far off.
+template <class Timers>
+void Idle(Timers& timers, const Case& c) {
+  Producer<Timers> producer(timers, c, 0);
+  producer.Fill();
+  Probes<Timers> probes(timers, 1);
+  probes.Arm(Timers::Now() + kMs);
+  AwaitSamples(1);
+  Settle(c);
+  const OtherThreads timer_threads;
+  SleepUntil(MonotonicNow() + c.duration);
+  Report("wakeups_per_s",
+         static_cast<double>(timer_threads.Wakeups() * kSec) / static_cast<double>(c.duration));
+  producer.CancelAll();
+}
+
 template <class Timers>
 void Storm(Timers& timers, const Case& c) {
   Probes<Timers> probes(timers, c.live);
@@ -139,6 +199,9 @@ void RunLateness(Timers& timers, const Case& c) {
   if (c.workload == Workload::kLone) Lone(timers, c);
   if (c.workload == Workload::kStream) Stream(timers, c);
   if (c.workload == Workload::kBusyCores) BusyCores(timers, c);
+  if (c.workload == Workload::kArmedByBusyThreads) ArmedByBusyThreads(timers, c);
+  if (c.workload == Workload::kBesideBlocked) BesideBlockedCallback(timers, c);
+  if (c.workload == Workload::kIdle) Idle(timers, c);
   if (c.workload == Workload::kStorm) Storm(timers, c);
   if (c.workload == Workload::kBesideChurn) BesideChurn(timers, c);
 }

@@ -20,6 +20,13 @@ class Producer {
     for (Slot& slot : slots_) timers_.Arm(slot, Timeout(), CountFired, &slot);
   }
 
+  // Fill leaves the timers in order in memory, which would flatter a large case. This also replaces
+  // most of them, as a server that has run for a while has.
+  void FillAndShuffle() {
+    Fill();
+    Run(INT64_MAX, 2 * slots_.size());
+  }
+
   // After Fill: makes `count` requests, and calls `between` before each.
   template <class Between>
   void Make(size_t count, Between between) {

@@ -5,73 +5,101 @@
 
 #include <atomic>
 #include <deque>
+#include <memory>
 #include <thread>
 #include <vector>
 
+#include "bench/rounds.h"
 #include "bench/workloads/producer.h"
-#include "bench/workloads/work.h"
+#include "bench/workloads/server.h"
 
 namespace bench {
 
-// The timeout is 2% of such a request, and the machine's speed drifts by more. So short chunks of
-// requests with it and without it are compared in pairs.
+// Each thread cancels its own timers, in a tight loop.
 template <class Timers>
-void Server(Timers& timers, const Case& c) {
-  // A chunk is far shorter than a time slice, so that the median is of chunks that ran unbroken.
-  constexpr size_t kChunk = 10;
-  Work work(/*bytes=*/4 << 20, /*writes=*/5000);
-  Producer<Timers> producer(timers, c, 0);
-  const auto with_timeouts = [&](size_t count) { producer.Make(count, [&] { work.Do(); }); };
-  const auto without = [&](size_t count) {
-    for (; count > 0; --count) work.Do();
+RequestCost TimeChurn(Timers& timers, const Case& c) {
+  // Each thread allocates its own producer, so that the slots of two threads are not neighbours.
+  std::vector<std::unique_ptr<Producer<Timers>>> producers(c.threads);
+  RequestLoad load;
+  load.before = [&](size_t thread) {
+    producers[thread] = std::make_unique<Producer<Timers>>(timers, c, thread);
+    producers[thread]->FillAndShuffle();
   };
-  const auto time_per_request = [](auto make) {
-    make(1);  // It meets the caches as the other kind of chunk left them.
-    const Nanos before = MonotonicNow();
-    make(kChunk);
-    return static_cast<double>(MonotonicNow() - before) / kChunk;
-  };
-
-  producer.Fill();
-  producer.Run(INT64_MAX, 2 * c.live);  // Filling leaves the timers in order in memory.
-  with_timeouts(c.requests / 8);
-  Settle(c);
-
-  const size_t pairs = c.requests / (kChunk + 1);
-  std::vector<double> added(pairs), bare(pairs);
-  Random random(1);
-  const OtherThreads timer_thread;
-  for (size_t i = 0; i < pairs; ++i) {
-    timers.Poll(MonotonicNow());
-    // A fixed order would fall into step with the kernel's time slices.
-    const bool bare_first = random.Below(2) == 0;
-    if (bare_first) bare[i] = time_per_request(without);
-    const double with = time_per_request(with_timeouts);
-    if (!bare_first) bare[i] = time_per_request(without);
-    added[i] = with - bare[i];
-  }
-  Settle(c);
-  const double background =
-      static_cast<double>(timer_thread.Cpu()) / static_cast<double>(pairs * (kChunk + 1));
-  Report("cpu_ns", Median(added) + background);
-  Report("caller_ns", Median(added));
-  // Noisier, but it shows a cost that too few requests pay to move the median.
-  Report("caller_mean_ns", TrimmedMean(added));
-  Report("timer_thread_ns", background);
-  Report("work_ns", Median(bare));
-  producer.CancelAll();
+  load.round = [&](size_t thread, Nanos end) { return producers[thread]->Run(end); };
+  load.after = [&](size_t thread) { producers[thread]->CancelAll(); };
+  return TimeRequests(c, load);
 }
 
 template <class Timers>
 void Churn(Timers& timers, const Case& c) {
-  std::deque<Producer<Timers>> producers;
-  for (size_t i = 0; i < c.threads; ++i) producers.emplace_back(timers, c, i);
+  Report(TimeChurn(timers, c));
+}
+
+// The requests of all threads in one table, as in a server where any thread may get any reply.
+template <class Timers>
+class SharedRequests {
+ public:
+  SharedRequests(Timers& timers, const Case& c)
+      : timers_(timers), case_(c), requests_(c.threads * c.live) {}
+
+  // Arms the thread's share of the table, and then replaces requests as Producer does.
+  void FillAndShuffle(size_t thread) {
+    for (size_t i = 0; i < case_.live; ++i) ArmAndRelease(requests_[thread * case_.live + i]);
+    Random random(thread);
+    Make(2 * case_.live, random);
+  }
+
+  uint64_t Run(size_t thread, Nanos end) {
+    constexpr size_t kBatch = 100;
+    Random random(static_cast<uint64_t>(end) + thread);
+    uint64_t made = 0;
+    for (; MonotonicNow() < end; made += kBatch) Make(kBatch, random);
+    return made;
+  }
+
+  void CancelShare(size_t thread) {
+    for (size_t i = 0; i < case_.live; ++i) Cancel(requests_[thread * case_.live + i]);
+  }
+
+ private:
+  // Every contender pays for taking `held`, and for fetching its line. The floor shows that cost.
+  struct alignas(64) Request {
+    std::atomic<bool> held{true};
+    typename Timers::Slot slot;
+  };
+
+  void Make(size_t count, Random& random) {
+    while (count > 0) {
+      Request& request = requests_[random.Below(requests_.size())];
+      if (request.held.exchange(true)) continue;
+      Cancel(request);
+      ArmAndRelease(request);
+      --count;
+    }
+  }
+
+  void Cancel(Request& request) {
+    if (!timers_.Cancel(request.slot)) CountLostCancels(1);
+  }
+
+  void ArmAndRelease(Request& request) {
+    timers_.Arm(request.slot, After<Timers>(case_.timeout), CountFired, &request);
+    request.held.store(false, std::memory_order_release);  // Publishes `slot` to the exchange.
+  }
+
+  Timers& timers_;
+  const Case& case_;
+  std::vector<Request> requests_;
+};
+
+template <class Timers>
+void AnyThreadCancels(Timers& timers, const Case& c) {
+  SharedRequests<Timers> requests(timers, c);
   RequestLoad load;
-  // Filling and emptying go through memory in order, which would flatter a large case.
-  load.before = [&](size_t thread) { producers[thread].Fill(); };
-  load.round = [&](size_t thread, Nanos end) { return producers[thread].Run(end); };
-  load.after = [&](size_t thread) { producers[thread].CancelAll(); };
-  timers.ReportCounters(MeasureRequests(c, load));
+  load.before = [&](size_t thread) { requests.FillAndShuffle(thread); };
+  load.round = [&](size_t thread, Nanos end) { return requests.Run(thread, end); };
+  load.after = [&](size_t thread) { requests.CancelShare(thread); };
+  MeasureRequests(c, load);
 }
 
 // A ring of requests from a thread that arms them to one that cancels them.
@@ -132,7 +160,7 @@ void HandOff(Timers& timers, const Case& c) {
     rings[thread / 2].Cancel();
     return 0;
   };
-  timers.ReportCounters(MeasureRequests(c, {round}));
+  MeasureRequests(c, {round});
 }
 
 // Declines a case of any other workload.
@@ -140,6 +168,7 @@ template <class Timers>
 void RunRequests(Timers& timers, const Case& c) {
   if (c.workload == Workload::kServer) Server(timers, c);
   if (c.workload == Workload::kChurn) Churn(timers, c);
+  if (c.workload == Workload::kAnyThread) AnyThreadCancels(timers, c);
   if (c.workload == Workload::kHandOff) HandOff(timers, c);
 }
 

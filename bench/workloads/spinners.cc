@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "bench/process.h"
-#include "bench/workloads/work.h"
 
 namespace bench {
 
@@ -24,7 +23,7 @@ std::vector<Nanos> Spinners::InEveryOtherPhase(const std::vector<Nanos>& times) 
 }
 
 void Spinners::Spin(std::vector<uint64_t>& work_in_phase) const {
-  Work work(/*bytes=*/256 << 10, /*writes=*/1000);  // Enough for a lost cache to show.
+  Work work = MakeWork();
   for (;;) {
     work.Do();
     const Nanos elapsed = MonotonicNow() - start_;

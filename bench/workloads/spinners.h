@@ -10,11 +10,16 @@
 #include <vector>
 
 #include "bench/cases.h"
+#include "bench/workloads/work.h"
 
 namespace bench {
 
 class Spinners {
  public:
+  // What a busy thread does between two looks at the clock. It uses enough memory to be slowed
+  // down when another thread displaces its cache.
+  static Work MakeWork() { return {/*bytes=*/256 << 10, /*writes=*/1000}; }
+
   // They start at once, and have the case's timeout to spread over the cores.
   explicit Spinners(const Case& c);
 

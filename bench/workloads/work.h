@@ -16,12 +16,15 @@ class Work {
  public:
   Work(size_t bytes, size_t writes) : memory_(bytes), writes_(writes) {}
 
+  // Measures how many writes take `time` on this machine.
+  static Work Lasting(size_t bytes, Nanos time);
+
   // Not inline, so that every caller runs the same instructions.
   void Do();
 
  private:
   std::vector<uint8_t> memory_;
-  const size_t writes_;
+  size_t writes_;
   Random random_{1};
 };
 
