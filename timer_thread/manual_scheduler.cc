@@ -134,7 +134,9 @@ absl::StatusOr<std::unique_ptr<ManualScheduler>> ManualScheduler::Create(Schedul
 }
 
 ManualScheduler::ManualScheduler(std::shared_ptr<Driver> driver)
-    : Scheduler(driver->core()), driver_(std::move(driver)) {}
+    : Scheduler(driver->core()), driver_(std::move(driver)) {
+  internal::DriverInfo::Of(*this).kind = internal::DriverInfo::Kind::kManual;
+}
 
 ManualScheduler::~ManualScheduler() { Stop(); }
 

@@ -30,7 +30,9 @@ absl::StatusOr<std::unique_ptr<PollableScheduler>> PollableScheduler::Create(
 
 PollableScheduler::PollableScheduler(std::shared_ptr<internal::Dispatcher> dispatcher,
                                      internal::TimerfdBell& bell)
-    : Scheduler(dispatcher->core()), dispatcher_(std::move(dispatcher)), bell_(bell) {}
+    : Scheduler(dispatcher->core()), dispatcher_(std::move(dispatcher)), bell_(bell) {
+  internal::DriverInfo::Of(*this).kind = internal::DriverInfo::Kind::kPollable;
+}
 
 PollableScheduler::~PollableScheduler() {
   if (core().forked()) {

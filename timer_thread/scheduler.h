@@ -55,6 +55,7 @@
 
 #include "timer_thread/clock.h"  // IWYU pragma: export
 #include "timer_thread/internal/base/callable.h"
+#include "timer_thread/internal/base/driver_info.h"
 #include "timer_thread/options.h"   // IWYU pragma: export
 #include "timer_thread/stats.h"     // IWYU pragma: export
 #include "timer_thread/timer_id.h"  // IWYU pragma: export
@@ -170,6 +171,7 @@ class Scheduler {
 
  private:
   friend internal::CoreAccess;
+  friend internal::DriverInfo;
 
   TimerId Submit(Deadline deadline, const internal::CallableRef& callable);
   TimerId Submit(Delay delay, const internal::CallableRef& callable);
@@ -178,6 +180,7 @@ class Scheduler {
 
   internal::Core& core_;
   bool ignores_stop_ = false;
+  internal::DriverInfo driver_info_;
 };
 
 }  // namespace timer_thread
