@@ -1,18 +1,17 @@
 // Puts all of brpc's timers on this library. Compile it into the program, against the program's own
 // brpc headers, as the CMake target timer_thread::brpc does. See docs/brpc.md.
 //
-// It defines each symbol that the rest of brpc, or a program, can take from brpc's timer. So the
-// linker leaves that timer in libbrpc.a, and the loader prefers ours to the one in libbrpc.so.
+// It defines every symbol that brpc or a program can use from brpc's timer. So the linker leaves
+// that timer out of a static link, and the loader prefers these symbols to those of libbrpc.so.
 // It is C++11, as brpc's last release is.
 
-// The library is built with this macro and many programs are not, so they disagree on the layout
-// of a mutex that TimerThread holds. We follow the program, where thread_id() is inlined. Our copy
-// of that mutex's inline constructor then needs a name of its own, or it could replace brpc's.
-#ifndef BTHREAD_USE_FAST_PTHREAD_MUTEX
-#define FastPthreadMutex MutexOfTheProgramsLayout
+#include <gflags/gflags.h>
+
+#ifndef DEFINE_uint32
+#error "timer_thread::brpc needs gflags 2.2 or later"
 #endif
+
 #include <bthread/timer_thread.h>
-#undef FastPthreadMutex
 
 #ifdef TIMER_THREAD_COMPAT_BTHREAD_TIMER_THREAD_H_
 #error "timer_thread::brpc needs brpc's own header: do not link timer_thread::brpc_compat as well"
@@ -20,7 +19,9 @@
 
 #include <butil/logging.h>
 #include <bvar/passive_status.h>
-#include <gflags/gflags.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
 #include <atomic>
 #include <chrono>
@@ -35,7 +36,8 @@
 // Under -fvisibility=hidden, libbrpc.so would not see these definitions.
 #define TIMER_THREAD_VISIBLE __attribute__((visibility("default")))
 
-// timer_thread::brpc asks the linker for this, which draws the file out of a static library.
+// timer_thread::brpc tells the linker to find this symbol, so that this file is linked even from a
+// static library.
 extern "C" TIMER_THREAD_VISIBLE void timer_thread_under_brpc() {}
 
 namespace bvar {
@@ -44,74 +46,130 @@ DECLARE_int32(bvar_dump_interval);
 
 namespace bthread {
 
-void run_worker_startfn();  // brpc's own; no header declares it.
+// What bthread_set_worker_startfn and bthread_set_tagged_worker_startfn set. No header has them.
+extern void (*g_worker_startfn)();
+extern void (*g_tagged_worker_startfn)(bthread_tag_t);
 
-// The variables of the flags, where DECLARE_uint32 and its like look for them.
+// The variables of the flags, in the namespaces where DECLARE_uint32 and DECLARE_bool expect them.
 namespace fLU {
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_num_buckets = 13;
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_heap_sweep_min_size = 4096;
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_max_wakeup_interval_ms = 0;
-// The kernel's slack makes brpc's own thread batch about so. In bench/brpc, less costs more CPU
-// than brpc's timer, and more is later than it.
+// brpc's own thread wakes about this often, because of the kernel's timer slack. A shorter interval
+// costs more CPU than brpc's timer, and a longer one makes timers later than it does.
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_min_wake_interval_us = 75;
 }  // namespace fLU
 namespace fLB {
 TIMER_THREAD_VISIBLE bool FLAGS_brpc_timer_short_slice = true;
 }  // namespace fLB
 
-using timer_thread::internal::BthreadTimers;
-using timer_thread::internal::Gauges;
+}  // namespace bthread
 
+namespace timer_thread {
+namespace internal {
 namespace {
 
-// libbrpc.so registers its own flags before we run, and gflags would exit on a second one.
-template <class T, T* kValue>
-void RegisterIfMissing(const char* name, const char* help) {
-  static T default_value = *kValue;
-  GFLAGS_NAMESPACE::CommandLineFlagInfo known;
-  if (GFLAGS_NAMESPACE::GetCommandLineFlagInfo(name, &known)) return;
-  GFLAGS_NAMESPACE::FlagRegisterer(name, help, __FILE__, kValue, &default_value);
+using bthread::fLB::FLAGS_brpc_timer_short_slice;
+using bthread::fLU::FLAGS_brpc_timer_num_buckets;
+
+std::atomic<bthread::TimerThread*> global_timers{nullptr};
+
+// True once the program is known to want a short slice even under a seccomp filter.
+std::atomic<bool> slice_is_forced{false};
+
+// The program's own hook, which OnWorkerStart has replaced.
+void (*programs_worker_startfn)() = nullptr;
+
+bool HasSeccompFilter() {
+#ifdef __linux__
+  return prctl(PR_GET_SECCOMP) > 0;
+#else
+  return false;
+#endif
 }
 
-// Early, so that the program's own static initialisers find the flags.
-__attribute__((constructor(101))) void RegisterTimerFlags() {
-  RegisterIfMissing<uint32_t, &fLU::FLAGS_brpc_timer_num_buckets>(
-      "brpc_timer_num_buckets", "From 1 to 1024. If it is not set, the CPU count decides");
-  RegisterIfMissing<uint32_t, &fLU::FLAGS_brpc_timer_heap_sweep_min_size>(
+// A flag's default, and its registration.
+template <class T, T* kValue>
+struct Flag {
+  // libbrpc.so has already registered brpc's own flags, and gflags exits on a duplicate.
+  static void RegisterIfMissing(const char* name, const char* help) {
+    default_value = *kValue;
+    GFLAGS_NAMESPACE::CommandLineFlagInfo known;
+    if (GFLAGS_NAMESPACE::GetCommandLineFlagInfo(name, &known)) return;
+    GFLAGS_NAMESPACE::FlagRegisterer(name, help, __FILE__, kValue, &default_value);
+  }
+
+  // It must not ask gflags, which aborts if it is called from a flag's validator. brpc starts its
+  // timer thread from the validator of -bthread_current_tag.
+  static bool IsChanged() { return *kValue != default_value; }
+
+  static T default_value;
+};
+template <class T, T* kValue>
+T Flag<T, kValue>::default_value;
+
+using NumBucketsFlag = Flag<uint32_t, &FLAGS_brpc_timer_num_buckets>;
+using ShortSliceFlag = Flag<bool, &FLAGS_brpc_timer_short_slice>;
+
+// brpc starts its timer thread before any worker. So if ours has not started, brpc uses its own.
+void LogIfNotInEffect(bthread_tag_t /*tag*/) {
+  static std::atomic<bool> logged{false};
+  if (global_timers.load() != nullptr || logged.exchange(true)) return;
+  LOG(WARNING)
+      << "timer_thread::brpc is not in effect, and brpc uses its own timer: libbrpc.so was "
+         "linked with -Bsymbolic or -Bsymbolic-functions, or the program hides its bthread:: "
+         "symbols";
+}
+
+// It runs early, so that the program's own static initialisers find the flags.
+__attribute__((constructor(101))) void SetUpUnderBrpc() {
+  if (bthread::g_tagged_worker_startfn == nullptr)
+    bthread::g_tagged_worker_startfn = LogIfNotInEffect;
+
+  FLAGS_brpc_timer_short_slice = !HasSeccompFilter();
+  ShortSliceFlag::RegisterIfMissing(
+      "brpc_timer_short_slice",
+      "Ask for a short time slice, to be punctual on busy cores. Off by default under seccomp");
+  NumBucketsFlag::RegisterIfMissing("brpc_timer_num_buckets",
+                                    "From 1 to 1024. At the default, the CPU count decides");
+  Flag<uint32_t, &bthread::fLU::FLAGS_brpc_timer_heap_sweep_min_size>::RegisterIfMissing(
       "brpc_timer_heap_sweep_min_size", "No effect: timer_thread reuses cancelled timers at once");
-  RegisterIfMissing<uint32_t, &fLU::FLAGS_brpc_timer_max_wakeup_interval_ms>(
+  Flag<uint32_t, &bthread::fLU::FLAGS_brpc_timer_max_wakeup_interval_ms>::RegisterIfMissing(
       "brpc_timer_max_wakeup_interval_ms",
       "No effect: timer_thread reuses cancelled timers at once");
-  RegisterIfMissing<uint32_t, &fLU::FLAGS_brpc_timer_min_wake_interval_us>(
+  Flag<uint32_t, &bthread::fLU::FLAGS_brpc_timer_min_wake_interval_us>::RegisterIfMissing(
       "brpc_timer_min_wake_interval_us",
       "Keep the timer thread's wake-ups this far apart, to save CPU. 0 wakes for each deadline");
-  RegisterIfMissing<bool, &fLB::FLAGS_brpc_timer_short_slice>(
-      "brpc_timer_short_slice",
-      "Ask for a short time slice, to be punctual on busy cores. If it is not set, on unless there "
-      "is a seccomp filter");
 }
 
-bool FlagIsSet(const char* name) {
-  GFLAGS_NAMESPACE::CommandLineFlagInfo flag;
-  return GFLAGS_NAMESPACE::GetCommandLineFlagInfo(name, &flag) && !flag.is_default;
+// brpc may start workers from a timer callback, and they would inherit the short slice.
+void OnWorkerStart() {
+  if (slice_is_forced.load() || !HasSeccompFilter()) RestoreSliceOfThisThread();
+  if (programs_worker_startfn != nullptr) programs_worker_startfn();
 }
 
-BthreadTimers::Settings SettingsFromFlags(const size_t* num_buckets) {
+void OnTimerThreadStart() {
+  if (bthread::g_worker_startfn != nullptr) bthread::g_worker_startfn();  // As brpc's thread does.
+  if (!FLAGS_brpc_timer_short_slice || !HasSeccompFilter()) return;
+  // If the program has installed the filter itself, `true` is also the flag's default, and only
+  // gflags knows whether it was set. This thread is in no validator, so it may ask.
+  if (GFLAGS_NAMESPACE::GetCommandLineFlagInfoOrDie("brpc_timer_short_slice").is_default) return;
+  slice_is_forced.store(true);
+  ShortenSliceOfThisThread();
+}
+
+BthreadTimers::Settings SettingsFromFlags() {
   BthreadTimers::Settings settings;
-  settings.has_num_buckets = num_buckets != nullptr;
-  if (num_buckets != nullptr) settings.num_buckets = *num_buckets;
-  settings.min_wake_interval_us = fLU::FLAGS_brpc_timer_min_wake_interval_us;
-  settings.has_short_slice = FlagIsSet("brpc_timer_short_slice");
-  settings.short_slice = fLB::FLAGS_brpc_timer_short_slice;
-  settings.on_start = [](void* /*argument*/) { run_worker_startfn(); };
+  settings.min_wake_interval_us = bthread::fLU::FLAGS_brpc_timer_min_wake_interval_us;
+  settings.has_short_slice = ShortSliceFlag::IsChanged();
+  settings.short_slice = FLAGS_brpc_timer_short_slice;
+  settings.on_start = OnTimerThreadStart;
   return settings;
 }
 
-std::atomic<TimerThread*> global_timers{nullptr};
-
 }  // namespace
 
-// The bvars. They are read on bvar's sampling thread, and on whichever serves /vars.
+// The bvars. bvar's sampling thread reads them, and so does any thread that serves /vars.
 class TimerVariables {
  public:
   TimerVariables(const timer_thread::Scheduler& timers, const std::string& prefix)
@@ -148,21 +206,41 @@ class TimerVariables {
   Number age_{prefix_, "reading_age_ms", Get<&Values::age_ms>, &gauges_};
 };
 
-// brpc's header only declares this class, so it can hold our state.
+}  // namespace internal
+}  // namespace timer_thread
+
+namespace bthread {
+
+// brpc's header only declares this class, and gives it access to TimerThread's members. So it holds
+// our state.
 class TimerThread::Bucket {
  public:
-  // With no `num_buckets`, the CPU count decides.
-  static int Start(TimerThread& owner, const size_t* num_buckets, const std::string& bvar_prefix) {
+  // These two return `owner`, as constructors and destructors do on 32-bit Arm.
+  static TimerThread* Construct(TimerThread* owner) {
+    owner->_buckets = new Bucket;
+    owner->_thread = pthread_t();
+    return owner;
+  }
+
+  static TimerThread* Destroy(TimerThread* owner) {
+    delete owner->_buckets;
+    return owner;
+  }
+
+  static int Start(TimerThread& owner,
+                   const timer_thread::internal::BthreadTimers::Settings& settings,
+                   const std::string& bvar_prefix) {
     Bucket& state = *owner._buckets;
     if (state.timers.scheduler() != nullptr) return 0;
     std::string cause;
-    if (const int error = state.timers.Start(SettingsFromFlags(num_buckets), cause)) {
+    if (const int error = state.timers.Start(settings, cause)) {
       LOG(ERROR) << "Cannot start a timer thread: " << cause;
       return error;
     }
     owner._thread = state.timers.thread();
     if (!bvar_prefix.empty()) {
-      state.variables_.store(new TimerVariables(*state.timers.scheduler(), bvar_prefix));
+      state.variables_.store(
+          new timer_thread::internal::TimerVariables(*state.timers.scheduler(), bvar_prefix));
     }
     return 0;
   }
@@ -171,23 +249,41 @@ class TimerThread::Bucket {
 
   void HideVariables() { delete variables_.exchange(nullptr); }
 
-  BthreadTimers timers;
+  timer_thread::internal::BthreadTimers timers;
 
  private:
-  std::atomic<TimerVariables*> variables_{nullptr};
+  std::atomic<timer_thread::internal::TimerVariables*> variables_{nullptr};
 };
+
+// TimerThread's constructors and destructors, defined by their mangled names. A real constructor
+// would also emit the inline constructor of TimerThread::_mutex, and the linker could use that copy
+// throughout brpc. That would corrupt memory: the mutex's layout depends on
+// BTHREAD_USE_FAST_PTHREAD_MUTEX, which brpc is built with and many programs are not.
+extern "C" {
+TIMER_THREAD_VISIBLE TimerThread* _ZN7bthread11TimerThreadC1Ev(TimerThread* self) {
+  return TimerThread::Bucket::Construct(self);
+}
+TIMER_THREAD_VISIBLE TimerThread* _ZN7bthread11TimerThreadC2Ev(TimerThread* self) {
+  return TimerThread::Bucket::Construct(self);
+}
+TIMER_THREAD_VISIBLE TimerThread* _ZN7bthread11TimerThreadD1Ev(TimerThread* self) {
+  return TimerThread::Bucket::Destroy(self);
+}
+TIMER_THREAD_VISIBLE TimerThread* _ZN7bthread11TimerThreadD2Ev(TimerThread* self) {
+  return TimerThread::Bucket::Destroy(self);
+}
+}
 
 TIMER_THREAD_VISIBLE const TimerThread::TaskId TimerThread::INVALID_TASK_ID = 0;
 
 TIMER_THREAD_VISIBLE TimerThreadOptions::TimerThreadOptions() : num_buckets(13) {}
 
-TIMER_THREAD_VISIBLE TimerThread::TimerThread() : _buckets(new Bucket), _thread() {}
-
-TIMER_THREAD_VISIBLE TimerThread::~TimerThread() { delete _buckets; }
-
 TIMER_THREAD_VISIBLE int TimerThread::start(const TimerThreadOptions* options) {
-  return options != nullptr ? Bucket::Start(*this, &options->num_buckets, options->bvar_prefix)
-                            : Bucket::Start(*this, nullptr, "");
+  auto settings = timer_thread::internal::SettingsFromFlags();
+  if (options == nullptr) return Bucket::Start(*this, settings, "");
+  settings.has_num_buckets = true;
+  settings.num_buckets = options->num_buckets;
+  return Bucket::Start(*this, settings, options->bvar_prefix);
 }
 
 TIMER_THREAD_VISIBLE void TimerThread::stop_and_join() {
@@ -204,16 +300,23 @@ TIMER_THREAD_VISIBLE int TimerThread::unschedule(TaskId task_id) {
   return _buckets->timers.Unschedule(task_id);
 }
 
-TIMER_THREAD_VISIBLE TimerThread* get_global_timer_thread() { return global_timers.load(); }
+TIMER_THREAD_VISIBLE TimerThread* get_global_timer_thread() {
+  return timer_thread::internal::global_timers.load();
+}
 
 TIMER_THREAD_VISIBLE TimerThread* get_or_create_global_timer_thread() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
-    const size_t flag = fLU::FLAGS_brpc_timer_num_buckets;
-    const size_t* num_buckets = FlagIsSet("brpc_timer_num_buckets") ? &flag : nullptr;
+    namespace ours = timer_thread::internal;
+    ours::programs_worker_startfn = g_worker_startfn;
+    g_worker_startfn = ours::OnWorkerStart;
+
+    auto settings = ours::SettingsFromFlags();
+    settings.has_num_buckets = ours::NumBucketsFlag::IsChanged();
+    settings.num_buckets = fLU::FLAGS_brpc_timer_num_buckets;
     std::unique_ptr<TimerThread> created(new TimerThread);
-    if (TimerThread::Bucket::Start(*created, num_buckets, "bthread_timer") == 0) {
-      global_timers.store(created.release());
+    if (TimerThread::Bucket::Start(*created, settings, "bthread_timer") == 0) {
+      ours::global_timers.store(created.release());
     }
   });
   return get_global_timer_thread();

@@ -18,7 +18,10 @@
 #ifndef TIMER_THREAD_INTEGRATIONS_GRPC_H_
 #define TIMER_THREAD_INTEGRATIONS_GRPC_H_
 
-#if !__has_include(<grpc/event_engine/extensible.h>)
+#if __has_include(<grpcpp/version_info.h>)
+#include <grpcpp/version_info.h>
+#endif
+#if GRPC_CPP_VERSION_MAJOR * 1000 + GRPC_CPP_VERSION_MINOR < 1073
 #error "timer_thread/integrations/grpc.h needs gRPC 1.73 or later"
 #endif
 

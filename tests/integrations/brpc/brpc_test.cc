@@ -8,10 +8,15 @@
 #include <butil/fd_guard.h>
 #include <bvar/variable.h>
 #include <gflags/gflags.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cstddef>
 #include <cstdlib>
+#include <future>
 #include <string>
 #include <vector>
 
@@ -19,6 +24,7 @@
 
 namespace bthread {
 DECLARE_uint32(brpc_timer_num_buckets);
+DECLARE_bool(brpc_timer_short_slice);
 }  // namespace bthread
 
 extern "C" void StuckBrpcCallback(void* gate) { static_cast<timer_thread::Gate*>(gate)->Pass(); }
@@ -57,6 +63,13 @@ TEST(BrpcTest, ItsThreeFlagsParse) {
     ParseFlags({"-brpc_timer_num_buckets=32", "-brpc_timer_heap_sweep_min_size=1",
                 "-brpc_timer_max_wakeup_interval_ms=10"});
     return bthread::FLAGS_brpc_timer_num_buckets == 32;
+  });
+}
+
+TEST(BrpcTest, AFlagsValidatorMayStartTheTimerThread) {
+  InANewProcess([] {
+    ParseFlags({"-bthread_current_tag=0"});
+    return bthread::get_global_timer_thread() != nullptr;
   });
 }
 
@@ -103,23 +116,107 @@ uint64_t SliceOfThisThread() {
   return attributes[3];
 }
 
-TEST(BrpcTest, TheSliceIsAFlag) {
-  static const uint64_t usual = SliceOfThisThread();
-  if (usual == 0) GTEST_SKIP() << "this kernel has no slice for each thread";
+// Answers sched_setattr with `action`, on this thread and on those that it starts.
+void InstallSeccompFilter(uint32_t action) {
+  sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_setattr, 1, 0),
+                        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+                        BPF_STMT(BPF_RET | BPF_K, action)};
+  const sock_fprog filter = {std::size(code), code};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) +
+          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) !=
+      0)
+    std::abort();
+}
+
+class BrpcSliceTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (SliceOfThisThread() == 0) GTEST_SKIP() << "this kernel has no slice for each thread";
+  }
+
+  static bool TimerThreadHasAShortSlice() {
+    static std::promise<uint64_t> slice;
+    const auto read_slice = [](void* /*argument*/) { slice.set_value(SliceOfThisThread()); };
+    bthread::get_or_create_global_timer_thread()->schedule(read_slice, nullptr, Soon());
+    return slice.get_future().get() < SliceOfThisThread();
+  }
+
+  // As in a container. The filter ends with the thread.
+  static void InAProcessThatStartsUnderAFilter(uint32_t action, const std::function<bool()>& body) {
+    std::thread([&] {
+      InstallSeccompFilter(action);
+      InANewProcess(body);
+    }).join();
+  }
+
+  // Has a timer callback start brpc's workers, and returns how many have a short slice.
+  static int WorkersWithAShortSlice() {
+    static const uint64_t usual = SliceOfThisThread();
+    static std::atomic<int> started{0};
+    static std::atomic<int> shortened{0};
+    bthread_set_tagged_worker_startfn([](bthread_tag_t /*tag*/) {
+      if (SliceOfThisThread() != usual) ++shortened;
+      ++started;
+    });
+    ParseFlags({"-bthread_min_concurrency=4", "-bthread_concurrency=16"});
+    const auto start_bthreads = [](void* /*argument*/) {
+      const auto block_a_worker = [](void* /*argument*/) -> void* {
+        std::this_thread::sleep_for(kPatience);
+        return nullptr;
+      };
+      bthread_t id = 0;
+      for (int i = 0; i < 64; ++i) bthread_start_background(&id, nullptr, block_a_worker, nullptr);
+    };
+    bthread_timer_t id = 0;
+    bthread_timer_add(&id, Soon(), start_bthreads, nullptr);
+    Await([] { return started >= 16; });
+    return shortened;
+  }
+};
+
+TEST_F(BrpcSliceTest, IsAFlag) {
   for (const bool on : {false, true}) {
     InANewProcess([on] {
       ParseFlags({on ? "-brpc_timer_short_slice" : "-nobrpc_timer_short_slice"});
-      static Latch read;
-      static uint64_t slice = 0;
-      const auto read_slice = [](void* /*argument*/) {
-        slice = SliceOfThisThread();
-        read.CountDown();
-      };
-      bthread::get_or_create_global_timer_thread()->schedule(read_slice, nullptr, Soon());
-      read.Wait();
-      return on ? slice < usual : slice == usual;
+      return TimerThreadHasAShortSlice() == on;
     });
   }
+}
+
+TEST_F(BrpcSliceTest, IsOnByDefaultOnlyWithNoFilter) {
+  InANewProcess([] { return TimerThreadHasAShortSlice() == (prctl(PR_GET_SECCOMP) == 0); });
+  const auto is_off = [] { return WorkersWithAShortSlice() == 0 && !TimerThreadHasAShortSlice(); };
+  InANewProcess([&] {
+    InstallSeccompFilter(SECCOMP_RET_KILL_PROCESS);
+    return is_off();
+  });
+  InAProcessThatStartsUnderAFilter(SECCOMP_RET_KILL_PROCESS, is_off);
+}
+
+TEST_F(BrpcSliceTest, CanBeSetInCodeUnderAFilter) {
+  for (const bool on : {false, true}) {
+    InAProcessThatStartsUnderAFilter(SECCOMP_RET_ALLOW, [on] {
+      bthread::FLAGS_brpc_timer_short_slice = on;
+      return TimerThreadHasAShortSlice() == on;
+    });
+  }
+}
+
+TEST_F(BrpcSliceTest, CanBeSetUnderAFilterThatTheProgramInstalls) {
+  InANewProcess([] {
+    InstallSeccompFilter(SECCOMP_RET_ALLOW);
+    ParseFlags({"-brpc_timer_short_slice", "-bthread_current_tag=0"});
+    return TimerThreadHasAShortSlice();
+  });
+}
+
+TEST_F(BrpcSliceTest, IsNotInheritedByWorkers) {
+  InANewProcess([] { return WorkersWithAShortSlice() == 0; });
+  InAProcessThatStartsUnderAFilter(SECCOMP_RET_ALLOW, [] {
+    ParseFlags({"-brpc_timer_short_slice"});
+    return WorkersWithAShortSlice() == 0 && TimerThreadHasAShortSlice();
+  });
 }
 
 TEST(BrpcTest, ItsStartHookRunsFirstOnTheTimerThread) {

@@ -6,6 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "tests/integrations/brpc/no_memory.h"
+#include "tests/support/process.h"
 #include "tests/support/support.h"
 
 namespace timer_thread {
@@ -122,6 +124,25 @@ TEST_F(GaugesTest, OneReadingServesAWholePage) {
   EXPECT_EQ(gauges_.Read().age_ms, 99);
   timers_->Advance(1s);
   EXPECT_EQ(gauges_.Read().pending, 1);
+}
+
+using GaugesDeathTest = GaugesTest;
+
+// bvar's sampling thread reads them, and would not catch std::bad_alloc.
+TEST_F(GaugesDeathTest, TheNumbersNeedNoMemory) {
+  if (kSlow) GTEST_SKIP() << "a sanitizer or an emulator needs memory of its own";
+  InNewProcess([&] {
+    timers_->ScheduleAfter(1h, kNothing);
+    int64_t pending = 0;
+    {
+      const NoMemory no_memory;
+      for (int second = 0; second < 30; ++second) {
+        timers_->Advance(1s);
+        pending += gauges_.ReadNumbers().pending;
+      }
+    }
+    EXPECT_EQ(pending, 30);
+  });
 }
 
 TEST_F(GaugesTest, AForkedChildReadsZeros) {

@@ -48,9 +48,9 @@ class TimerThread {
   // it does nothing. The pending timers stay until they are unscheduled.
   void stop_and_join();
 
-  // Runs fn(arg) at `abstime` on the wall clock, as that clock stands now: a later step of it
-  // changes nothing. Returns INVALID_TASK_ID only before start or after stop. Since brpc's callers
-  // can handle no other refusal, running out of memory aborts the process with a message.
+  // Runs fn(arg) at `abstime` on the wall clock. The time is converted to the monotonic clock in
+  // this call, so a later step of the wall clock does not move the timer. Returns INVALID_TASK_ID
+  // before start, after stop, and when there is no memory, which is also logged once to stderr.
   TaskId schedule(void (*fn)(void*), void* arg, const timespec& abstime);
 
   // 0: removed, and will not run. 1: running now. -1: it has run, or there is no such timer.

@@ -4,16 +4,16 @@
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "absl/base/optimization.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/c_call.h"
 #include "timer_thread/internal/base/nanos.h"
 #include "timer_thread/internal/base/platform.h"
+#include "timer_thread/internal/base/time_slice.h"
+#include "timer_thread/internal/engine/core_access.h"
 #include "timer_thread/timer_thread.h"
 
 namespace timer_thread::internal {
@@ -37,9 +37,9 @@ Nanos MeasureWallOffset() {
   return MonotonicNow() - wall;
 }
 
-// The monotonic clock minus the wall clock. NTP slews both alike, so it changes only when the wall
-// clock steps, and a step shows in the coarse clock at once. That clock lags, so it serves only to
-// say when to measure again.
+// The monotonic clock minus the wall clock. NTP slews both alike, so the offset changes only when
+// the wall clock steps. Each thread measures it again whenever the coarse wall clock has changed,
+// which a step does at once. The coarse clock lags by up to a tick, so its value is not used.
 Nanos WallOffset() {
   static thread_local Nanos measured_at = -1;
   static thread_local Nanos offset = 0;
@@ -58,130 +58,81 @@ Nanos WallToMonotonic(const timespec& wall) {
 
 void IgnoreArgument(void* /*argument*/) {}
 
+absl::StatusOr<std::unique_ptr<TimerThread>> CreateThread(const BthreadTimers::Settings& settings) {
+  if (settings.has_num_buckets && settings.num_buckets == 0) {
+    return absl::InvalidArgumentError("num_buckets is 0; it must be at least 1");
+  }
+  SchedulerOptions options;
+  if (settings.has_num_buckets) options.num_buckets = settings.num_buckets;
+  ThreadOptions thread;
+  thread.name = "brpc_timer";
+  thread.on_start = settings.on_start;
+  thread.min_wake_interval = std::chrono::microseconds(settings.min_wake_interval_us);
+  if (settings.has_short_slice) thread.short_slice = settings.short_slice;
+  return TimerThread::Create(std::move(options), std::move(thread));
+}
+
 }  // namespace
 
-// In brpc a timer that was pending at the stop can still be unscheduled, and the result tells its
-// owner to free the argument. Scheduler::Stop would forget such timers. So the scheduler lives on,
-// and this, its executor, which until then runs each job on the spot, keeps the jobs instead.
-class HaltingExecutor {
- public:
-  // For the timer thread.
-  void EndStart() { Leave(); }
-  void RunOrKeep(Callback& job) {
-    busy_.store(1);
-    if (ABSL_PREDICT_FALSE(halted())) {
-      kept_.push_back(std::move(job));
-    } else {
-      job();
-    }
-    Leave();
-  }
-
-  // Each side stores its own word and then loads the other's, so one of them sees the other.
-  void Halt() { halted_.store(true); }
-  bool halted() const { return halted_.load(); }
-  void AwaitIdle() const {
-    while (busy_.load() != 0) FutexWait(busy_, 1, kNever);
-  }
-
- private:
-  void Leave() {
-    busy_.store(0);
-    if (ABSL_PREDICT_FALSE(halted())) FutexWakeAll(&busy_);
-  }
-
-  // Each Schedule reads the first and each run writes the second, so they share no cache line.
-  alignas(ABSL_CACHELINE_SIZE) std::atomic<bool> halted_{false};
-  alignas(ABSL_CACHELINE_SIZE) Atomic<uint32_t> busy_{1};  // In on_start, or with a job.
-  std::vector<Callback> kept_;
-};
-
-class BthreadTimers::Started {
- public:
-  // Stops first, because a callback may still use `timers`.
-  ~Started() {
-    if (timers != nullptr) timers->Stop();
-  }
-
-  absl::Status Start(const Settings& settings) {
-    if (settings.has_num_buckets && settings.num_buckets == 0) {
-      return absl::InvalidArgumentError("num_buckets is 0; it must be at least 1");
-    }
-    SchedulerOptions options;
-    options.num_buckets = settings.has_num_buckets ? settings.num_buckets : 0;
-    options.executor = [shared = executor](Callback job) { shared->RunOrKeep(job); };
-    ThreadOptions thread;
-    thread.name = "brpc_timer";
-    thread.min_wake_interval = std::chrono::microseconds(settings.min_wake_interval_us);
-    if (settings.has_short_slice) thread.short_slice = settings.short_slice;
-    thread.on_start = [shared = executor, settings] {
-      if (settings.on_start != nullptr) settings.on_start(settings.on_start_argument);
-      shared->EndStart();
-    };
-    auto created = TimerThread::Create(std::move(options), std::move(thread));
-    if (!created.ok()) return created.status();
-    timers = *std::move(created);
-    return absl::OkStatus();
-  }
-
-  // Shared with the thread, since a callback may destroy this object.
-  const std::shared_ptr<HaltingExecutor> executor = std::make_shared<HaltingExecutor>();
-  std::unique_ptr<TimerThread> timers;
-};
-
-BthreadTimers::~BthreadTimers() { delete started_.load(); }
+BthreadTimers::~BthreadTimers() { delete timers_.load(); }
 
 int BthreadTimers::Start(const Settings& settings, std::string& cause) {
-  if (started_.load() != nullptr) return 0;
-  std::unique_ptr<Started> created;
-  const absl::Status status = CreateOrReport([&] {
-    created = std::make_unique<Started>();
-    return created->Start(settings);
-  });
-  if (!status.ok()) {
-    TryAllocating([&] { cause.assign(status.message().data(), status.message().size()); });
-    return absl::IsInvalidArgument(status) ? EINVAL : EAGAIN;
+  if (timers_.load() != nullptr) return 0;
+  auto created = CreateOrReport([&] { return CreateThread(settings); });
+  if (!created.ok()) {
+    TryAllocating([&] { cause = std::string(created.status().message()); });
+    return absl::IsInvalidArgument(created.status()) ? EINVAL : EAGAIN;
   }
-  Started* none = nullptr;
-  if (started_.compare_exchange_strong(none, created.get())) static_cast<void>(created.release());
+  TimerThread* none = nullptr;
+  if (timers_.compare_exchange_strong(none, created->get())) static_cast<void>(created->release());
   return 0;
 }
 
+// Scheduler::Stop would drop the pending timers. In brpc they can still be unscheduled after the
+// stop, and that result tells their owner to free the argument. So this only closes the core.
 void BthreadTimers::Stop() {
-  const Started* started = started_.load();
-  if (started == nullptr || started->timers->IsStopped()) return;  // A child has no such thread.
-  started->executor->Halt();
-  if (pthread_equal(pthread_self(), thread()) == 0) started->executor->AwaitIdle();
+  const TimerThread* timers = timers_.load();
+  if (timers == nullptr) return;
+  Core& core = CoreAccess::Of(*timers);
+  core.Close();
+  if (core.forked() || core.frames.Inside()) return;
+  for (uint32_t attempt = 0; core.in_pass(); ++attempt) Backoff(attempt);
 }
 
 uint64_t BthreadTimers::Schedule(void (*function)(void*), void* argument,
                                  const timespec& wall_time) {
-  const Started* started = started_.load();
-  if (started == nullptr || started->executor->halted()) return 0;
+  TimerThread* timers = timers_.load();
+  if (timers == nullptr) return 0;
   const CCall call = {function != nullptr ? function : IgnoreArgument, argument};
-  const TimerId id = started->timers->ScheduleAt(ToTimePoint(WallToMonotonic(wall_time)), call);
-  if (ABSL_PREDICT_FALSE(!id) && !started->timers->IsStopped()) {
-    std::fputs("bthread::TimerThread::schedule: no memory, or too many timers\n", stderr);
-    std::abort();
+  const TimerId id = timers->ScheduleAt(ToTimePoint(WallToMonotonic(wall_time)), call);
+  if (ABSL_PREDICT_FALSE(!id) && !timers->IsStopped() && !logged_a_refusal_.exchange(true)) {
+    // brpc's callers report any 0 as "stopped". Its own log would need memory.
+    std::fputs(
+        "bthread::TimerThread::schedule failed: no memory, no mapping left under "
+        "vm.max_map_count, or too many timers. Further failures are not logged.\n",
+        stderr);
   }
   return id.value();
 }
 
 int BthreadTimers::Unschedule(uint64_t id) {
-  const Started* started = started_.load();
-  if (started == nullptr) return -1;
-  const CancelResult result = started->timers->Cancel(TimerId::FromValue(id));
+  TimerThread* timers = timers_.load();
+  if (timers == nullptr) return -1;
+  const CancelResult result = timers->Cancel(TimerId::FromValue(id));
   return result == CancelResult::kCancelled ? 0 : result == CancelResult::kRunning ? 1 : -1;
 }
 
 pthread_t BthreadTimers::thread() const {
-  const Started* started = started_.load();
-  return started != nullptr ? started->timers->native_handle() : pthread_t{};
+  const TimerThread* timers = timers_.load();
+  return timers != nullptr ? timers->native_handle() : pthread_t{};
 }
 
-const Scheduler* BthreadTimers::scheduler() const {
-  const Started* started = started_.load();
-  return started != nullptr ? started->timers.get() : nullptr;
+const Scheduler* BthreadTimers::scheduler() const { return timers_.load(); }
+
+void ShortenSliceOfThisThread() {
+  SetUpWithShortSlice(true, [] {});
 }
+
+void RestoreSliceOfThisThread() { UndoInheritedSlice(); }
 
 }  // namespace timer_thread::internal

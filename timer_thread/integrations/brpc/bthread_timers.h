@@ -1,6 +1,6 @@
-// Not public. The behaviour of brpc's bthread::TimerThread, for the header in compat/ and for
-// integrations/brpc.cc. They are compiled as the user's program is, so this file is C++11 and shows
-// no Abseil.
+// Not public. The behaviour of brpc's bthread::TimerThread, shared by the header in compat/ and by
+// integrations/brpc.cc. Both are compiled with the user's flags, so this header is C++11 and
+// includes no Abseil.
 
 #ifndef TIMER_THREAD_INTEGRATIONS_BRPC_BTHREAD_TIMERS_H_
 #define TIMER_THREAD_INTEGRATIONS_BRPC_BTHREAD_TIMERS_H_
@@ -16,6 +16,7 @@
 namespace timer_thread {
 
 class Scheduler;
+class TimerThread;
 
 namespace internal {
 
@@ -24,13 +25,12 @@ class BthreadTimers {
  public:
   // As in SchedulerOptions and ThreadOptions.
   struct Settings {
-    bool has_num_buckets = false;  // If so, 0 is an error, as in brpc.
+    bool has_num_buckets = false;  // If true, a count of 0 is an error, as in brpc.
     size_t num_buckets = 0;
     int64_t min_wake_interval_us = 100;
     bool has_short_slice = false;
     bool short_slice = false;
-    void (*on_start)(void*) = nullptr;
-    void* on_start_argument = nullptr;
+    void (*on_start)() = nullptr;
   };
 
   BthreadTimers() = default;
@@ -38,7 +38,7 @@ class BthreadTimers {
   BthreadTimers& operator=(const BthreadTimers&) = delete;
   ~BthreadTimers();
 
-  // With an errno value, `cause` gets the reason.
+  // Returns 0, or an errno value with the reason in `cause`.
   int Start(const Settings& settings, std::string& cause);
   void Stop();
 
@@ -51,11 +51,15 @@ class BthreadTimers {
   const Scheduler* scheduler() const;
 
  private:
-  class Started;
-
-  // Published by CAS: a forked child could inherit a mutex locked.
-  std::atomic<Started*> started_{nullptr};
+  // Start sets it with a CAS, because a forked child could inherit a mutex in its locked state.
+  std::atomic<TimerThread*> timers_{nullptr};
+  std::atomic<bool> logged_a_refusal_{false};
 };
+
+// Both act on the calling thread's time slice, as ThreadOptions::short_slice does, and make system
+// calls that a seccomp filter may forbid. The second undoes a short slice that was inherited.
+void ShortenSliceOfThisThread();
+void RestoreSliceOfThisThread();
 
 }  // namespace internal
 }  // namespace timer_thread

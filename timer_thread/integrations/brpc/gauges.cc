@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <utility>
+#include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "timer_thread/internal/base/fork.h"
@@ -89,8 +89,10 @@ Gauges::Values ValuesBetween(const StatsReading& first, const StatsReading& last
 
 class Gauges::History {
  public:
-  History(const Scheduler& timers, std::chrono::seconds window)
-      : timers_(timers), window_(window), readings_{{timers.Now(), UnnamedStats(timers)}} {}
+  History(const Scheduler& timers, std::chrono::seconds window) : timers_(timers), window_(window) {
+    readings_.reserve(16);  // Refresh keeps fewer, so it never allocates.
+    readings_.push_back({timers.Now(), UnnamedStats(timers)});
+  }
 
   Values Read(bool named) {
     if (fork_.forked()) return {};  // The mutex may have been held at the fork.
@@ -112,7 +114,8 @@ class Gauges::History {
       readings_.pop_back();
     }
     readings_.push_back({now, UnnamedStats(timers_)});
-    while (readings_.size() > 2 && now - readings_[1].time >= window_) readings_.pop_front();
+    while (readings_.size() > 2 && now - readings_[1].time >= window_)
+      readings_.erase(readings_.begin());
     values_ = ValuesBetween(readings_.front(), readings_.back());
     const std::chrono::duration<double> life(static_cast<double>(values_.memory_bytes) /
                                              kBytesWalkedPerSecond);
@@ -125,7 +128,7 @@ class Gauges::History {
   const ForkDetector fork_;
 
   Mutex mutex_;
-  std::deque<StatsReading> readings_ ABSL_GUARDED_BY(mutex_);  // Oldest first; never empty.
+  std::vector<StatsReading> readings_ ABSL_GUARDED_BY(mutex_);  // Oldest first; never empty.
   Values values_ ABSL_GUARDED_BY(mutex_);
   TimePoint stale_at_ ABSL_GUARDED_BY(mutex_) = TimePoint::min();
 };

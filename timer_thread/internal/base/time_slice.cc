@@ -29,9 +29,9 @@ struct SchedulingAttributes {
 };
 
 // The slice is 0 if the kernel has none to tell.
-SchedulingAttributes GetAttributes() {
+SchedulingAttributes GetAttributes(pid_t thread = 0) {
   SchedulingAttributes attributes = {};
-  syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0);
+  syscall(SYS_sched_getattr, thread, &attributes, sizeof(attributes), 0);
   return attributes;
 }
 
@@ -52,6 +52,14 @@ void SetUpWithShortSlice(std::optional<bool> wanted, absl::FunctionRef<void()> s
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
+void UndoInheritedSlice() {
+  SchedulingAttributes attributes = GetAttributes();
+  if (attributes.slice != kShortestSlice || GetAttributes(getpid()).slice == kShortestSlice) return;
+  attributes.flags = kKeepPolicy;
+  attributes.slice = 0;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 }  // namespace timer_thread::internal
 
 #else
@@ -61,6 +69,8 @@ namespace timer_thread::internal {
 void SetUpWithShortSlice(std::optional<bool> /*wanted*/, absl::FunctionRef<void()> set_up) {
   set_up();
 }
+
+void UndoInheritedSlice() {}
 
 }  // namespace timer_thread::internal
 

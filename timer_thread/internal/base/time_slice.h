@@ -17,6 +17,10 @@ namespace timer_thread::internal {
 // the thread's policy is not the normal one.
 void SetUpWithShortSlice(std::optional<bool> wanted, absl::FunctionRef<void()> set_up);
 
+// Gives the calling thread the default slice, if its slice is short and the main thread's is not.
+// The caller must know that no seccomp filter forbids it.
+void UndoInheritedSlice();
+
 }  // namespace timer_thread::internal
 
 #endif  // TIMER_THREAD_INTERNAL_BASE_TIME_SLICE_H_

@@ -1,7 +1,9 @@
-// A server that knows nothing of timer_thread. It prints its own /vars, and ends.
+// A server that knows nothing of timer_thread. It sleeps on a bthread, prints its own /vars, and
+// ends.
 
 #include <brpc/channel.h>
 #include <brpc/server.h>
+#include <bthread/bthread.h>
 #include <gflags/gflags.h>
 
 #include <iostream>
@@ -10,6 +12,15 @@ int main(int argc, char** argv) {
   GFLAGS_NAMESPACE::ParseCommandLineFlags(&argc, &argv, /*remove_flags=*/true);
   brpc::Server server;
   if (server.Start("127.0.0.1:0", nullptr) != 0) return 1;
+
+  const auto sleep = [](void* result) -> void* {
+    *static_cast<int*>(result) = bthread_usleep(1000);
+    return nullptr;
+  };
+  int result = -1;
+  bthread_t sleeper = 0;
+  if (bthread_start_background(&sleeper, nullptr, sleep, &result) != 0) return 1;
+  if (bthread_join(sleeper, nullptr) != 0 || result != 0) return 1;
 
   brpc::ChannelOptions options;
   options.protocol = "http";

@@ -1,0 +1,46 @@
+// What tests/compat cannot show through the interface of bthread::TimerThread.
+
+#include "timer_thread/integrations/brpc/bthread_timers.h"
+
+#include <unistd.h>
+
+#include <climits>
+#include <string>
+
+#include "tests/integrations/brpc/no_memory.h"
+#include "tests/support/support.h"
+
+namespace timer_thread {
+namespace {
+
+using internal::BthreadTimers;
+
+void CountDownLatch(void* latch) { static_cast<Latch*>(latch)->CountDown(); }
+
+// True if timers are refused while there is no memory, and the accepted ones are unharmed.
+bool OutlivesAShortageOfMemory() {
+  Latch fired;
+  BthreadTimers timers;
+  std::string cause;
+  if (timers.Start({}, cause) != 0) return false;
+  const auto schedule_far = [&] { return timers.Schedule(nullptr, nullptr, {INT_MAX, 0}); };
+  const uint64_t first = schedule_far();
+  int refused = 0;
+  {
+    const NoMemory no_memory;
+    for (int i = 0; i < 300'000; ++i) refused += schedule_far() == 0 ? 1 : 0;
+  }
+  if (timers.Schedule(CountDownLatch, &fired, {0, 0}) == 0) return false;
+  fired.Wait();
+  return refused > 1 && timers.Unschedule(first) == 0;
+}
+
+TEST(BthreadTimersDeathTest, WithNoMemoryScheduleReturnsZeroAndLogsTheCauseOnce) {
+  if (kSlow) GTEST_SKIP() << "a sanitizer or an emulator needs memory of its own";
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(_exit(OutlivesAShortageOfMemory() ? 0 : 1), testing::ExitedWithCode(0),
+              "^bthread::TimerThread::schedule[^\n]*memory[^\n]*\n$");
+}
+
+}  // namespace
+}  // namespace timer_thread

@@ -1,0 +1,1 @@
+// gRPC 1.72 has this header.

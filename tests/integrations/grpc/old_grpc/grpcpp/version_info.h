@@ -1,0 +1,3 @@
+// Stands in for gRPC 1.72.
+#define GRPC_CPP_VERSION_MAJOR 1
+#define GRPC_CPP_VERSION_MINOR 72
