@@ -1,13 +1,5 @@
-# Programs that measure a whole framework. Each folder says what it needs.
-file(GLOB programs CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(program ${programs})
-  cmake_path(GET program PARENT_PATH folder)
-  add_subdirectory(${folder})
-endforeach()
-
-find_package(benchmark QUIET)
-if(NOT benchmark_FOUND OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  message(STATUS "The benchmarks need Linux and Google Benchmark: not building them")
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(STATUS "The benchmarks need Linux: not building them")
   return()
 endif()
 
@@ -16,6 +8,19 @@ add_library(bench_support STATIC
 target_compile_features(bench_support PUBLIC cxx_std_17)
 target_include_directories(bench_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench_support PUBLIC Threads::Threads)
+
+# Programs of their own. Each folder says what it needs.
+file(GLOB programs CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(program ${programs})
+  cmake_path(GET program PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
+
+find_package(benchmark QUIET)
+if(NOT benchmark_FOUND)
+  message(STATUS "No Google Benchmark: leaving out the benchmarks beside other timers")
+  return()
+endif()
 
 add_executable(timer_thread_bench harness.cc)
 target_link_libraries(timer_thread_bench PRIVATE bench_support benchmark::benchmark absl::strings)
@@ -30,6 +35,11 @@ macro(add_contender name source)
 endmacro()
 
 add_contender(ours contenders/ours.cc timer_thread::timer_thread)
+find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME bench_report COMMAND Python3::Interpreter -B
+    ${CMAKE_CURRENT_SOURCE_DIR}/report/report_test.py $<TARGET_FILE:worker_ours>)
+endif()
 add_contender(compat contenders/bthread.cc timer_thread::brpc_compat)
 add_contender(parts contenders/parts.cc timer_thread::timer_thread)
 add_contender(floor contenders/floor.cc)

@@ -165,7 +165,8 @@ void AddLateness(Table& table) {
   arming.spread = 200 * kMs;  // For the kernel to spread the threads over the cores.
   table.Vary("spare").spare_threads = 1;
 
-  Case& blocked = table.Add("lateness/beside_blocked", Workload::kBesideBlocked, kUsAndBrpc);
+  Case& blocked = table.Add("lateness/beside_blocked", Workload::kBesideBlocked, kWithThreads);
+  blocked.other_repetitions = 1;
   blocked.rate = 3000;
   blocked.timeout = 20 * kMs;
   blocked.duration = 200 * kMs;
@@ -181,11 +182,12 @@ void AddLateness(Table& table) {
     c.live = kMillion;
     c.timeout = kSec;  // Until the first deadline: time to arm them all.
     c.spread = spread;
+    c.other_repetitions = 1;
     return c;
   };
   add_storm("lateness/storm", kSec);
   table.Vary("long_slice").short_slice = false;
-  add_storm("lateness/one_deadline", 0).other_repetitions = 1;
+  add_storm("lateness/one_deadline", 0);
 
   Case& beside = table.Add("lateness/beside_churn", Workload::kBesideChurn, kWithThreads);
   beside.threads = 64;
@@ -236,7 +238,7 @@ void AddModel(Table& table, bool smoke) {
       c.buckets = 4 * cores;
       c.live = live;
       // A request takes about 1 µs, so each core replaces at least as many as it has in flight.
-      c.duration = std::max(2 * kMs, static_cast<Nanos>(live) * kUs);
+      c.duration = std::max(kMs, static_cast<Nanos>(live) * kUs);
       return c;
     };
     add("own");

@@ -32,7 +32,7 @@ def main() -> None:
     arguments = parser.parse_args()
     build: Path = arguments.build
     try:
-        results = Results([build / "bench.json", *sorted(build.glob("bench_*.json"))])
+        results = Results.read([build / "bench.json", *sorted(build.glob("bench_*.json"))])
         tables = all_tables(results)
     except (OSError, ValueError, LookupError) as error:
         parser.error(f"this needs a whole run of tools/run bench: {error}")

@@ -1,4 +1,4 @@
-"""What each figure is called in the docs."""
+"""Which figures are published, and what each is called in the docs."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ class Row(NamedTuple):
     title: str
     case: str
     counter: str
-    # Where the row is about another way to use ours: brpc's figure is then that of this case.
+    # Set if the row is about another way to use our timer. brpc's figure is then from this case.
     beside: str | None = None
     ours: str = "ours"  # The contender in our column.
 
@@ -23,20 +23,27 @@ CONTENDERS = {
     "floor": "floor",
 }
 
+BUSY = "lateness/busy_cores"
+BLOCKED = "lateness/beside_blocked"
+EVERY_CORE = "cores/server/4096"
+
 HEADLINE = [
-    Row("CPU that a timeout adds to a request, ns", "server/1024", "cpu_ns"),
-    Row("The same with 131k in flight", "server/131k", "cpu_ns"),
+    Row("CPU that a timeout adds to a request, ns", EVERY_CORE, "cpu_ns"),
+    Row("The same on one thread, with 131k in flight", "server/131k", "cpu_ns"),
     Row("CPU to fire a timer, at 100k a second, ns", "firing/100k", "cpu_ns"),
-    Row("p90 lateness with every core busy, µs", "lateness/busy_cores", "p90_us"),
+    Row("p90 lateness with every core busy, µs", BUSY, "p90_us"),
+    Row("p99 there, with one spare thread, µs", f"{BUSY}/spare", "p99_us", BUSY),
+    Row("p99 beside a blocked callback, with one spare thread, µs", f"{BLOCKED}/spare", "p99_us",
+        BLOCKED),
     Row("Median lateness of a lone timer, µs", "lateness/lone", "p50_us"),
-    Row("CPU for a timeout in a tight loop, ns", "loop/1024", "cpu_ns"),
+    Row("CPU for a timeout in a tight loop on every core, ns", "cores/loop/4096", "cpu_ns"),
     Row("The same from 64 threads", "threads/64", "cpu_ns"),
     Row("p99 lateness of 1M timers within a second, µs", "lateness/storm", "p99_us"),
     Row("Resident MB, 30 s after an outage of 2M timers", "memory/outage", "last_mb"),
 ]
 
 # The panels of the README's plot.
-PANELS = [HEADLINE[0], *HEADLINE[2:5]]
+PANELS = [HEADLINE[0], HEADLINE[2], HEADLINE[3], HEADLINE[6]]
 
 COST = [
     Row("In a server, 1,024 in flight", "server/1024", "cpu_ns"),
@@ -57,7 +64,14 @@ COST = [
     Row("Arm 1M in fresh memory, then cancel", "memory/live", "cpu_ns"),
 ]
 
-BUSY = "lateness/busy_cores"
+THREADS = [
+    Row("In a server on every core, 4,096 each", EVERY_CORE, "cpu_ns"),
+    *(Row(f"Tight loop on every core, {live:,} each", f"cores/loop/{live}", "cpu_ns")
+      for live in (1024, 4096, 16384)),
+    Row("Tight loop on 64 threads, 1,024 each", "threads/64", "cpu_ns"),
+    Row("One thread arms and another cancels, wall time", "threads/hand_off", "wall_ns"),
+]
+
 LATENESS = [
     Row("A lone timer, median", "lateness/lone", "p50_us"),
     Row("↳ `spin_before_deadline` 100 µs", "lateness/lone/spin", "p50_us", "lateness/lone"),
@@ -68,12 +82,25 @@ LATENESS = [
     Row("Busy cores, p90", BUSY, "p90_us"),
     Row("↳ `short_slice` off", f"{BUSY}/long_slice", "p90_us", BUSY),
     Row("Busy cores, p99", BUSY, "p99_us"),
-    Row("Their work lost, %", BUSY, "work_lost_percent"),
+    Row("Work that the busy threads lose, %", BUSY, "work_lost_percent"),
     Row("↳ `short_slice` off", f"{BUSY}/long_slice", "work_lost_percent", BUSY),
     Row("Storm of 1M within a second, p99", "lateness/storm", "p99_us"),
     Row("↳ `short_slice` off", "lateness/storm/long_slice", "p99_us", "lateness/storm"),
     Row("1M on one deadline, p99", "lateness/one_deadline", "p99_us"),
     Row("Beside 64 tight loops, p99", "lateness/beside_churn", "p99_us"),
+]
+
+# Each of these cases has a variant CASE/spare.
+SPARE = [
+    Row("p99 µs: 700 a second, 8 busy threads a core", BUSY, "p99_us"),
+    Row("p99 µs: 20k a second, 2 busy threads a core", "lateness/busy_dense", "p99_us"),
+    Row("p99 µs: 3k a second, armed by 4 busy threads a core", "lateness/busy_arming", "p99_us"),
+    Row("p99 µs: beside a callback that blocks for 200 ms", BLOCKED, "p99_us"),
+    *(Row(f"CPU ns for each firing, at {rate} a second", f"firing/{rate}", "cpu_ns")
+      for rate in ("5k", "30k", "100k")),
+    Row("CPU ns for a cancelled timeout, in a server", EVERY_CORE, "cpu_ns"),
+    Row("CPU ns for a cancelled timeout, in a tight loop", "cores/loop/4096", "cpu_ns"),
+    Row("Wake-ups in the second after the last firing", "idle", "wakeups_per_s"),
 ]
 
 MEMORY = [
@@ -87,19 +114,15 @@ MEMORY = [
     Row("30 s after 2M, of which a scattered 1% survive", "memory/survivors", "last_mb"),
 ]
 
-THREADS = [
-    Row("2 threads", "threads/2", "cpu_ns"),
-    Row("64 threads", "threads/64", "cpu_ns"),
-    Row("Another thread cancels, wall time", "threads/hand_off", "wall_ns"),
-]
-
 MODEL = {
-    "own/four": "Own cancels",
-    "own/one": "↳ a bucket for each core",
-    "own/quarter": "↳ a bucket for four cores",
-    "max_pending/four": "With `max_pending`",
-    "foreign/four": "The next core cancels",
-    "executor/four": "1 in 1,000 fires, on an executor",
+    "own": "Own cancels",
+    "own/4096": "↳ 4,096 in flight on each core",
+    "own/16384": "↳ 16,384 in flight on each core",
+    "own/bucket_each": "↳ one bucket for each core",
+    "own/bucket_for_four": "↳ one bucket for four cores",
+    "max_pending": "With `max_pending`",
+    "foreign": "The next core cancels",
+    "executor": "1 in 1,000 fires, on an executor",
 }
 
 GRPC = [
