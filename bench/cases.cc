@@ -36,7 +36,8 @@ class Table {
     return added;
   }
 
-  // The last case that had rivals, again for our timer alone, to be given another option.
+  // Adds a copy of the last case that had rivals, as CASE/`name`, for our timer alone. The caller
+  // then changes one option in it.
   Case& Vary(std::string name) {
     Case varied = *std::find_if(cases.rbegin(), cases.rend(),
                                 [](const Case& c) { return c.contenders != kOurs; });
@@ -97,8 +98,7 @@ void AddManyThreads(Table& table) {
   AddRequestCase(table, "threads/hand_off", Workload::kHandOff, kWithFloor).other_repetitions = 1;
 }
 
-// One line of the sweep's plot is a contender or a variant, over all `in_flight`. That is the total
-// for the process, and is divided among the threads.
+// `in_flight` is the total for the process, and is divided among the threads.
 void AddSweepPoint(Table& table, const std::string& panel, Workload workload, size_t threads,
                    size_t in_flight) {
   Case& c = AddRequestCase(table, "sweep/" + panel + "/" + std::to_string(in_flight), workload,
@@ -162,7 +162,7 @@ void AddLateness(Table& table) {
   table.Vary("spare").spare_threads = 1;
   Case& arming = add_busy("busy_arming", Workload::kArmedByBusyThreads, kUsAndBrpc, 4, 3000);
   arming.timeout = 10 * kMs;
-  arming.spread = 200 * kMs;  // For the kernel to spread the threads over the cores.
+  arming.lead_in = 200 * kMs;  // For the kernel to spread the threads over the cores.
   table.Vary("spare").spare_threads = 1;
 
   Case& blocked = table.Add("lateness/beside_blocked", Workload::kBesideBlocked, kWithThreads);
@@ -196,7 +196,7 @@ void AddLateness(Table& table) {
   beside.other_repetitions = 1;
 }
 
-// These figures hardly differ between runs.
+// Memory hardly differs between runs, so most of these run once.
 void AddMemory(Table& table) {
   const auto add = [&](const char* name, Workload workload, const Names& contenders) -> Case& {
     Case& c = table.Add(std::string("memory/") + name, workload, contenders);
@@ -219,8 +219,8 @@ void AddMemory(Table& table) {
   Case& outage = add("outage", Workload::kOutage, kUsAndBrpc);
   outage.paced = true;
   outage.requests = 2 * kMillion;
-  outage.spread = 500 * kMs;    // The ordinary traffic before the outage, and again after it.
-  outage.duration = 30 * kSec;  // From its end.
+  outage.lead_in = 500 * kMs;   // The ordinary traffic before the outage, and again after it.
+  outage.duration = 30 * kSec;  // From the end of the outage to the last reading.
 
   Case& survivors = add("survivors", Workload::kSurvivors, kUsAndBrpc);
   survivors.live = 2 * kMillion;
@@ -248,8 +248,7 @@ void AddModel(Table& table, bool smoke) {
     add("own/bucket_for_four").buckets = (cores + 3) / 4;
     add("max_pending").max_pending = kMillion;
     add("foreign").foreign = true;
-    Case& executor = add("executor");
-    executor.executor = executor.expiring = true;
+    add("executor").executor = true;
   }
 }
 
@@ -314,6 +313,7 @@ std::vector<Case> AllCases(bool smoke) {
     c.brpc_wakeup_ms = std::min(c.brpc_wakeup_ms, 1);
     if (c.timeout != kLongTimeout) c.timeout = std::min(c.timeout, 3 * kMs);
     c.spread = std::min(c.spread, 3 * kMs);
+    c.lead_in = std::min(c.lead_in, 3 * kMs);
   }
   return table.cases;
 }

@@ -1,4 +1,8 @@
-// Every measurement that the suite takes, by name. The harness and the workers share this table.
+// Every measurement that the suite takes, by name.
+//
+// A case is a workload with its parameters. A contender is a timer to run it on: ours, a rival, or
+// the floor. Each contender is built into a program of its own, a worker, which runs one case and
+// prints its figures. harness.cc starts the workers, and report/ turns the figures into tables.
 
 #ifndef BENCH_CASES_H_
 #define BENCH_CASES_H_
@@ -13,7 +17,7 @@ namespace bench {
 using Nanos = int64_t;
 inline constexpr Nanos kUs = 1'000, kMs = 1'000'000, kSec = 1'000'000'000;
 
-// Longer than any measurement, so that no such timer fires.
+// Longer than any measurement, so a timer with this timeout never fires.
 inline constexpr Nanos kLongTimeout = 30 * kSec;
 
 enum class Workload {
@@ -36,7 +40,7 @@ enum class Workload {
   kChurnMemory,  // Under kChurn, for a fixed number of requests.
   kOutage,       // After `requests` timers have piled up and been cancelled.
   kSurvivors,    // After all but one in 100 of `live` timers have been cancelled.
-  // Each of these has a worker of its own.
+  // These run on the workers `model`, `grpc_calls` and `parts`.
   kModel,      // kChurn on `threads` modelled cores.
   kGrpcCalls,  // Calls over loopback that succeed.
   kQueue,
@@ -56,25 +60,25 @@ struct Case {
   std::string name;
   Workload workload = Workload::kChurn;
   std::vector<std::string> contenders;
-  // In a full run: for ours and brpc, whose ratio is published, and for the other rivals.
-  int repetitions = 3;
-  int other_repetitions = 3;
+  // How often --full runs the case.
+  int repetitions = 3;        // On our timer and on brpc's, whose ratio is published.
+  int other_repetitions = 3;  // On each of the other contenders.
 
   size_t threads = 1;
   bool pinned = false;  // Each busy thread stays on a CPU of its own.
-  size_t live = 1024;
+  size_t live = 1024;   // Timers in flight for each thread.
   Nanos timeout = kLongTimeout;
   Nanos duration = 200 * kMs;
   Nanos settle = 10 * kMs;  // The least time that a timer thread is given to clean up.
-  uint64_t requests = 0;
-  Nanos spread = 0;
-  double rate = 0;
-  bool paced = false;  // A thousand requests each millisecond.
+  uint64_t requests = 0;    // For the memory workloads, which run for a count and not for a time.
+  Nanos spread = 0;         // The time over which the deadlines are spread.
+  Nanos lead_in = 0;        // How long the load runs before the part that is measured.
+  double rate = 0;          // Timers a second.
+  bool paced = false;       // Make a thousand requests each millisecond, not as many as possible.
 
   // In the model.
-  bool foreign = false;   // The next core cancels.
-  bool expiring = false;  // A few timers fire,
-  bool executor = false;  // on an executor.
+  bool foreign = false;   // Each core cancels the timers of the next.
+  bool executor = false;  // A few timers fire, and run on an executor.
 
   bool our_engine = false;  // Under gRPC.
 
@@ -82,14 +86,14 @@ struct Case {
   Use use = Use::kLambda;
   size_t buckets = 0;
   size_t max_pending = 0;
-  int queue = 0;
+  int queue = 0;  // A QueueKind.
   size_t spare_threads = 0;
   Nanos spin = 0;
   bool short_slice = true;
-  bool spaced_wakeups = true;
+  bool spaced_wakeups = true;  // False sets min_wake_interval to 0.
 
-  // brpc's flag brpc_timer_max_wakeup_interval_ms. It reclaims cancelled timers only when its
-  // thread wakes.
+  // brpc's flag brpc_timer_max_wakeup_interval_ms. brpc frees cancelled timers only when its
+  // thread wakes, so this trades CPU for memory. 0 is brpc's default: no limit.
   int brpc_wakeup_ms = 0;
 
   bool fires() const { return workload >= Workload::kLone && workload <= Workload::kBesideChurn; }
@@ -97,7 +101,7 @@ struct Case {
   size_t busy_threads() const { return workload == Workload::kHandOff ? 2 * threads : threads; }
 };
 
-// `smoke` shrinks each case until it only shows that the code runs.
+// With `smoke` there are fewer cases, and they are tiny: they show only that the code runs.
 std::vector<Case> AllCases(bool smoke);
 
 }  // namespace bench

@@ -33,7 +33,7 @@ int64_t WakeupsOfOthers() {
   return all.ru_nvcsw - own.ru_nvcsw;
 }
 
-// Not getrusage, whose peak is inherited from the parent.
+// Reads /proc, because the peak that getrusage reports is inherited from the parent process.
 double StatusBytes(const std::string& field) {
   std::ifstream status("/proc/self/status");
   for (std::string word; status >> word && word != field;) {

@@ -18,9 +18,8 @@ Nanos ReadClock(clockid_t clock);
 Nanos MonotonicNow();
 void SleepUntil(Nanos monotonic_time);
 
-// Of all threads, in user and system mode.
+// CPU time in user and system mode: of all threads, and of the calling thread.
 Nanos ProcessCpu();
-
 Nanos ThreadCpu();
 
 // What all threads but the calling one have used since construction.
@@ -46,12 +45,13 @@ inline void RequireAccepted(bool accepted) {
 // The callback of a request's timeout.
 void CountFired(void* /*argument*/);
 
-// A cancel may lose only to its timer's callback. CheckCancels fails unless as many
-// callbacks have run, or soon do.
+// A cancel may fail only because its timer has fired. CheckCancels ends the worker unless
+// CountFired has run, or soon runs, at least once for each failed cancel.
 void CountLostCancels(uint64_t count);
 void CheckCancels();
 
-// Waits for the process to fall idle, so that a timer thread's clean-up is paid for.
+// Waits for Case::settle, and then until the process is idle, so that the CPU that a timer thread
+// spends on cleaning up is counted.
 void Settle(const Case& c);
 
 // How far the resident size is, or has been, above its value at construction.
@@ -84,13 +84,14 @@ class Barrier {
 void RunThreads(size_t count, const std::function<void(size_t thread)>& body);
 
 double Median(std::vector<double> values);
-// Without the least and the greatest tenth.
+// The mean without the lowest and the highest tenth.
 double TrimmedMean(std::vector<double> values);
 
+// Prints one figure for the harness.
 void Report(const char* counter, double value);
 
-// The lateness of probes. A process has one set, so that a callback's one argument can be its
-// deadline, and it touches no memory but the next sample.
+// Samples of lateness. They are global so that a callback needs no pointer to them: its one
+// argument can then be its deadline, and it has no cache miss of its own to add to the measurement.
 void ReserveSamples(size_t most);
 void RecordSample(Nanos lateness);
 void AwaitSamples(size_t count);

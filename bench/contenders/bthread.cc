@@ -41,7 +41,7 @@ class Bthread : public Contender {
 #ifdef BENCH_REAL_BRPC
 void Run(const Case& c) {
   const std::string interval = std::to_string(c.brpc_wakeup_ms);
-  const bool has_flag =  // Release 1.17 has not.
+  const bool has_flag =  // Release 1.17 lacks the flag.
       !gflags::SetCommandLineOption("brpc_timer_max_wakeup_interval_ms", interval.c_str()).empty();
   if (!has_flag && c.brpc_wakeup_ms != 0) return;
   Case adapted = c;

@@ -1,6 +1,8 @@
-// Not a timer, but a yardstick. A request is a reading of the clock and three locked instructions:
-// an uncontended lock, its unlock, and one CAS. Timers that fire are a thread that is told every
-// deadline beforehand, and asks of the kernel what ours does.
+// The floor: no timer, but the least that a thread-safe one has to do.
+//
+// A request reads the clock and runs three locked instructions: an uncontended lock, its unlock,
+// and one CAS. For timers that fire, a thread is told every deadline in advance and only sleeps,
+// with the same timer slack, time slice and interval between wake-ups as our timer thread.
 
 #include <sched.h>
 #include <sys/prctl.h>
@@ -32,7 +34,7 @@ class Floor : public Contender {
     static thread_local std::atomic<bool> locked{false};
     RequireAccepted(!locked.exchange(true));
     slot.deadline.store(when.deadline(), std::memory_order_relaxed);
-    locked.exchange(false);  // As a mutex does, to learn whether anyone waits.
+    locked.exchange(false);  // A mutex unlocks with an exchange, to see if a thread waits.
   }
   static bool Cancel(Slot& slot) {
     Nanos deadline = slot.deadline.load();
@@ -48,7 +50,7 @@ void AskForShortSlice() {
     uint32_t priority = 0;
     uint64_t runtime = 100 * kUs, deadline = 0, period = 0;
   } attributes;
-  syscall(SYS_sched_setattr, 0, &attributes, 0);  // If it is refused, so is ours.
+  syscall(SYS_sched_setattr, 0, &attributes, 0);  // If this fails, our timer's request does too.
 }
 
 // Sleeps until each of `times`, which count from `start`, and keeps its wake-ups 100 µs apart.

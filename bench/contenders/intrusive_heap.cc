@@ -1,5 +1,5 @@
-// One mutex around a binary heap whose entries know their places. It allocates nothing, and a
-// cancel removes its entry at once.
+// One mutex around a binary heap in which each timer records its position. It allocates nothing,
+// and a cancel removes its entry at once.
 
 #include <vector>
 

@@ -1,4 +1,4 @@
-// Not a rival: the parts of our library that have figures of their own.
+// The worker for the parts of our library that have figures of their own: queues and IdleTracker.
 
 #include <algorithm>
 #include <array>

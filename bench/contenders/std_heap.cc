@@ -56,7 +56,8 @@ class StdHeap {
     Slot slot;
   };
 
-  std::vector<Record> records_{1};  // The first is never used: it answers for an empty Slot.
+  // Record 0 is never used, so that an empty Slot matches no timer.
+  std::vector<Record> records_{1};
   std::vector<uint32_t> free_;
   std::priority_queue<Entry> heap_;
 };

@@ -14,7 +14,8 @@ namespace {
 
 using timer_thread::explore::Fiber;
 
-// Only their ratio to the work between requests matters: it sets how often threads meet at a lock.
+// In nanoseconds. They matter only relative to the work between requests, which decides how often
+// two threads meet at a lock.
 constexpr Nanos kHit = 2;
 constexpr Nanos kTransfer = 80;
 

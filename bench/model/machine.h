@@ -1,8 +1,9 @@
 // A model of a machine with many cores, each running one thread, that counts how often a cache line
 // moves between them. docs/performance.md says what it leaves out.
 //
-// Each core has a clock, and the one that is furthest behind takes the next step. A step is an
-// atomic operation of the library: it costs a hit, or a transfer if another core has the line.
+// Each core has a clock, and the core whose clock is furthest behind takes the next step. A step is
+// one atomic operation of the library. It costs a cache hit, or a transfer if the line has to come
+// from another core.
 
 #ifndef BENCH_MODEL_MACHINE_H_
 #define BENCH_MODEL_MACHINE_H_
@@ -29,10 +30,10 @@ size_t CurrentCore();
 timer_thread::internal::ThreadState& CurrentThreadState();
 Nanos Now();
 
-// Time passes for this core alone.
+// Advances the calling core's clock, and lets the cores that are now behind it run.
 void Work(Nanos time);
 
-// `function` names the line in the report, if it is the last to write it.
+// An atomic access by the calling core. Traffic names a line after its last writer's `function`.
 void Read(const void* address);
 void Write(const void* address, const char* function);
 
@@ -42,7 +43,7 @@ struct Traffic {
   std::string hottest_line;
 };
 
-// Since the last call.
+// Returns the transfers since the last call.
 Traffic TakeTraffic();
 
 }  // namespace bench::model

@@ -1,4 +1,4 @@
-// Not a rival: the library's own source on the model of machine.h, with a producer on each core.
+// Runs the library's source on the model of machine.h, with a producer on each core.
 
 #include <chrono>
 #include <cstdio>
@@ -21,7 +21,7 @@ using timer_thread::TimerId;
 
 constexpr Nanos kMeanWork = kUs;  // Between a core's requests.
 
-// What lies outside the library is plain data, which the model does not count.
+// Its own members are not atomic, so the model counts only the library's transfers.
 class Server {
  public:
   explicit Server(const Case& c) : case_(c), in_flight_(c.threads) {
@@ -44,7 +44,7 @@ class Server {
         const TimerId id = Schedule(case_.timeout);
         own.push_back(id);
       }
-      if (case_.expiring && random.Below(1000) == 0) Schedule(100 * kUs);
+      if (case_.executor && random.Below(1000) == 0) Schedule(100 * kUs);
       if (jobs_.empty()) continue;
       Callback job = std::move(jobs_.front());
       jobs_.pop_front();

@@ -1,10 +1,11 @@
-// What the workloads ask of a timer. Each file in contenders/ adapts one, at no cost of its own:
+// The interface that the workloads need of a timer. Each file in contenders/ adapts one timer to
+// it. The workloads are templates, so an adapter adds no call of its own.
 //
 //   class Timers : public Contender {
 //     explicit Timers(const Case&);
 //     struct Slot;  // Holds one timer at a time. It never moves, and outlives the timer.
 //     void Arm(Slot&, When, Function, void* argument);  // Fails the worker if it is refused.
-//     bool Cancel(Slot&);  // False if the timer has fired. True also if the contender cannot tell.
+//     bool Cancel(Slot&);  // False only if the timer is known to have fired.
 //   };
 
 #ifndef BENCH_WORKLOADS_CONTENDER_H_
@@ -26,7 +27,7 @@ struct Call {
   void* argument = nullptr;
 };
 
-// A timer takes whichever form suits it.
+// When a timer is due. An adapter uses `delay` or deadline(), whichever its timer takes.
 struct When {
   Nanos deadline() const { return now + delay; }
 
@@ -34,7 +35,7 @@ struct When {
   Nanos delay;
 };
 
-// Defaults, which an adapter may hide.
+// The base of each adapter, with defaults that the adapter may redefine.
 struct Contender {
   // A timer that takes delays reads the clock itself, so the workload does not read it as well.
   static constexpr bool kTakesDelays = false;
@@ -46,13 +47,13 @@ struct Contender {
   void Poll(Nanos /*now*/) {}
 };
 
-// Every contender reads the clock once for a timeout, by itself or here.
+// Each timeout costs one reading of the clock: here, or inside a timer that takes delays.
 template <class Timers>
 When After(Nanos delay) {
   return {Timers::kTakesDelays ? 0 : Timers::Now(), delay};
 }
 
-// A few cycles per number.
+// A linear congruential generator. At a few cycles for a number, it adds little to a tight loop.
 class Random {
  public:
   explicit Random(uint64_t seed) : state_(seed * 0x9E3779B97F4A7C15) {}

@@ -13,7 +13,7 @@
 
 namespace bench {
 
-// Timers that record their lateness. A process has one set.
+// Timers that record their lateness. The samples are global, so a process may have only one Probes.
 template <class Timers>
 class Probes {
  public:
@@ -65,13 +65,13 @@ void Lone(Timers& timers, const Case& c) {
 template <class Timers>
 Nanos ArmInBatches(Probes<Timers>& probes, const Case& c, Nanos start,
                    const std::vector<Nanos>& times) {
-  const Nanos its_start = start + (Timers::Now() - MonotonicNow());
+  const Nanos start_on_its_clock = start + (Timers::Now() - MonotonicNow());
   Nanos cpu = 0;
   for (Nanos horizon = c.timeout / 4; !probes.full(); horizon += c.timeout / 4) {
     SleepUntil(start + horizon - c.timeout);
     const Nanos before = ThreadCpu();
     while (!probes.full() && times[probes.armed()] < horizon) {
-      probes.Arm(its_start + times[probes.armed()]);
+      probes.Arm(start_on_its_clock + times[probes.armed()]);
     }
     cpu += ThreadCpu() - before;
   }
@@ -109,7 +109,7 @@ void ArmedByBusyThreads(Timers& timers, const Case& c) {
   const std::vector<Nanos> times = RandomArrivals(c);
   Probes<Timers> probes(timers, times.size());
   std::atomic<size_t> next{0};
-  const Nanos start = MonotonicNow() + c.spread;
+  const Nanos start = MonotonicNow() + c.lead_in;
   RunThreads(c.threads, [&](size_t thread) {
     Work work = Spinners::MakeWork();
     Random random(thread + 1);
@@ -130,7 +130,7 @@ void ArmedByBusyThreads(Timers& timers, const Case& c) {
 // probes are armed before that callback starts, and the rest while it sleeps.
 template <class Timers>
 void BesideBlockedCallback(Timers& timers, const Case& c) {
-  // Static, because the callback may still be running when the last probe has fired.
+  // Never destroyed: the callback may still be running when the last probe has fired.
   static auto& slot = *new typename Timers::Slot;
   static const Nanos kBlockedFor = c.duration;
   const std::vector<Nanos> times = RandomArrivals(c);
@@ -182,7 +182,7 @@ void BesideChurn(Timers& timers, const Case& c) {
       producers[thread].Run(end);
       return producers[thread].CancelAll();
     }
-    // This thread gets few turns, so on each it arms the probes of the time that has passed.
+    // This thread rarely gets a core. When it does, it arms a probe for each missed interval.
     for (Nanos next = Timers::Now(); !probes.full(); SleepUntil(MonotonicNow() + interval)) {
       const Nanos now = Timers::Now();
       for (Nanos offset = 0; next <= now && !probes.full(); next += interval, offset += interval) {
@@ -193,7 +193,7 @@ void BesideChurn(Timers& timers, const Case& c) {
   probes.AwaitAndReport();
 }
 
-// Declines a case of any other workload.
+// Does nothing for a case of any other workload.
 template <class Timers>
 void RunLateness(Timers& timers, const Case& c) {
   if (c.workload == Workload::kLone) Lone(timers, c);

@@ -1,4 +1,5 @@
-// The workloads that measure resident memory. It includes the slots that a caller must keep.
+// The workloads that measure resident memory, including the slot that a caller keeps for each
+// timer.
 
 #ifndef BENCH_WORKLOADS_MEMORY_H_
 #define BENCH_WORKLOADS_MEMORY_H_
@@ -29,13 +30,13 @@ void ChurnMemory(Timers& timers, const Case& c) {
   Settle(c);
 }
 
-// Ordinary traffic; an outage, in which requests go on at the same pace and none is answered; their
-// cancellation; ordinary traffic again; and silence.
+// First ordinary traffic. Then an outage: requests go on at the same pace, and none is answered.
+// Those are all cancelled, ordinary traffic resumes for a while, and then the process is idle.
 template <class Timers>
 void Outage(Timers& timers, const Case& c) {
   Producer<Timers> producer(timers, c, 0);
   producer.Fill();
-  producer.Run(MonotonicNow() + c.spread);
+  producer.Run(MonotonicNow() + c.lead_in);
   {
     std::vector<typename Timers::Slot> unanswered(c.requests);
     const Nanos start = MonotonicNow();
@@ -46,7 +47,7 @@ void Outage(Timers& timers, const Case& c) {
     for (typename Timers::Slot& slot : unanswered) CountLostCancels(timers.Cancel(slot) ? 0 : 1);
   }
   const Nanos recovered_at = MonotonicNow();
-  producer.Run(recovered_at + c.spread);
+  producer.Run(recovered_at + c.lead_in);
   producer.CancelAll();
   SleepUntil(recovered_at + c.duration);
 }
@@ -69,7 +70,7 @@ void Survivors(Timers& timers, const Case& c) {
   SleepUntil(MonotonicNow() + c.duration);
 }
 
-// Declines a case of any other workload.
+// Does nothing for a case of any other workload.
 template <class Timers>
 void RunMemory(Timers& timers, const Case& c, const MemoryMeter& memory) {
   if (c.workload == Workload::kLive) {

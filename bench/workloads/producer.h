@@ -30,7 +30,7 @@ class Producer {
   // After Fill: makes `count` requests, and calls `between` before each.
   template <class Between>
   void Make(size_t count, Between between) {
-    Random random = random_;  // Copies, which stay in registers.
+    Random random = random_;  // Local copies can stay in registers across the calls.
     Timers& timers = timers_;
     Slot* const slots = slots_.data();
     for (const size_t live = slots_.size(); count > 0; --count) {

@@ -144,7 +144,7 @@ class HandOffRing {
   Timers& timers_;
   const Case& case_;
   std::vector<Slot> slots_;
-  // Passed on in batches, so that the ring's own cache misses do not hide the timer's.
+  // Requests are handed over in batches, so that the ring's cache misses do not hide the timer's.
   const size_t batch_ = slots_.size() / 8;
   alignas(128) std::atomic<uint64_t> armed_{0};
   std::atomic<bool> finished_{false};
@@ -163,7 +163,7 @@ void HandOff(Timers& timers, const Case& c) {
   MeasureRequests(c, {round});
 }
 
-// Declines a case of any other workload.
+// Does nothing for a case of any other workload.
 template <class Timers>
 void RunRequests(Timers& timers, const Case& c) {
   if (c.workload == Workload::kServer) Server(timers, c);

@@ -20,10 +20,11 @@ class Spinners {
   // down when another thread displaces its cache.
   static Work MakeWork() { return {/*bytes=*/256 << 10, /*writes=*/1000}; }
 
-  // They start at once, and have the case's timeout to spread over the cores.
+  // The threads start at once. The first phase begins after the case's timeout, which gives the
+  // kernel time to spread them over the cores.
   explicit Spinners(const Case& c);
 
-  // Of the first phase, on the monotonic clock.
+  // When the first phase begins, on the monotonic clock.
   Nanos start() const { return start_; }
 
   // Those of `times` that fall in a phase for timers, counted from start().
