@@ -31,13 +31,15 @@
 // moving or whose job it is discarding, and the allocator with its own locks. A thread in RunDue or
 // Advance is the driver, and holds up all timers.
 //
-// Memory follows the live timers. It is at most four times their peak number, at 72 bytes each (80
-// on a ManualScheduler), plus 128 KB for each bucket in use, what the queue takes (docs/design.md),
-// and a fixed 56 KB and 384 bytes for each bucket. On Linux, a scheduler above 4 MB gives back
-// within 30 s the pages that it no longer uses. A timer that outlives its neighbours pins up to 8
-// KB, where pages have 4 KB: so if 1% of a peak survive, scattered, about half of it stays. A
-// process that locks its memory gets none back, and takes it in steps of 5 MB. The limit is 2^27
-// (134 million) timers.
+// Memory follows the live timers, whichever threads arm them. It is at most the sum of:
+//   - four times their peak number, at 72 bytes each (80 on a ManualScheduler);
+//   - 128 KB for each bucket that has been used;
+//   - what the queue takes (docs/queues.md);
+//   - a fixed 56 KB, and 256 bytes for each bucket.
+// On Linux, a scheduler above 4 MB gives back within 30 s the pages that it no longer uses. A timer
+// that outlives its neighbours keeps up to two pages resident. So if a scattered 1% of a peak
+// survive, about half of the peak's memory stays. A process that locks its memory gets none back,
+// and takes it in steps of 5 MB. The limit is 2^27 (134 million) timers.
 //
 // A plugin that links the same version of the library may use its host's scheduler, and may be
 // unloaded once its callables are destroyed, as they are when CancelAndWait returns.

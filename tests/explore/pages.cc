@@ -8,7 +8,7 @@
 
 namespace timer_thread::internal {
 
-constexpr std::align_val_t kMappingAlignment{64};
+constexpr std::align_val_t kMappingAlignment{128};
 
 size_t PageSize() { return sizeof(uint64_t); }
 

@@ -81,12 +81,28 @@ PLANTS = [
           "stays_queued = when.deadline <= now;", "stays_queued = false;"),
     Plant("rearm_overrules_a_move", STORE + "task.cc", "if (!Has(state, kMovedInRun)) {", "{"),
 
+    # The ownership of slabs.
+    Plant("steal_ignores_the_lock", STORE + "slab.h", "uint32_t seen = version();",
+          "uint32_t seen = header().lock.load();"),
+    Plant("owner_locks_without_a_swap", STORE + "slab.h",
+          "return header().lock.compare_exchange_strong(version, version | kLocked);",
+          "return header().lock.load() == version &&\n"
+          "(header().lock.store(version | kLocked), true);"),
+    Plant("slab_is_listed_twice", STORE + "central_free_list.cc",
+          " && !slab.header().listed.exchange(true)) Push(number);",
+          ") slab.header().listed.store(true), Push(number);"),
+    Plant("unlocked_slab_keeps_its_free_tasks", STORE + "bucket.cc",
+          "  free_tasks_ = 0;\n  if (has_locked_slab()) Slab(std::exchange(current_, {})).Unlock();",
+          "if (has_locked_slab()) Slab(free_tasks_ ? current_ : std::exchange(current_, {}))"
+          ".Unlock();"),
+
     # Giving memory back.
-    Plant("revived_block_forgets_its_ids", STORE + "pool.cc",
-          ".store(highest[i]);", ".store(first_generation_);"),
-    Plant("census_misses_a_release", "internal/stats/census.cc",
-          "if (!pool.ledger(slab).IsCurrent(reading)) continue;", ""),
-    Plant("block_has_two_holders", STORE + "bucket.cc", "  free_tasks_ = 0;\n", ""),
+    Plant("committed_block_forgets_its_ids", STORE + "pool.cc",
+          "slab.next_generation = std::max(slab.next_generation, generation);", ""),
+    Plant("census_misses_a_decommit", "internal/stats/census.cc",
+          "if (!(slab.header().commits.load() == commits)) continue;", ""),
+    Plant("trim_trusts_its_first_look", STORE + "pool.cc",
+          "if (block.FreeTasks() != kAllTasks) return;", ""),
 
     # Weakened memory orders.
     Plant("arm_is_only_a_release", STORE + "task.h",

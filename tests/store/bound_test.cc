@@ -2,11 +2,19 @@
 
 #include <algorithm>
 #include <random>
+#include <set>
 
 #include "tests/support/support.h"
+#include "timer_thread/internal/base/thread_hash.h"
+#include "timer_thread/internal/store/segment.h"
 
 namespace timer_thread {
 namespace {
+
+// Of a scheduler that has 64.
+void UseBucket(uint32_t number) {
+  internal::ThisThread().bucket_hash = internal::HashFor(number, 64);
+}
 
 // A scheduler whose driver never runs, which the bound must not need. So it has no queue.
 class Bounded {
@@ -22,7 +30,7 @@ class Bounded {
   }
 
   void ExpectWithinBound(uint64_t buckets_in_use) const {
-    constexpr uint64_t kFixed = 56 * 1024 + 64 * 384;
+    constexpr uint64_t kFixed = 56 * 1024 + 64 * 256;
     EXPECT_LE(timers_->GetStats().memory_bytes,
               4 * peak_ * 72 + buckets_in_use * 128 * 1024 + kFixed)
         << "at a peak of " << peak_;
@@ -110,8 +118,73 @@ TEST(MemoryBoundTest, HoldsWhicheverTimersSurvive) {
   }
 }
 
-// The threads take blocks that the others have filled, and race for the same ones.
-TEST(MemoryBoundTest, ThreadsThatShareBlocksLoseNoTimer) {
+// Each thread has the whole load in its turn, and then leaves its bucket with nothing but free
+// slabs.
+TEST(MemoryBoundTest, HoldsWhenTheLoadMovesFromThreadToThread) {
+  constexpr size_t kLive = Scaled(100'000);
+  constexpr uint32_t kBuckets = 24;
+  for (const bool survivors : {false, true}) {
+    SCOPED_TRACE(testing::Message() << "seed 1, survivors " << survivors);
+    std::mt19937 random(1);
+    Bounded timers;
+    std::vector<TimerId> live(kLive);
+    for (TimerId& id : live) id = timers.Arm();
+    for (uint32_t turn = 0; turn < 2 * kBuckets; ++turn) {
+      UseBucket(turn % kBuckets);
+      for (size_t i = 0; i < kLive; ++i) {
+        TimerId& id = live[survivors ? random() % kLive : i];
+        timers.Cancel(id);
+        id = timers.Arm();
+      }
+    }
+    timers.ExpectWithinBound(kBuckets + 1);
+  }
+}
+
+// The slabs of each of `buckets` buckets, which take turns to replace their own timers. It counts
+// only the second half of the run, by when they have taken what they need.
+std::vector<std::set<uint32_t>> SlabsInSteadyState(uint32_t buckets, size_t in_flight,
+                                                   size_t long_lived, bool in_order) {
+  const auto timers = NewPollable({/*num_buckets=*/64});
+  std::mt19937 random(1);
+  std::vector<std::vector<TimerId>> ids(buckets, std::vector<TimerId>(in_flight));
+  std::vector<std::set<uint32_t>> slabs(buckets);
+  const size_t requests = 8 * (in_flight + long_lived) + 60'000;
+  for (size_t i = 0; i < requests; ++i) {
+    for (uint32_t bucket = 0; bucket < buckets; ++bucket) {
+      UseBucket(bucket);
+      if (i < long_lived) timers->ScheduleAfter(1h, kNothing);
+      TimerId& id = ids[bucket][(in_order || i < in_flight ? i : random()) % in_flight];
+      timers->Cancel(id);
+      id = timers->ScheduleAfter(1h, kNothing);
+      if (i > requests / 2) slabs[bucket].insert(internal::IndexOf(id) / internal::kTasksPerSlab);
+    }
+  }
+  return slabs;
+}
+
+TEST(OwnershipTest, BucketsInASteadyStateKeepToTheirOwnSlabs) {
+  for (const size_t in_flight : {50U, 400U, 700U, 1500U, 4096U, 11'000U}) {
+    for (const size_t long_lived : {0U, 5000U}) {
+      for (const bool in_order : {false, true}) {
+        if (kSlow && in_flight + long_lived > 4096) continue;
+        std::set<uint32_t> all;
+        size_t sum = 0;
+        for (const auto& own : SlabsInSteadyState(4, in_flight, long_lived, in_order)) {
+          all.insert(own.begin(), own.end());
+          sum += own.size();
+        }
+        // A rare run of full slabs may still make a bucket steal one.
+        EXPECT_LE(sum - all.size(), 1 + all.size() / 16)
+            << "seed 1, " << in_flight << " in flight beside " << long_lived << ", in order "
+            << in_order;
+      }
+    }
+  }
+}
+
+// The threads take slabs that the others have filled, and race for the same ones.
+TEST(MemoryBoundTest, ThreadsThatShareSlabsLoseNoTimer) {
   constexpr size_t kLive = 20'000;
   const auto timers = NewManual();
   RunThreads(3, [&](int seed) {

@@ -138,14 +138,14 @@ TEST(TrimCostTest, ASchedulerUnder4MegabytesNeverWakesForIt) {
   EXPECT_EQ(timers.RunFor(1h), 0);
 }
 
-// GetStats and Stop read the tasks of the blocks that are present, and no others.
+// GetStats and Stop read the tasks of the blocks that are committed, and no others.
 TEST(TrimCostTest, AfterAPeakNoTaskIsLeftToVisit) {
   VirtualThread timers;
   ScheduleMany(timers, kPeak, 1s);
   timers.ScheduleAfter(1h, kNothing);
   timers.RunFor(31s);
   size_t visited = 0;
-  timers.pool().ForEachPresentTask([&](internal::Task) { ++visited; });
+  timers.pool().ForEachCommittedTask([&](internal::Task) { ++visited; });
   EXPECT_LE(visited, internal::kTasksPerBlock);
 }
 

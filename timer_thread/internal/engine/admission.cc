@@ -34,7 +34,7 @@ Refusal MakeRoom(Core& core, Bucket& bucket, LaterRing& ring) {
   if (ABSL_PREDICT_FALSE(core.stopped())) return Refusal::kStopped;
   if (ABSL_PREDICT_FALSE(!core.quota.Take())) return Refusal::kMaxPending;
   if (ABSL_PREDICT_TRUE(bucket.HasFreeTask())) return Refusal::kNone;
-  if (!bucket.Refill(core.depot)) {
+  if (!bucket.Refill(core.central_free_list)) {
     core.quota.Return();
     return Refusal::kNoMemory;
   }
@@ -44,7 +44,8 @@ Refusal MakeRoom(Core& core, Bucket& bucket, LaterRing& ring) {
 }
 
 void Rank(Core& core, Task task) {
-  if (core.timeline != nullptr) core.pool.rank(task.index()).store(core.timeline->NextRank());
+  if (core.timeline != nullptr)
+    core.pool.sequence_number(task.index()).store(core.timeline->NextRank());
 }
 
 Task::MoveResult TryToMove(Core& core, Task task, TimerId id, When when) {
@@ -78,7 +79,7 @@ TimerId Schedule(Core& core, When when, Cadence cadence, const CallableRef& call
   Task task = bucket->TakeFreeTask();
   Rank(core, task);
   const TimerId id = task.Arm(when, cadence, callable);
-  if (core.wakeup.Announce(bucket->current(), when.deadline)) ring.Request(core);
+  if (core.wakeup.Announce(bucket->current_block(), when.deadline)) ring.Request(core);
   bucket->PrefetchNextTask();
   return id;
 }

@@ -64,7 +64,7 @@ Core::Core(const SchedulerOptions& options, CoreParts parts, uint32_t bucket_cou
       buckets(bucket_count),
       wakeup(pool, std::move(parts.bell)),
       queue_tick(options.queue >= QueueKind::kHashedWheel ? options.wheel_tick.nanos() : 0),
-      pool(parts.first_generation, /*ranked=*/timeline != nullptr),
+      pool(parts.first_generation, /*has_sequence_numbers=*/timeline != nullptr),
       allowed_lateness(Add(parts.oversleep, queue_tick)),
       on_slow_run(BothHooks(options)),
       slow_naming(options.on_slow_run ? Recorder::Naming::kNamed : Recorder::Naming::kUnnamed),

@@ -19,7 +19,7 @@
 #include "timer_thread/internal/engine/wakeup.h"
 #include "timer_thread/internal/stats/recorder.h"
 #include "timer_thread/internal/store/buckets.h"
-#include "timer_thread/internal/store/depot.h"
+#include "timer_thread/internal/store/central_free_list.h"
 #include "timer_thread/internal/store/pool.h"
 #include "timer_thread/options.h"
 
@@ -92,7 +92,7 @@ class alignas(kVersionCount) Core {
   const Nanos queue_tick;  // 0 unless the queue is a wheel.
   Pool pool;
 
-  Depot depot{pool};
+  CentralFreeList central_free_list{pool};
   Recorder recorder;
 
   const Nanos allowed_lateness;  // The driver's oversleep, and the queue's tick.

@@ -36,8 +36,9 @@ std::unique_ptr<queue::Queue> MakeQueueFor(const Core& core, QueueKind kind) {
       kind, core.queue_tick,
       [&pool](uint64_t ticket) { return !pool.task(IndexOf(ticket)).Holds(ticket); });
   if (core.timeline == nullptr) return made;
-  return std::make_unique<queue::SequencedQueue>(
-      std::move(made), [&pool](uint64_t ticket) { return pool.rank(IndexOf(ticket)).load(); });
+  return std::make_unique<queue::SequencedQueue>(std::move(made), [&pool](uint64_t ticket) {
+    return pool.sequence_number(IndexOf(ticket)).load();
+  });
 }
 
 }  // namespace
@@ -214,7 +215,7 @@ void Dispatcher::Sweep() {
   constexpr size_t kLongestStep = 8 * kSweepStep;
   const size_t pushes = std::exchange(pushes_, 0);
   size_after_sweep_ = std::min(size_after_sweep_, queue_->size());
-  const size_t tasks = size_t{pool_.present_blocks()} * kTasksPerBlock;
+  const size_t tasks = size_t{pool_.committed_blocks()} * kTasksPerBlock;
   if (!sweeping_ && queue_->size() < std::max(2 * size_after_sweep_, tasks) + kSweepStep) return;
   sweeping_ = !queue_->Sweep(std::min(kSweepStep + 4 * pushes, kLongestStep));
   if (!sweeping_) size_after_sweep_ = queue_->size();

@@ -29,7 +29,7 @@ CancelResult EndTimer(Core& core, Task task, TimerId id, Task::Ender ender) {
 
 void DropPending(Core& core) {
   const Frame frame(core.frames, Frames::Kind::kStop);
-  core.pool.ForEachPresentTask([&](Task task) {
+  core.pool.ForEachCommittedTask([&](Task task) {
     if (const TimerId id = task.Occupant()) EndTimer(core, task, id, Task::Ender::kStop);
   });
 }
@@ -62,7 +62,7 @@ bool Stop(Core& core) {
   DropPending(core);
   if (core.frames.Inside()) return false;
 
-  core.pool.ForEachPresentTask([&](Task task) {
+  core.pool.ForEachCommittedTask([&](Task task) {
     if (const TimerId id = task.Occupant()) AwaitRelease(core, task, id);
   });
   for (uint32_t attempt = 0; core.in_pass(); ++attempt) Backoff(attempt);

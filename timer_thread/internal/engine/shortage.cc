@@ -5,7 +5,7 @@
 namespace timer_thread::internal {
 
 void TakeBackEntries(Core& core) {
-  core.pool.ForEachPresentBlock([&](Block block) {
+  core.pool.ForEachCommittedBlock([&](Block block) {
     Nanos earliest = kNever;
     for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
       block.task(i).Unqueue();

@@ -6,7 +6,8 @@ namespace timer_thread::internal {
 namespace {
 
 // The work of one step.
-constexpr uint32_t kBlocksToMove = 256;
+constexpr uint32_t kBucketsPerStep = 256;
+constexpr uint32_t kSlabsPerStep = 32;
 constexpr size_t kEntriesToSweep = 1024;
 
 // A queue that takes more than this for each entry has them scattered over its memory.
@@ -54,22 +55,21 @@ void Trimmer::Step(queue::Queue* queue) {
 }
 
 bool Trimmer::StripBuckets() {
-  for (uint32_t work = 0; next_ < core_.buckets.count(); ++next_, work += kMaxBlocksPerBucket / 4) {
-    if (work >= kBlocksToMove) return false;
+  for (const uint32_t end = next_ + kBucketsPerStep; next_ < core_.buckets.count(); ++next_) {
+    if (next_ == end) return false;
     Bucket& bucket = core_.buckets[next_];
     if (!bucket.WasIdle()) continue;
-    if (const BucketLock lock = BucketLock::Try(bucket)) lock->GiveAll(core_.depot);
+    if (const BucketLock lock = BucketLock::Try(bucket)) lock->AbandonSlabs();
   }
   next_ = 0;
   return true;
 }
 
 bool Trimmer::TrimSlabs() {
-  for (uint32_t work = 0; next_ < core_.pool.slab_count(); ++next_) {
-    if (work >= kBlocksToMove) return false;
-    const Depot::Trimmed trimmed = core_.depot.Trim(next_);
-    work += 1 + trimmed.blocks_seen;
-    timers_ += trimmed.tasks_taken;
+  for (const uint32_t end = next_ + kSlabsPerStep; next_ < core_.pool.slab_count();) {
+    if (next_ >= end) return false;
+    timers_ += core_.pool.Trim(next_);
+    next_ += Pool::kSlabsPerTrim;
   }
   next_ = 0;
   return true;

@@ -1,33 +1,39 @@
-// Not public. Where producers arm timers: a mutex and a few blocks of unsorted tasks.
+// Not public. Where producers arm timers: a mutex, and any number of slabs of unsorted tasks.
 //
-// The bet is that a timer is cancelled soon after it is armed. So a bucket goes round its own
-// blocks, and reuses the tasks that have been freed since. Such timers never reach the driver. If
-// the oldest block is still crowded at its turn, the bucket takes one more; once it has
-// kMaxBlocksPerBucket, it swaps that one at the depot. It gives up the rest when it falls idle.
+// The design expects that a timer is cancelled soon after it is armed. So a bucket goes round its
+// own slabs and reuses the tasks that have been freed, and such timers never reach the driver. As
+// in a slab allocator, each slab is either partial (known to have free tasks) or full (not known
+// to). The bucket keeps one slab locked, and fills its blocks in turn. Then it takes its next
+// partial slab, and goes to the central free list only if it has none.
 
 #ifndef TIMER_THREAD_INTERNAL_STORE_BUCKET_H_
 #define TIMER_THREAD_INTERNAL_STORE_BUCKET_H_
 
-#include <array>
+#include <atomic>
 #include <cassert>
+#include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "timer_thread/internal/base/mutex.h"
 #include "timer_thread/internal/base/platform.h"
-#include "timer_thread/internal/store/block.h"
-#include "timer_thread/internal/store/depot.h"
+#include "timer_thread/internal/store/central_free_list.h"
 
 namespace timer_thread::internal {
 
 class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
  public:
-  // Nobody sleeps on the mutex: who finds it locked goes to another bucket. BucketLock unlocks it.
+  // No thread sleeps on the mutex: one that finds it locked goes to another bucket. BucketLock
+  // unlocks it.
   bool TryLock() ABSL_NO_THREAD_SAFETY_ANALYSIS { return mutex_.TryLock(); }
   bool IsLocked() const { return mutex_.IsLocked(); }
 
   void CountContention() { times_contended_.fetch_add(1); }
   uint64_t times_contended() const { return times_contended_.load(); }
+
+  // What it has allocated for its list of slabs.
+  size_t heap_bytes() const { return heap_bytes_.load(); }
 
   // True if it has not been refilled since the last call.
   bool WasIdle() { return !refilled_.exchange(false); }
@@ -37,40 +43,55 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   bool HasFreeTask() const { return free_tasks_ != 0; }
 
   // Finds free tasks for a bucket that has none. False if memory has run out.
-  bool Refill(Depot& depot);
+  bool Refill(CentralFreeList& central);
 
-  // The caller must arm the task before it unlocks the bucket. It is in current().
+  // The task is in current_block(). The caller must arm it before it unlocks the bucket.
   Task TakeFreeTask() {
     assert(HasFreeTask());
     const Task task = current_.task(LowestBit(free_tasks_));
     free_tasks_ &= free_tasks_ - 1;
     return task;
   }
-  Block current() const { return current_; }
+  Block current_block() const { return current_; }
 
-  // In a server the next task has left the cache, and Arm's fence would wait for it.
+  // Between two requests of a server, the next task leaves the cache. Task::Arm would wait for it.
   void PrefetchNextTask() const {
     if (HasFreeTask()) current_.task(LowestBit(free_tasks_)).Prefetch();
   }
 
-  void GiveAll(Depot& depot);
+  // Unlocks its slab and forgets all of its slabs. The central free list will find them again.
+  void AbandonSlabs();
 
  private:
   friend class BucketLock;
 
-  bool MakeCurrent(const Pool& pool, Depot::Offer offer);
-  uint32_t PopOldest();
+  bool has_locked_slab() const { return current_.segment != nullptr; }
+
+  bool FindFreeTasksFrom(Block first, Pool& pool);
+  void UnlockSlab();
+  void FindPartialSlabs(const Pool& pool);
+  std::optional<Lease> LockPartialSlab(const Pool& pool);
+  std::optional<Lease> AddSlab(CentralFreeList& central);
 
   Mutex mutex_;
-  uint32_t size_ = 0;
-  uint64_t free_tasks_ = 0;  // Of current_.
-  Block current_;            // The newest of blocks_.
   Atomic<bool> refilled_{false};
+  uint64_t free_tasks_ = 0;  // A bitmask of the tasks of current_.
+  Block current_;            // In the slab that this bucket has locked, if it has one.
+
+  // First a stack of the partial slabs, and after them the full ones. Since the stack's top is
+  // reused first, the slabs that a past peak left at its bottom stay unused, and are trimmed.
+  std::vector<Lease> slabs_;
+  uint32_t partial_count_ = 0;
+  uint32_t next_full_ = 0;        // The index of the full slab to look at next.
+  uint32_t sampled_block_ = 0;    // Which block of that slab to look at.
+  bool has_lost_a_slab_ = false;  // Since it last added one.
+
+  std::atomic<size_t> heap_bytes_{0};
   Atomic<uint64_t> times_contended_{0};
-  std::array<uint32_t, kMaxBlocksPerBucket> blocks_ = {};  // The oldest first.
 };
 
-// Takes over a bucket that is locked, or null. The bucket may be destroyed once this has gone.
+// Unlocks a bucket that is already locked, or is null. After that, do not touch the bucket: Stop
+// may return, and the scheduler may be destroyed.
 class [[nodiscard]] BucketLock {
  public:
   explicit BucketLock(Bucket* locked) : bucket_(locked) {}

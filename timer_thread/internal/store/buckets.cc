@@ -27,4 +27,10 @@ uint64_t Buckets::contended_locks() const {
   return total;
 }
 
+size_t Buckets::memory_bytes() const {
+  size_t total = count_ * sizeof(Bucket);
+  for (uint32_t number = 0; number < count_; ++number) total += buckets_[number].heap_bytes();
+  return total;
+}
+
 }  // namespace timer_thread::internal

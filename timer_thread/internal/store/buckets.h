@@ -1,4 +1,4 @@
-// Not public. All the buckets of a scheduler, and which one a thread uses.
+// Not public. All the buckets of a scheduler, and the choice of one for each thread.
 
 #ifndef TIMER_THREAD_INTERNAL_STORE_BUCKETS_H_
 #define TIMER_THREAD_INTERNAL_STORE_BUCKETS_H_
@@ -21,8 +21,8 @@ class Buckets {
   Bucket& operator[](uint32_t number) const { return buckets_[number]; }
   Bucket& Own() const { return buckets_[PlaceOf(HashedThread().bucket_hash, count_)]; }
 
-  // Locks some bucket. A thread that finds its own locked moves to the next and stays there, so
-  // threads spread out. It waits only while every bucket is locked.
+  // Locks a bucket. A thread that finds its own locked takes the next free one and keeps to that,
+  // so threads spread out. It waits only while every bucket is locked.
   BucketLock Lock() const {
     Bucket& own = Own();
     return BucketLock(ABSL_PREDICT_TRUE(own.TryLock()) ? &own : &LockAnother());
@@ -32,7 +32,7 @@ class Buckets {
   void AwaitHolders() const;
 
   uint64_t contended_locks() const;
-  size_t memory_bytes() const { return count_ * sizeof(Bucket); }
+  size_t memory_bytes() const;
 
  private:
   Bucket& LockAnother() const;

@@ -1,4 +1,5 @@
-// Not public. How tasks are grouped, and how an id is laid out. tests/explore shrinks the groups.
+// Not public. How tasks are grouped: a pool has segments, a segment has slabs, a slab has blocks,
+// and a block has tasks. tests/explore replaces this file with one that has tiny sizes.
 
 #ifndef TIMER_THREAD_INTERNAL_STORE_GEOMETRY_H_
 #define TIMER_THREAD_INTERNAL_STORE_GEOMETRY_H_
@@ -7,19 +8,20 @@
 
 namespace timer_thread::internal {
 
-inline constexpr uint32_t kTasksPerBlock = 64;  // At most 64: a block's free tasks fit a word.
-inline constexpr uint32_t kBlocksPerSlab = 64;  // At most 64: a set of a slab's blocks fits a word.
-inline constexpr uint32_t kSlabsPerSegment = 16;
+// At most 64, so that a block's free tasks fit a bitmask. A block's bodies fill one 4 KB page.
+inline constexpr uint32_t kTasksPerBlock = 64;
+
+// At most 8. A slab's state words fill one 4 KB page, so two buckets do not write to one page. If
+// they did, each core's hardware prefetcher would keep taking the other's cache lines.
+inline constexpr uint32_t kBlocksPerSlab = 8;
+
+inline constexpr uint32_t kSlabsPerSegment = 128;
 inline constexpr uint32_t kMaxSegments = 2048;
 
-// A bucket keeps at most this many blocks to itself: 126 KB, which is enough for 1,300 requests in
-// flight. With more, blocks pass through the depot, and so from core to core.
-inline constexpr uint32_t kMaxBlocksPerBucket = 28;
-
-// From this many blocks in memory, 4 MB, the driver wakes now and then to give unused ones back.
+// With this many blocks committed (4 MB), the driver wakes now and then to decommit unused ones.
 inline constexpr uint32_t kLargePoolBlocks = 911;
 
-// An id is a task's index in these low bits, below the task's generation.
+// The low bits of an id are its task's index. The rest are the task's generation.
 inline constexpr int kIndexBits = 27;
 
 }  // namespace timer_thread::internal

@@ -25,7 +25,7 @@ std::optional<uint32_t> Pool::Grow() {
   return std::nullopt;
 }
 
-// Threads that race each make one, so that nobody waits for another.
+// Threads that race each make a segment, and one is kept. So none of them waits for another.
 bool Pool::EnsureSegment(uint32_t number) {
   Segment* none = segments_[number].load();
   if (none != nullptr) return true;
@@ -35,45 +35,86 @@ bool Pool::EnsureSegment(uint32_t number) {
   return true;
 }
 
-void Pool::Revive(uint32_t number) {
-  const Block revived = block(number);
-  OnPagesOf(revived, 1, &Pages::Use);
-  const uint64_t free_state = revived.first_generation().load() << kIndexBits;
-  for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
-    // Pairs with a census that still takes the block for present, and so learns that it was not.
-    revived.states()[i].store(free_state, std::memory_order_release);
-  }
-  ledger(number / kBlocksPerSlab).AddPresent(BitOfBlock(number));
-  present_blocks_.fetch_add(1);
+void Pool::Use(Block block) {
+  assert(Slab(block).IsLocked());
+  if (!block.IsCommitted()) Commit(block);
+  Atomic<uint64_t>& used = block.slab_header().recently_used;
+  if ((used.load() & block.bit_in_slab()) == 0) used.fetch_or(block.bit_in_slab());
 }
 
-void Pool::Release(uint32_t slab, uint64_t empty, uint64_t dormant) {
-  assert((empty & dormant) == 0);
-  const auto block_at = [&](uint32_t i) { return block(slab * kBlocksPerSlab + i); };
-  std::array<uint64_t, kBlocksPerSlab> highest = {};
-  uint64_t ended = 0;
-  ForEachBit(empty, [&](uint32_t i) {
-    const Block released = block_at(i);
-    const uint64_t first = released.first_generation().load();
-    for (uint32_t task = 0; task < kTasksPerBlock; ++task) {
-      const uint64_t state = released.states()[task].load();
-      assert(task_state::CanBeArmed(state) && state >> kIndexBits >= first);
-      ended += (state >> kIndexBits) - first;
-      highest[i] = std::max(highest[i], state >> kIndexBits);
-    }
-  });
-  ledger(slab).AddReleased(empty, ended);
-  ForEachBit(empty, [&](uint32_t i) { block_at(i).first_generation().store(highest[i]); });
-  present_blocks_.fetch_sub(CountBits(empty));
-
-  // Each run of neighbouring blocks that has a newly dormant one.
-  for (uint64_t left = empty | dormant; left != 0;) {
-    const uint32_t first = LowestBit(left);
-    const auto length = static_cast<uint32_t>(absl::countr_one(left >> first));
-    const uint64_t run = ~uint64_t{0} >> (64 - length) << first;
-    if ((run & empty) != 0) OnPagesOf(block_at(first), length, &Pages::Release);
-    left &= ~run;
+void Pool::Commit(Block block) {
+  SlabHeader& slab = block.slab_header();
+  OnPagesOf(block, 1, &Pages::Use);
+  for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
+    // Pairs with the loads of a census that began before this block was last decommitted. If it
+    // sees this word, it also sees that `commits` has changed.
+    block.states()[i].store(slab.next_generation << kIndexBits, std::memory_order_release);
   }
+  CommitRecord commits = slab.commits.load();
+  commits.Commit(block.bit_in_slab(), slab.next_generation * kTasksPerBlock);
+  slab.commits.store(commits);
+  committed_blocks_.fetch_add(1);
+}
+
+// The caller has locked the slab, and releases the pages afterwards.
+void Pool::DecommitIfEmpty(Block block) {
+  assert(Slab(block).IsLocked() && block.IsCommitted());
+  if (block.FreeTasks() != kAllTasks) return;
+  SlabHeader& slab = block.slab_header();
+  uint64_t generations = 0;
+  for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
+    const uint64_t generation = block.states()[i].load() >> kIndexBits;
+    generations += generation;
+    slab.next_generation = std::max(slab.next_generation, generation);
+  }
+  CommitRecord commits = slab.commits.load();
+  commits.Decommit(block.bit_in_slab(), generations);
+  slab.commits.store(commits);
+  committed_blocks_.fetch_sub(1);
+}
+
+// In here, bit i of a mask stands for block i, or slab i, counted from the start of `first_slab`.
+size_t Pool::Trim(uint32_t first_slab) {
+  assert(first_slab % kSlabsPerTrim == 0);
+  const uint32_t slabs = std::min(kSlabsPerTrim, slab_count() - first_slab);
+  const auto block_at = [&](uint32_t i) { return block(first_slab * kBlocksPerSlab + i); };
+
+  size_t occupied = 0;
+  uint64_t unused = 0;
+  for (uint32_t s = 0; s < slabs; ++s) {
+    SlabHeader& header = slab(first_slab + s).header();
+    const uint64_t used = header.recently_used.exchange(0) << s * kBlocksPerSlab;
+    ForEachBit(header.commits.load().committed() << s * kBlocksPerSlab, [&](uint32_t i) {
+      const uint64_t free_tasks = block_at(i).FreeTasks();
+      occupied += kTasksPerBlock - CountBits(free_tasks);
+      if (free_tasks == kAllTasks) unused |= (uint64_t{1} << i) & ~used;
+    });
+  }
+  if (unused == 0) return occupied;
+
+  // Every slab is locked, if it can be, so that no bucket commits a block on a page that is being
+  // released. The versions stay as they are, so each slab stays with its owner.
+  uint64_t locked = 0;
+  uint64_t decommitted = 0;
+  for (uint32_t s = 0; s < slabs; ++s) {
+    const Slab trimmed = slab(first_slab + s);
+    if (!trimmed.TryLock(trimmed.version())) continue;
+    locked |= uint64_t{1} << s;
+    for (uint32_t i = s * kBlocksPerSlab; i < (s + 1) * kBlocksPerSlab; ++i) {
+      if ((unused >> i & 1) != 0) DecommitIfEmpty(block_at(i));
+      if (!block_at(i).IsCommitted()) decommitted |= uint64_t{1} << i;
+    }
+  }
+  // Each run of decommitted neighbours, unless it has no new one.
+  while (decommitted != 0) {
+    const uint32_t first = LowestBit(decommitted);
+    const auto length = static_cast<uint32_t>(absl::countr_one(decommitted >> first));
+    const uint64_t run = ~uint64_t{0} >> (64 - length) << first;
+    if ((run & unused) != 0) OnPagesOf(block_at(first), length, &Pages::Release);
+    decommitted &= ~run;
+  }
+  ForEachBit(locked, [&](uint32_t s) { slab(first_slab + s).Unlock(); });
+  return occupied;
 }
 
 void Pool::OnPagesOf(Block first, uint32_t count, void (Pages::*action)(const void*, const void*)) {
@@ -84,7 +125,7 @@ void Pool::OnPagesOf(Block first, uint32_t count, void (Pages::*action)(const vo
   };
   apply(segment.states);
   apply(segment.bodies);
-  if (ranked_) apply(segment.ranks);
+  if (has_sequence_numbers_) apply(segment.sequence_numbers);
 }
 
 size_t Pool::memory_bytes() const {

@@ -8,11 +8,11 @@ namespace timer_thread::internal {
 Segment::Segment(std::unique_ptr<Pages> memory, uint64_t first_generation)
     : pages(std::move(memory)) {
   pages->Use(&mark, this + 1);
-  // The pointer to the segment publishes both.
-  for (auto& generation : first_generations) {
-    generation.store(first_generation, std::memory_order_relaxed);
+  for (SlabHeader& slab : slabs) {
+    slab.next_generation = first_generation;
+    // The store of the pointer to this segment publishes them.
+    for (auto& block_mark : slab.marks) block_mark.store(kNever, std::memory_order_relaxed);
   }
-  for (auto& block_mark : block_marks) block_mark.store(kNever, std::memory_order_relaxed);
 }
 
 Segment* Segment::New(uint64_t first_generation) {

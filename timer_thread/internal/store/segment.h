@@ -1,4 +1,4 @@
-// Not public. A segment is one mapping: 65,536 tasks, and all that is known about their blocks.
+// Not public. A segment is one memory mapping: 65,536 tasks, and the headers of their slabs.
 
 #ifndef TIMER_THREAD_INTERNAL_STORE_SEGMENT_H_
 #define TIMER_THREAD_INTERNAL_STORE_SEGMENT_H_
@@ -9,8 +9,8 @@
 
 #include "timer_thread/internal/base/pages.h"
 #include "timer_thread/internal/base/platform.h"
+#include "timer_thread/internal/store/commit_record.h"
 #include "timer_thread/internal/store/geometry.h"
-#include "timer_thread/internal/store/ledger.h"
 #include "timer_thread/internal/store/task.h"
 
 namespace timer_thread::internal {
@@ -19,9 +19,23 @@ inline constexpr uint32_t kTasksPerSlab = kTasksPerBlock * kBlocksPerSlab;
 inline constexpr uint32_t kBlocksPerSegment = kBlocksPerSlab * kSlabsPerSegment;
 inline constexpr uint32_t kTasksPerSegment = kTasksPerSlab * kSlabsPerSegment;
 
-struct Segment {
-  using BlockSets = std::array<Atomic<uint64_t>, kSlabsPerSegment>;  // A word for each slab.
+// It has cache lines of its own, because the slab's owner writes it.
+struct alignas(64) SlabHeader {
+  std::array<Atomic<Nanos>, kBlocksPerSlab> marks;  // One for each block: see engine/wakeup.h.
 
+  Atomic<uint32_t> lock{0};  // See slab.h.
+
+  // The central free list's.
+  Atomic<bool> listed{false};
+  Atomic<uint32_t> next_listed{0};
+
+  // The pool's. Only the holder of `lock` writes the last two.
+  Atomic<uint64_t> recently_used{0};  // The blocks that a bucket has taken since the last trim.
+  Atomic<CommitRecord> commits{CommitRecord()};
+  uint64_t next_generation = 0;  // For the tasks of a block that is committed.
+};
+
+struct Segment {
   // Null if there is no memory.
   static Segment* New(uint64_t first_generation);
   static void Delete(Segment* segment);
@@ -30,8 +44,8 @@ struct Segment {
     return {states[index % kTasksPerSegment], bodies[index % kTasksPerSegment], index};
   }
 
-  // A page of these is in memory only while a block on it is present, and otherwise reads as zero.
-  // The unions keep the constructor from touching them.
+  // A page of these three arrays is resident only while a block on it is committed, and otherwise
+  // reads as zero. The unions keep the constructor from touching them.
   union {
     std::array<Body, kTasksPerSegment> bodies;
   };
@@ -39,26 +53,14 @@ struct Segment {
     std::array<StateWord, kTasksPerSegment> states;
   };
   union {
-    // Only on virtual time: they order timers that share a deadline.
-    std::array<Atomic<uint64_t>, kTasksPerSegment> ranks;
+    // Used only on virtual time, to order timers that have the same deadline.
+    std::array<Atomic<uint64_t>, kTasksPerSegment> sequence_numbers;
   };
 
-  // The rest stays in memory, and is 0.4% of what it describes.
-
-  // The wake-up protocol's.
-  alignas(64) Atomic<Nanos> mark{kNever};
-  alignas(64) std::array<Atomic<Nanos>, kBlocksPerSegment> block_marks;
-
-  // The depot's.
-  BlockSets crowded = {};
-  BlockSets roomy = {};
-  BlockSets dormant = {};
-  BlockSets used = {};
-
-  // The pool's.
-  std::array<Ledger, kSlabsPerSegment> ledgers;
-  std::array<Atomic<uint64_t>, kBlocksPerSegment> first_generations;  // Since or at its revival.
-  std::unique_ptr<Pages> pages;                                       // Those of this very object.
+  // The rest stays resident. It is 0.4% of the size of the tasks.
+  alignas(128) Atomic<Nanos> mark{kNever};  // See engine/wakeup.h.
+  std::unique_ptr<Pages> pages;             // The mapping that this object lies in.
+  alignas(128) std::array<SlabHeader, kSlabsPerSegment> slabs;
 
  private:
   Segment(std::unique_ptr<Pages> memory, uint64_t first_generation);

@@ -1,4 +1,4 @@
-// Stands in for the library's geometry.h: so small that a few timers reach reuse, the depot, a
+// Stands in for the library's geometry.h: so small that a few timers reach reuse, a steal, a
 // second segment, a trim and a full pool.
 
 #ifndef TIMER_THREAD_INTERNAL_STORE_GEOMETRY_H_
@@ -11,8 +11,7 @@ namespace timer_thread::internal {
 inline constexpr uint32_t kTasksPerBlock = 2;
 inline constexpr uint32_t kBlocksPerSlab = 2;
 inline constexpr uint32_t kSlabsPerSegment = 1;
-inline constexpr uint32_t kMaxSegments = 2;
-inline constexpr uint32_t kMaxBlocksPerBucket = 2;
+inline constexpr uint32_t kMaxSegments = 3;
 inline constexpr uint32_t kLargePoolBlocks = 3;
 inline constexpr int kIndexBits = 27;
 
