@@ -15,9 +15,10 @@ endif()
 add_custom_command(OUTPUT echo.pb.cc echo.pb.h DEPENDS echo.proto
   COMMAND ${PROTOC} --cpp_out=. -I${CMAKE_CURRENT_SOURCE_DIR} echo.proto)
 set_source_files_properties(echo.pb.cc PROPERTIES COMPILE_OPTIONS -w SKIP_UNITY_BUILD_INCLUSION ON)
-add_library(brpc_calls OBJECT calls.cc echo.pb.cc)
+add_library(brpc_calls OBJECT calls.cc wall_clock.cc echo.pb.cc)
 target_include_directories(brpc_calls SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(brpc_calls PUBLIC ${brpc} Threads::Threads)
+target_include_directories(brpc_calls PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(brpc_calls PUBLIC ${brpc} Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(brpc_calls_stock)
 target_link_libraries(brpc_calls_stock PRIVATE brpc_calls)

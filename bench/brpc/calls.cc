@@ -23,10 +23,11 @@
 #include <thread>
 #include <vector>
 
+#include "bench/brpc/wall_clock.h"
 #include "echo.pb.h"
 
-DEFINE_string(workload, "", "steady, sleepers, outage, busy or burst");
-DEFINE_double(scale, 1, "Multiplies the length of a workload, and the size of the burst");
+DEFINE_string(workload, "", "steady, sleepers, outage, busy, burst or clock_step");
+DEFINE_double(scale, 1, "Multiplies the length of a workload, the burst and the step");
 
 namespace bench {
 namespace {
@@ -274,6 +275,17 @@ void Burst() {
   std::printf("missed_the_burst %zu\n", too_late);
 }
 
+// The wall clock steps back 5 s while 1,000 calls wait, with timeouts from 200 to 400 ms.
+void ClockStep() {
+  constexpr size_t kCalls = 1000;
+  Outage outage(kCalls);
+  const double cpu_before = ProcessCpuMicros();
+  for (size_t i = 0; i < kCalls; ++i) outage.Call(i, 200ms + std::chrono::milliseconds(i % 200));
+  StepWallClockBack(Scaled(5s));
+  Samples samples = outage.AwaitSamples();
+  Report(ProcessCpuMicros() - cpu_before, std::move(samples));
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -285,6 +297,7 @@ int main(int argc, char** argv) {
       {"outage", [] { bench::PacedOutage(0); }},
       {"busy", [] { bench::PacedOutage(2); }},
       {"burst", bench::Burst},
+      {"clock_step", bench::ClockStep},
   };
   bench::Require(workloads.count(FLAGS_workload) == 1, "no such -workload: see -helpshort");
   bench::Require(FLAGS_scale > 0 && FLAGS_scale <= 100, "-scale must be above 0, and at most 100");

@@ -37,7 +37,7 @@ add_brpc_server(hidden installed_brpc_shared timer_thread::brpc)
 target_link_options(brpc_server_hidden PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hide_all.map)
 
-add_test(NAME brpc_flags COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compare_flags
+add_test(NAME brpc_flags COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compare_flags.py
   $<TARGET_FILE:brpc_server_stock> $<TARGET_FILE:brpc_server_unity>
   $<TARGET_FILE:brpc_server_precompiled>)
 

@@ -28,11 +28,11 @@ bool OutlivesAShortageOfMemory() {
   int refused = 0;
   {
     const NoMemory no_memory;
-    for (int i = 0; i < 300'000; ++i) refused += schedule_far() == 0 ? 1 : 0;
+    for (int i = 0; i < 300'000 && refused < 100; ++i) refused += schedule_far() == 0 ? 1 : 0;
   }
   if (timers.Schedule(CountDownLatch, &fired, {0, 0}) == 0) return false;
   fired.Wait();
-  return refused > 1 && timers.Unschedule(first) == 0;
+  return refused == 100 && timers.Unschedule(first) == 0;
 }
 
 TEST(BthreadTimersDeathTest, WithNoMemoryScheduleReturnsZeroAndLogsTheCauseOnce) {
