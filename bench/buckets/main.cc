@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_format.h"
 #include "bench/buckets/flags.h"
 #include "bench/buckets/matrix.h"
 #include "bench/contenders/ours.h"
@@ -62,7 +63,7 @@ int Main(const std::vector<std::string>& arguments) {
   }
   const absl::StatusOr<Flags> flags = ParseFlags(arguments, CpuCount());
   if (!flags.ok()) {
-    std::fprintf(stderr, "%s; see --help\n", std::string(flags.status().message()).c_str());
+    absl::FPrintF(stderr, "%s; see --help\n", flags.status().message());
     return 2;
   }
 

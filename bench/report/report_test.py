@@ -52,7 +52,7 @@ class ReportTest(unittest.TestCase):
         results.runs[rows.EVERY_CORE, "ours"] = [contended(10, near)] * 3 + [contended(40, far)]
         results.runs[rows.EVERY_CORE, "brpc"] = [contended(20, near)] + [contended(120, far)] * 2
         self.assertIn("each|50|10|20|2.0|\n||200|40|120|3.0|\n", tables.threads(results))
-        self.assertIn("request, ns|10|20||\n", tables.headline(results))
+        self.assertIn("on every core, ns|10|20||\n", tables.headline(results))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ BLOCKED = "lateness/beside_blocked"
 EVERY_CORE = "cores/server/4096"
 
 HEADLINE = [
-    Row("CPU that a timeout adds to a request, ns", EVERY_CORE, "cpu_ns"),
+    Row("CPU that a timeout adds to a request, on every core, ns", EVERY_CORE, "cpu_ns"),
     Row("The same on one thread, with 131k in flight", "server/131k", "cpu_ns"),
     Row("CPU to fire a timer, at 100k a second, ns", "firing/100k", "cpu_ns"),
     Row("p90 lateness with every core busy, µs", BUSY, "p90_us"),

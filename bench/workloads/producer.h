@@ -4,8 +4,10 @@
 #define BENCH_WORKLOADS_PRODUCER_H_
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
+#include "bench/rounds.h"
 #include "bench/workloads/contender.h"
 
 namespace bench {
@@ -75,6 +77,22 @@ class Producer {
   Random random_;
   std::vector<Slot> slots_;
 };
+
+// Times a Producer, or a class with the same methods, on each thread. Each thread allocates its own
+// and stores it in `producers`, so that the slots of two threads are not neighbours in memory.
+template <class Timers, class P>
+RequestCost TimeProducers(Timers& timers, const Case& c,
+                          std::vector<std::unique_ptr<P>>& producers) {
+  producers.resize(c.threads);
+  RequestLoad load;
+  load.before = [&](size_t thread) {
+    producers[thread] = std::make_unique<P>(timers, c, thread);
+    producers[thread]->FillAndShuffle();
+  };
+  load.round = [&](size_t thread, Nanos end) { return producers[thread]->Run(end); };
+  load.after = [&](size_t thread) { producers[thread]->CancelAll(); };
+  return TimeRequests(c, load);
+}
 
 }  // namespace bench
 

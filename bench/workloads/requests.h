@@ -18,16 +18,8 @@ namespace bench {
 // Each thread cancels its own timers, in a tight loop.
 template <class Timers>
 RequestCost TimeChurn(Timers& timers, const Case& c) {
-  // Each thread allocates its own producer, so that the slots of two threads are not neighbours.
-  std::vector<std::unique_ptr<Producer<Timers>>> producers(c.threads);
-  RequestLoad load;
-  load.before = [&](size_t thread) {
-    producers[thread] = std::make_unique<Producer<Timers>>(timers, c, thread);
-    producers[thread]->FillAndShuffle();
-  };
-  load.round = [&](size_t thread, Nanos end) { return producers[thread]->Run(end); };
-  load.after = [&](size_t thread) { producers[thread]->CancelAll(); };
-  return TimeRequests(c, load);
+  std::vector<std::unique_ptr<Producer<Timers>>> producers;
+  return TimeProducers(timers, c, producers);
 }
 
 template <class Timers>

@@ -24,9 +24,9 @@ template <class Timers>
 class ServerThread {
  public:
   ServerThread(Timers& timers, const Case& c, size_t thread)
-      : timers_(timers), producer_(timers, c, thread), order_(thread + 1) {
-    producer_.FillAndShuffle();
-  }
+      : timers_(timers), producer_(timers, c, thread), order_(thread + 1) {}
+
+  void FillAndShuffle() { producer_.FillAndShuffle(); }
 
   // Replaces the samples. Returns the number of requests that had a timeout.
   uint64_t Run(Nanos end) {
@@ -78,14 +78,8 @@ class ServerThread {
 
 template <class Timers>
 void Server(Timers& timers, const Case& c) {
-  std::vector<std::unique_ptr<ServerThread<Timers>>> threads(c.threads);
-  RequestLoad load;
-  load.before = [&](size_t i) {
-    threads[i] = std::make_unique<ServerThread<Timers>>(timers, c, i);
-  };
-  load.round = [&](size_t i, Nanos end) { return threads[i]->Run(end); };
-  load.after = [&](size_t i) { threads[i]->CancelAll(); };
-  RequestCost cost = TimeRequests(c, load);
+  std::vector<std::unique_ptr<ServerThread<Timers>>> threads;
+  RequestCost cost = TimeProducers(timers, c, threads);
 
   ServerSamples all;
   for (const auto& thread : threads) {
