@@ -5,7 +5,7 @@
 
 #include "timer_thread/internal/engine/core_access.h"
 #include "timer_thread/internal/engine/runner.h"
-#include "timer_thread/internal/shared_timer/longest_spin.h"
+#include "timer_thread/internal/idle/longest_spin.h"
 
 namespace timer_thread::internal {
 namespace {

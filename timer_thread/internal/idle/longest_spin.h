@@ -1,7 +1,7 @@
 // Not public. In a header of its own, so that tests/explore can replace it.
 
-#ifndef TIMER_THREAD_INTERNAL_SHARED_TIMER_LONGEST_SPIN_H_
-#define TIMER_THREAD_INTERNAL_SHARED_TIMER_LONGEST_SPIN_H_
+#ifndef TIMER_THREAD_INTERNAL_IDLE_LONGEST_SPIN_H_
+#define TIMER_THREAD_INTERNAL_IDLE_LONGEST_SPIN_H_
 
 #include "timer_thread/internal/base/nanos.h"
 
@@ -13,4 +13,4 @@ inline constexpr Nanos kLongestSpin = 10 * kMicrosecond;
 
 }  // namespace timer_thread::internal
 
-#endif  // TIMER_THREAD_INTERNAL_SHARED_TIMER_LONGEST_SPIN_H_
+#endif  // TIMER_THREAD_INTERNAL_IDLE_LONGEST_SPIN_H_

@@ -1,1 +1,0 @@
-timer_thread_add_folder_test(shared_timer)
