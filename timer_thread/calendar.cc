@@ -1,268 +1,416 @@
+// Each entry has a periodic timer, which each run moves to the next occurrence or cancels. The
+// period matters only if an executor discards the job: the timer then comes back. One more timer,
+// the watcher, polls the wall clock, and after a step sweeps the entries to move their timers.
+//
+// The scheduler's threads must not wait for a caller that is suspended while it holds `mutex_`. So
+// timers only try that mutex, and an entry's run needs it only right after a step of the clock.
+
 #include "timer_thread/calendar.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cassert>
 #include <chrono>
+#include <iterator>
 #include <map>
 #include <ostream>
 #include <utility>
+#include <variant>
 
 #include "timer_thread/internal/base/allocation.h"
-#include "timer_thread/internal/shared_timer/shared_timer.h"
+#include "timer_thread/internal/base/fork.h"
+#include "timer_thread/internal/base/mutex.h"
+#include "timer_thread/internal/calendar/wall_clock_tracker.h"
+#include "timer_thread/internal/engine/core_access.h"
+#include "timer_thread/internal/engine/frame.h"
+#include "timer_thread/manual_scheduler.h"
 
 namespace timer_thread {
 namespace {
 
-using internal::MutexLock;
-using internal::Nanos;
-
 // No portable event says that the wall clock has stepped, so it is polled.
-constexpr Nanos kPollPeriod = internal::kSecond;
+constexpr std::chrono::seconds kPollPeriod(1);
 
-// A clock that steps back by more than this was wrong, and what ran by it does not count.
-constexpr absl::Duration kLongestPlainStep = absl::Hours(24);
+// How soon a timer that found the calendar's mutex held tries again.
+constexpr std::chrono::milliseconds kLockRetry(1);
 
-// To run an entry or to plan it again, in the units of a run's budget.
-constexpr int kEntryCost = 8;
+// How many entries the watcher sweeps before it lets other timers run.
+constexpr uint32_t kEntriesPerBatch = 1000;
 
 // absl::Now extrapolates from the cycle counter, and can miss a step for a while.
 absl::Time SystemTime() { return absl::FromChrono(std::chrono::system_clock::now()); }
 
+bool IsOnVirtualTime(const Scheduler& scheduler) {
+  return internal::CoreAccess::Of(scheduler).timeline != nullptr;
+}
+
 }  // namespace
 
-// After the clock steps back, recurrences may be planned too far ahead. Runs go through the entries
-// a few at a time to plan them again. Steps are numbered, and an entry has the number of the last
-// one before it was planned, so it can tell whether it still needs that.
-class Calendar::State final : public internal::SharedTimer {
+class Calendar::State : public std::enable_shared_from_this<State> {
  public:
-  State(Scheduler& scheduler, WallClock wall_clock)
-      : SharedTimer(scheduler), wall_clock_(std::move(wall_clock)) {}
+  State(Scheduler& scheduler, WallClock wall_clock, absl::Time start)
+      : scheduler_(scheduler), clock_(scheduler, std::move(wall_clock), start) {}
 
-  // `time` is ignored if there is a recurrence.
-  absl::StatusOr<Id> Add(absl::Time time, const std::optional<Recurrence>& recurrence,
-                         AnyCallback callback) {
-    if (forked()) return TimerId(internal::Refusal::kForked).status();
+  // `time` is ignored if there is a recurrence. The caller destroys a callback that is refused.
+  absl::StatusOr<Id> Add(absl::Time time, const Recurrence* recurrence, AnyCallback& callback) {
+    if (fork_detector_.forked()) return TimerId(internal::Refusal::kForked).status();
     if (callback.has_no_memory) return absl::ResourceExhaustedError("out of memory");
     if (!callback.call) return TimerId(internal::Refusal::kEmptyCallback).status();
 
-    // Made first, so that running out of memory changes nothing.
-    Queue::node_type entry = MakeNode<Queue>({std::move(callback), recurrence});
-    Places::node_type place = MakeNode<Places>({});
-
-    const MutexLock lock(mutex_);
-    const absl::Time now = ReadWallClock();
-    if (recurrence) time = recurrence->NextAfter(now);
-    if (absl::Status status = WakeBy(WakeFor(time, now)); !status.ok()) return status;
-    if (recurrence) first_planned_by_ = now;
-    entry.key() = {time, ++last_id_};
-    entry.mapped().planned_after_step = steps_;
-    place.key() = last_id_;
-    place.mapped() = queue_.insert(std::move(entry)).position;
-    places_.insert(places_.end(), std::move(place));
+    const internal::MutexLock lock(mutex_);
+    if (closed_) return absl::FailedPreconditionError("the calendar is being destroyed");
+    if (clock_.may_step() && !watcher_) {
+      watcher_ = scheduler_.ScheduleEvery(scheduler_.DeadlineAfter(kPollPeriod), kLockRetry,
+                                          [self = shared_from_this()] { self->Watch(); });
+      if (!watcher_) return watcher_.status();
+    }
+    const auto place = entries_.try_emplace(entries_.end(), ++last_id_);
+    Entry& entry = place->second;
+    const absl::Time now = clock_.Read();
+    if (recurrence != nullptr) {
+      entry.when.emplace<Recurring>(*recurrence, now, clock_.last_step_back());
+    } else {
+      entry.when = time;
+    }
+    entry.origin = clock_.origin();
+    entry.tie_break = TieBreakAt(place);
+    const absl::Status status = Arm(*place, callback);
+    EraseEnded();
+    if (!status.ok()) return status;
     return Id{last_id_};
   }
 
-  CancelResult Cancel(uint64_t id) {
-    if (forked()) return CancelResult::kNotFound;
-    Queue::node_type entry;  // Destroyed after the unlock.
-    const MutexLock lock(mutex_);
-    const bool calling = id != 0 && id == calling_.load();
-    const auto place = places_.find(id);
-    if (place == places_.end()) return calling ? CancelResult::kRunning : CancelResult::kNotFound;
-    entry = Extract(place);
-    if (places_.empty()) Rest();
-    if (calling) {
-      last_run_ = std::move(entry);
-      if (call_recurs_.exchange(false)) return CancelResult::kRunning;
-      entry = std::move(last_run_);  // The callback has just returned.
+  CancelResult Cancel(uint64_t id, bool wait) {
+    if (fork_detector_.forked()) return CancelResult::kNotFound;
+    Callback dropped;  // Destroyed last: it may own the calendar.
+    TimerId timer;
+    CancelResult result = CancelResult::kNotFound;
+    {
+      const internal::MutexLock lock(mutex_);
+      const auto place = entries_.find(id);
+      if (place == entries_.end()) return result;
+      timer = place->second.timer;
+      result = PreventRuns(place->second, dropped);
     }
-    return CancelResult::kCancelled;
+    wait ? scheduler_.CancelAndWait(timer) : scheduler_.Cancel(timer);
+    return result;
   }
 
-  void AwaitRun(uint64_t id) {
-    AwaitCall([&] { return calling_.load() == id; });
+  void Close() {
+    if (fork_detector_.forked()) return;
+    mutex_.Lock();
+    closed_ = true;
+    const TimerId watcher = watcher_;
+    const Entries& entries = entries_;  // Nothing is added or erased from here on.
+    mutex_.Unlock();
+    // All are cancelled first, so that none starts during the wait for another.
+    for (const Node& node : entries) scheduler_.Cancel(node.second.timer);
+    for (const Node& node : entries) scheduler_.CancelAndWait(node.second.timer);
+    scheduler_.CancelAndWait(watcher);
   }
-
-  uint64_t CurrentEntry() const { return InRun() ? calling_.load() : 0; }
 
   std::optional<absl::Time> NextRun(uint64_t id) const {
-    if (forked()) return std::nullopt;
-    const MutexLock lock(mutex_);
-    const auto place = places_.find(id);
-    return place != places_.end() ? std::optional(TimeOf(*place->second)) : std::nullopt;
+    if (fork_detector_.forked()) return std::nullopt;
+    const internal::MutexLock lock(mutex_);
+    const auto place = entries_.find(id);
+    if (place == entries_.end() || (place->second.flags & kHasNextRun) == 0) return std::nullopt;
+    return place->second.next();
   }
 
-  size_t size() const {
-    if (forked()) return 0;
-    const MutexLock lock(mutex_);
-    return places_.size();
+  size_t size() const { return fork_detector_.forked() ? 0 : size_.load(); }
+
+  // On the stack of a thread that is in an entry's callback.
+  struct RunFrame : internal::Frame {
+    RunFrame(const internal::Frames& frames, Id id, absl::Time time)
+        : Frame(frames, internal::Frames::Kind::kCallback), entry(id), occurrence(time) {}
+
+    const Id entry;
+    const absl::Time occurrence;
+  };
+
+  const RunFrame* CurrentRun() const {
+    return static_cast<const RunFrame*>(frames_.Innermost(internal::Frames::Kind::kCallback));
   }
 
  private:
-  struct Entry {
-    AnyCallback callback;
-    std::optional<Recurrence> recurrence;
-    uint64_t planned_after_step = 0;
-    bool has_run = false;
+  // Occurrences are whole seconds, and are kept as Unix times so that NextRun can load one.
+  struct Recurring {
+    Recurring(const Recurrence& rule, absl::Time now, uint32_t step_back)
+        : recurrence(rule),
+          next(absl::ToUnixSeconds(rule.NextAfter(now))),
+          last_step_back(step_back) {}
+
+    static constexpr int64_t kNotRun = INT64_MIN;
+
+    const Recurrence recurrence;
+    std::atomic<int64_t> next;
+    int64_t last = kNotRun;   // The occurrence that it ran last.
+    uint32_t last_step_back;  // The last that `next` takes into account.
   };
 
-  // Both are node-based, so that an entry moves with no allocation and keeps its address.
-  using Queue = std::map<std::pair<absl::Time, uint64_t>, Entry>;
-  using Places = std::map<uint64_t, Queue::iterator>;
+  // An entry's flags. The thread that clears the last of them destroys the callback.
+  enum : uint32_t { kHasNextRun = 1, kInCallback = 2 };
 
-  template <class Map>
-  static typename Map::node_type MakeNode(typename Map::mapped_type value) {
-    Map map;
-    return map.extract(map.emplace(typename Map::key_type(), std::move(value)).first);
+  struct Entry;
+  using Node = std::pair<const uint64_t, Entry>;
+
+  struct Entry {
+    absl::Time next() const {
+      const Recurring* recurring = std::get_if<Recurring>(&when);
+      return recurring != nullptr ? absl::FromUnixSeconds(recurring->next.load())
+                                  : *std::get_if<absl::Time>(&when);
+    }
+
+    TimePoint deadline() const {
+      return internal::ToTimePoint(internal::Add(Delay(next() - origin).nanos(), tie_break));
+    }
+
+    Callback callback;
+    internal::Label label;
+    TimerId timer;
+    Node* next_ended = nullptr;
+    std::atomic<uint32_t> flags{0};
+
+    // Once the timer is armed, `mutex` is held to move it and to change the fields below. Only the
+    // entry's own run and the watcher take it, so a suspended caller cannot be holding it.
+    internal::Mutex mutex;
+    std::variant<absl::Time, Recurring> when;
+    absl::Time origin;       // The wall clock's origin when the deadline was computed.
+    uint32_t tie_break = 0;  // Nanoseconds that are added to the deadline.
+  };
+
+  using Entries = std::map<uint64_t, Entry>;  // By id, which is in the order of scheduling.
+
+  // The callable of an entry's timer. The entry stays in entries_ until this is destroyed.
+  struct EntryTimer {
+    EntryTimer(std::shared_ptr<State> owner, Node& entry) : state(std::move(owner)), node(&entry) {}
+    EntryTimer(EntryTimer&&) noexcept = default;
+    ~EntryTimer() {
+      if (state != nullptr) state->OnTimerEnded(*node);
+    }
+
+    void operator()() const { state->Run(*node); }
+
+    friend internal::Label LabelOf(const EntryTimer& timer) { return timer.node->second.label; }
+
+    std::shared_ptr<State> state;
+    Node* node;
+  };
+
+  // A refused timer would destroy the entry's callback here, under mutex_. So the timer starts with
+  // no deadline, and the entry gets its callback once the timer is accepted.
+  absl::Status Arm(Node& node, AnyCallback& callback) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    Entry& entry = node.second;
+    entry.label = callback.label;
+    entry.timer = scheduler_.ScheduleEvery(TimePoint::max(), kPollPeriod,
+                                           EntryTimer(shared_from_this(), node));
+    if (!entry.timer) return entry.timer.status();
+    entry.callback = std::move(callback.call);
+    ++size_;
+    entry.flags = kHasNextRun;
+    if (scheduler_.RescheduleAt(entry.timer, entry.deadline())) return absl::OkStatus();
+    PreventRuns(entry, callback.call);
+    return TimerId(internal::Refusal::kStopped).status();
   }
 
-  std::optional<Nanos> Work(int& budget) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (queue_.empty()) return internal::kNever;
-    const absl::Time now = ReadWallClock();  // Anew for each entry: it may have stepped back.
-    // Half of a run is left for the entries that are due.
-    for (; replan_from_ && budget > kBudgetPerRun / 2; budget -= kEntryCost) ReplanOne();
-    const absl::Time time = queue_.begin()->first.first;
-    if (time > now || budget <= 0) return WakeFor(time, now);
-    budget -= kEntryCost;
-    PickFirst(now);
-    return std::nullopt;
+  // The scheduler gives equal deadlines no order on real time, so each entry gets a nanosecond more
+  // than the one before. On virtual time they have an order, and callbacks must see exact times.
+  uint32_t TieBreakAt(Entries::iterator place) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (place == entries_.begin() || IsOnVirtualTime(scheduler_)) return 0;
+    return std::prev(place)->second.tie_break + 1;
   }
 
-  // A recurring entry stays in the queue during its run, so that nothing is left to do afterwards.
-  void PickFirst(absl::Time now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const auto place = places_.find(queue_.begin()->first.second);
-    Entry& entry = place->second->second;
-    callback_ = &entry.callback;
-    calling_.store(place->first);
-    call_recurs_.store(entry.recurrence.has_value());
-    if (entry.recurrence) {
-      entry.has_run = true;
-      Plan(place->second, entry.recurrence->NextAfter(now));
+  // After kCancelled, `dropped` has the callback, for the caller to destroy under no lock.
+  CancelResult PreventRuns(Entry& entry, Callback& dropped) {
+    const uint32_t flags = entry.flags.fetch_and(~uint32_t{kHasNextRun});
+    if ((flags & kHasNextRun) != 0) --size_;
+    if (flags != kHasNextRun) return flags != 0 ? CancelResult::kRunning : CancelResult::kNotFound;
+    dropped = std::move(entry.callback);
+    return CancelResult::kCancelled;
+  }
+
+  void Run(Node& node) {
+    Entry& entry = node.second;
+    const std::optional<absl::Time> occurrence = BeginRun(entry);
+    if (!occurrence) return;
+    const RunFrame frame(frames_, Id{node.first}, *occurrence);
+    entry.callback();  // It may destroy the calendar, and then the scheduler.
+    if (entry.flags.fetch_sub(kInCallback) == kInCallback) entry.callback = nullptr;
+  }
+
+  // Moves or cancels the entry's timer. Returns the occurrence if the callback is to be called.
+  std::optional<absl::Time> BeginRun(Entry& entry) {
+    const internal::MutexLock lock(entry.mutex);
+    std::optional<absl::Time> now = clock_.ReadUnlessStepped(entry.origin);
+    if (!now && mutex_.TryLock()) {
+      now = clock_.Read();
+      FollowSteps(entry);
+      mutex_.Unlock();
+    }
+    const absl::Time occurrence = entry.next();
+    if (!now || *now < occurrence) {
+      scheduler_.RescheduleAfter(entry.timer, now ? Delay(occurrence - *now) : Delay(kLockRetry));
+      return std::nullopt;
+    }
+
+    Recurring* const recurring = std::get_if<Recurring>(&entry.when);
+    const uint32_t running = recurring != nullptr ? kInCallback | kHasNextRun : kInCallback;
+    if (uint32_t flags = kHasNextRun; !entry.flags.compare_exchange_strong(flags, running)) {
+      assert(flags == 0);  // It was cancelled. Runs of one timer do not overlap.
+      return std::nullopt;
+    }
+    if (recurring != nullptr) {
+      recurring->last =
+          recurring->next.exchange(absl::ToUnixSeconds(recurring->recurrence.NextAfter(*now)));
+      scheduler_.RescheduleAt(entry.timer, entry.deadline());
     } else {
-      last_run_ = Extract(place);
+      --size_;
+      scheduler_.Cancel(entry.timer);
     }
+    return occurrence;
   }
 
-  internal::Label LabelOfCall() const override { return callback_->label; }
+  // Brings an entry, but not its timer, up to date with clock_. Requires the entry's mutex too.
+  void FollowSteps(Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    entry.origin = clock_.origin();
+    Recurring* const recurring = std::get_if<Recurring>(&entry.when);
+    if (recurring == nullptr) return;
+    const Recurrence& recurrence = recurring->recurrence;
+    const bool wildcard = recurrence.rule_.follows_clock;
+    const bool follows_any_step = wildcard || recurring->last == Recurring::kNotRun;
+    const uint32_t seen = std::exchange(recurring->last_step_back, clock_.last_step_back());
+    if (seen >= (follows_any_step ? clock_.last_step_back() : clock_.last_correction())) return;
 
-  void Call() override {
-    callback_->call();
-    if (!call_recurs_.exchange(false)) {
-      const Queue::node_type ended = std::move(last_run_);
+    // From where the step ended and not from now, so that a slow sweep skips no occurrence.
+    absl::Time next = recurrence.NextAfter(clock_.stepped_back_to());
+    if (wildcard && absl::ToUnixSeconds(next) == recurring->last) next = recurrence.NextAfter(next);
+    recurring->next = std::min(recurring->next.load(), absl::ToUnixSeconds(next));
+  }
+
+  void OnTimerEnded(Node& node) {
+    {
+      Callback dropped;
+      PreventRuns(node.second, dropped);
     }
-    calling_.store(0);
+    // Do not touch `node` after this push: a thread that holds mutex_ may erase it at once.
+    node.second.next_ended = ended_.load();
+    while (!ended_.compare_exchange_weak(node.second.next_ended, &node)) continue;
+    if (!mutex_.TryLock()) return;  // A later call, or the watcher, erases it.
+    EraseEnded();
+    mutex_.Unlock();
   }
 
-  Queue::node_type Extract(Places::iterator place) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    Queue::node_type entry = queue_.extract(place->second);
-    places_.erase(place);
-    return entry;
-  }
-
-  void Plan(Queue::iterator& place, absl::Time time) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    place->second.planned_after_step = steps_;
-    if (time == place->first.first) return;
-    Queue::node_type entry = queue_.extract(place);
-    entry.key().first = time;
-    place = queue_.insert(std::move(entry)).position;
-  }
-
-  // Notes a step back, if that may have left an entry planned too far ahead.
-  absl::Time ReadWallClock() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const absl::Time now = wall_clock_();
-    const bool correction = now < latest_reading_ - kLongestPlainStep;
-    latest_reading_ = correction ? now : std::max(latest_reading_, now);
-    if (correction || now < first_planned_by_) {
-      ++steps_;
-      if (correction) last_correction_ = steps_;
-      stepped_to_ = now;
-      first_planned_by_ = now;
-      replan_from_ = 0;
+  void EraseEnded() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (closed_) return;
+    for (Node* node = ended_.exchange(nullptr); node != nullptr;) {
+      entries_.erase(entries_.find(std::exchange(node, node->second.next_ended)->first));
     }
-    return now;
+    if (entries_.empty()) scheduler_.Cancel(std::exchange(watcher_, {}));
   }
 
-  // When an entry runs next, whether or not ReplanOne has reached it.
-  absl::Time TimeOf(const Queue::value_type& queued) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const absl::Time planned = queued.first.first;
-    const Entry& entry = queued.second;
-    const bool outdated = entry.planned_after_step < (entry.has_run ? last_correction_ : steps_);
-    if (!entry.recurrence || !outdated) return planned;
-    return std::min(planned, entry.recurrence->NextAfter(stepped_to_));
+  // The watcher's callback. If it does not get the mutex, the timer's short period brings it back.
+  // A watcher that EraseEnded has cancelled may still get here, which is only one poll more.
+  void Watch() {
+    if (!mutex_.TryLock()) return;
+    EraseEnded();
+    if (!closed_ && watcher_) {
+      if (sweep_from_ || BeginSweep()) SweepBatch();
+      // A deadline in the past waits for no slack and for no tick of a wheel.
+      scheduler_.RescheduleAt(
+          watcher_, sweep_from_ ? TimePoint::min() : scheduler_.DeadlineAfter(kPollPeriod));
+    }
+    mutex_.Unlock();
   }
 
-  void ReplanOne() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const auto place = places_.lower_bound(*replan_from_);
-    if (place == places_.end()) return replan_from_.reset();
-    replan_from_ = place->first + 1;
-    Plan(place->second, TimeOf(*place->second));
+  // A sweep also closes the gaps that erased entries have left among the tie-breaks.
+  bool BeginSweep() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    clock_.Read();
+    const bool gaps = entries_.rbegin()->second.tie_break > 2 * entries_.size() + kEntriesPerBatch;
+    if (!clock_.TakeStep() && !sweep_again_ && !gaps) return false;
+    sweep_again_ = false;
+    sweep_from_ = 0;
+    return true;
   }
 
-  // When to look at the wall clock again, on the scheduler's clock.
-  Nanos WakeFor(absl::Time time, absl::Time now) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const Nanos wait =
-        time <= now || replan_from_ ? 0 : std::min(Delay(time - now).nanos(), kPollPeriod);
-    return std::min(internal::Add(Now(), wait), internal::kNever - 1);
+  void SweepBatch() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    auto place = entries_.lower_bound(*sweep_from_);
+    for (uint32_t swept = 0; place != entries_.end(); ++place, ++swept) {
+      if (swept == kEntriesPerBatch) {
+        sweep_from_ = place->first;
+        return;
+      }
+      Entry& entry = place->second;
+      if (!entry.mutex.TryLock()) {
+        sweep_again_ = true;  // It is in BeginRun, and may have read the clock before the step.
+        continue;
+      }
+      FollowSteps(entry);
+      entry.tie_break = TieBreakAt(place);
+      scheduler_.RescheduleAt(entry.timer, entry.deadline());
+      entry.mutex.Unlock();
+    }
+    sweep_from_.reset();
   }
 
-  void DestroyCallables() override {
-    Queue entries;  // Destroyed after the unlock.
-    const MutexLock lock(mutex_);
-    entries.swap(queue_);
-    places_.clear();
-  }
+  Scheduler& scheduler_;
+  const internal::ForkDetector fork_detector_;
+  const internal::Frames frames_ = {};
 
-  const WallClock wall_clock_;
+  std::atomic<size_t> size_{0};        // The entries that have kHasNextRun.
+  std::atomic<Node*> ended_{nullptr};  // A stack of the entries whose timers have ended.
 
-  Queue queue_ ABSL_GUARDED_BY(mutex_);
-  Places places_ ABSL_GUARDED_BY(mutex_);  // By id.
+  mutable internal::Mutex mutex_;
+  internal::WallClockTracker clock_;  // Guarded by mutex_, but for what any thread may call.
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+  Entries entries_ ABSL_GUARDED_BY(mutex_);
   uint64_t last_id_ ABSL_GUARDED_BY(mutex_) = internal::RandomSeed() / 2;
-
-  // The call in progress. An entry in its last run is in last_run_, for Call to destroy. Cancel
-  // puts a recurring one there; whichever of the two is second to clear call_recurs_ then takes it.
-  internal::Atomic<uint64_t> calling_{0};
-  internal::Atomic<bool> call_recurs_{false};
-  AnyCallback* callback_ = nullptr;
-  Queue::node_type last_run_;
-
-  // The latest wall time since the last correction, and at which a first occurrence was planned.
-  absl::Time latest_reading_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
-  absl::Time first_planned_by_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
-
-  uint64_t steps_ ABSL_GUARDED_BY(mutex_) = 0;
-  uint64_t last_correction_ ABSL_GUARDED_BY(mutex_) = 0;  // Its number among the steps.
-  absl::Time stepped_to_ ABSL_GUARDED_BY(mutex_);
-  std::optional<uint64_t> replan_from_ ABSL_GUARDED_BY(mutex_);  // An id; empty when all is done.
+  TimerId watcher_ ABSL_GUARDED_BY(mutex_);
+  std::optional<uint64_t> sweep_from_ ABSL_GUARDED_BY(mutex_);  // An id; empty between sweeps.
+  bool sweep_again_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 Calendar::Calendar(Scheduler& scheduler, WallClock wall_clock)
-    : state_(*new State(scheduler, wall_clock ? std::move(wall_clock) : SystemTime)) {}
+    : state_(std::make_shared<State>(
+          scheduler, wall_clock || IsOnVirtualTime(scheduler) ? std::move(wall_clock) : SystemTime,
+          SystemTime())) {}
 
-Calendar::~Calendar() { state_.Close(); }
+Calendar::Calendar(ManualScheduler& scheduler, absl::Time start)
+    : state_(std::make_shared<State>(scheduler, nullptr, start)) {}
+
+Calendar::~Calendar() { state_->Close(); }
 
 absl::StatusOr<Calendar::Id> Calendar::ScheduleAt(absl::Time time, AnyCallback callback) {
-  return internal::CreateOrReport([&] { return state_.Add(time, {}, std::move(callback)); });
+  return internal::CreateOrReport([&] { return state_->Add(time, nullptr, callback); });
 }
 
 absl::StatusOr<Calendar::Id> Calendar::ScheduleEvery(const Recurrence& recurrence,
                                                      AnyCallback callback) {
-  return internal::CreateOrReport([&] { return state_.Add({}, recurrence, std::move(callback)); });
+  return internal::CreateOrReport([&] { return state_->Add({}, &recurrence, callback); });
 }
 
-CancelResult Calendar::Cancel(Id id) { return state_.Cancel(static_cast<uint64_t>(id)); }
+CancelResult Calendar::Cancel(Id id) {
+  return state_->Cancel(static_cast<uint64_t>(id), /*wait=*/false);
+}
 
 CancelResult Calendar::CancelAndWait(Id id) {
-  const CancelResult result = Cancel(id);
-  if (result == CancelResult::kRunning) state_.AwaitRun(static_cast<uint64_t>(id));
-  return result;
+  return state_->Cancel(static_cast<uint64_t>(id), /*wait=*/true);
 }
 
-Calendar::Id Calendar::CurrentEntry() const { return Id{state_.CurrentEntry()}; }
+Calendar::Id Calendar::CurrentEntry() const {
+  const State::RunFrame* run = state_->CurrentRun();
+  return run != nullptr ? run->entry : Id{};
+}
+
+std::optional<absl::Time> Calendar::CurrentOccurrence() const {
+  const State::RunFrame* run = state_->CurrentRun();
+  return run != nullptr ? std::optional(run->occurrence) : std::nullopt;
+}
 
 std::optional<absl::Time> Calendar::NextRun(Id id) const {
-  return state_.NextRun(static_cast<uint64_t>(id));
+  return state_->NextRun(static_cast<uint64_t>(id));
 }
 
-size_t Calendar::size() const { return state_.size(); }
+size_t Calendar::size() const { return state_->size(); }
 
 std::ostream& operator<<(std::ostream& out, Calendar::Id id) {
   return out << static_cast<uint64_t>(id);

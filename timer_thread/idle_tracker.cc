@@ -1,7 +1,18 @@
+// A tracker has one periodic timer, which each run moves to the next piece of work. So the
+// scheduler is asked for a timer only in Add, where a refusal can be reported.
+//
+// A run never sleeps on the mutex, whose holder may have been preempted. It returns, and the
+// timer's short period brings it back; the same makes up for a job that the executor discards. A
+// run without the mutex must not move the timer: the holder may be moving it, and a second move
+// would wait.
+//
+// A timer that has been cancelled may already be on its way into Run. It holds a reference to the
+// state, finds that it is no longer timer_, and returns. timer_ does not change while a run is at
+// work. So reports never overlap, and timer_ is the only timer that Close has to wait for.
+
 #include "timer_thread/idle_tracker.h"
 
-#include <algorithm>
-#include <cmath>
+#include <chrono>
 #include <optional>
 #include <ostream>
 #include <utility>
@@ -9,46 +20,24 @@
 #include "absl/memory/memory.h"
 #include "absl/strings/str_cat.h"
 #include "timer_thread/internal/base/allocation.h"
-#include "timer_thread/internal/idle/idle_wheel.h"
-#include "timer_thread/internal/shared_timer/shared_timer.h"
+#include "timer_thread/internal/base/fork.h"
+#include "timer_thread/internal/base/mutex.h"
+#include "timer_thread/internal/engine/frame.h"
+#include "timer_thread/internal/idle/idle_ticker.h"
+#include "timer_thread/internal/idle/longest_spin.h"
 
 namespace timer_thread {
-namespace internal {
-
-struct IdleRules {
-  int64_t TicksPerLimit() const { return (limit - 1) / tick + 1; }
-
-  Nanos limit;
-  Nanos tick;
-  bool repeat = false;
-  Nanos spread = 0;
-};
-
-}  // namespace internal
-
 namespace {
 
 using internal::IdleRules;
-using internal::IdleWheel;
 using internal::kNever;
-using internal::kNoIndex;
-using internal::MutexLock;
 using internal::Nanos;
 
-constexpr uint32_t kLeastTicksPerLap = 4;
+// How soon a run that could not do its work is repeated.
+constexpr std::chrono::milliseconds kRetryPeriod(1);
 
-// A stall is longer than the limit divided by this, and the wheel's time gains as much for each.
-constexpr uint32_t kStallsPerLimit = 4;
-
-// A page goes back after one to two of these periods, so a load that swings faster keeps its pages.
-constexpr Nanos kTrimPeriod = 10 * internal::kSecond;
-constexpr int kTrimStepCost = 256;  // In the units of a run's budget.
-
-// Random, so that trackers do not share handles. Leaves each page at least half of its generations.
-uint32_t FirstGeneration() {
-  return 1 +
-         static_cast<uint32_t>(internal::RandomSeed() % (internal::IdleSlots::kLastGeneration / 2));
-}
+// How many connections one run may look at, before other timers get a turn.
+constexpr int kBudgetPerRun = 1024;
 
 absl::Status Validate(const IdleRules& rules) {
   if (rules.limit <= 0 || rules.limit == kNever) {
@@ -70,17 +59,10 @@ absl::Status Validate(const IdleRules& rules) {
 
 }  // namespace
 
-// Puts an IdleWheel on the scheduler's clock: a tick ends an epoch. The wheel's due times leave out
-// the stalls that were discounted, so they are behind that clock by stalled_for_.
-class IdleTracker::State final : public internal::SharedTimer {
+class IdleTracker::State {
  public:
   State(Scheduler& scheduler, const IdleRules& rules, AnyOnIdle on_idle)
-      : SharedTimer(scheduler),
-        rules_(rules),
-        ticks_per_limit_(static_cast<uint32_t>(rules.TicksPerLimit())),
-        on_idle_(std::move(on_idle)),
-        // But for stalls, epochs end at least a tick apart. So only a backlog can fill the wheel.
-        wheel_(ticks_per_limit_ + 1 + kStallsPerLimit, FirstGeneration(), rules.repeat) {}
+      : scheduler_(scheduler), on_idle_(std::move(on_idle)), ticker_(scheduler, rules) {}
 
   static absl::StatusOr<std::unique_ptr<IdleTracker>> NewTracker(Scheduler& scheduler,
                                                                  const IdleRules& rules,
@@ -96,155 +78,163 @@ class IdleTracker::State final : public internal::SharedTimer {
     });
   }
 
+  // In place of delete. Waits for a run on another thread.
+  void Close() {
+    if (forked()) return;  // Leaks: another thread may have been in the middle of a change.
+    mutex_.Lock();
+    closed_ = true;
+    const TimerId timer = timer_;
+    mutex_.Unlock();
+    scheduler_.CancelAndWait(timer);
+    // The callback is destroyed now, although a cancelled timer may still hold a reference.
+    if (!frames_.Inside()) on_idle_.call = nullptr;
+    Unref()(this);
+  }
+
   absl::StatusOr<Handle> Add(uint64_t key) {
     if (forked()) return TimerId(internal::Refusal::kForked).status();
-    const MutexLock lock(mutex_);
+    const internal::MutexLock lock(mutex_);
+    if (closed_) return absl::FailedPreconditionError("the tracker is being destroyed");
+    if (scheduler_.IsStopped()) return TimerId(internal::Refusal::kStopped).status();
+    if (!timer_) {
+      references_.fetch_add(1);
+      timer_ = scheduler_.ScheduleEvery(TimePoint::max(), kRetryPeriod, Timer{Ref(this)});
+      wake_at_ = kNever;
+      if (!timer_) return timer_.status();
+    }
     CollectAFew();
-    if (wheel_.size() == 0) {
-      next_tick_ = internal::Add(Now(), rules_.tick);
-      least_after_stall_ = internal::kLongAgo;
-    }
-    if (absl::Status status = WakeBy(next_tick_); !status.ok()) return status;
-    const uint64_t handle = wheel_.Add(key);
-    if (next_trim_ == kNever && wheel_.WorthTrimming()) {
-      PlanTrim();
-      WakeBy(next_trim_).IgnoreError();  // The timer exists, so it fails only after Stop.
-    }
+    const uint64_t handle = ticker_.Add(key);
+    UpdateTimer();
     if (handle != 0) return Handle{handle};
-    RestIfIdle();
     return absl::ResourceExhaustedError("out of memory, or at the limit of a billion connections");
   }
 
-  bool Touch(uint64_t handle) { return wheel_.Touch(handle); }
+  bool Touch(uint64_t handle) { return ticker_.wheel().Touch(handle); }
 
   CancelResult Remove(uint64_t handle) {
     if (forked()) return CancelResult::kNotFound;
-    const CancelResult result = wheel_.Remove(handle);
-    // If the mutex is held, a later call or run tidies up.
+    const CancelResult result = ticker_.wheel().Remove(handle);
+    // If the mutex is held, a later call or run frees the slot.
     if (result == CancelResult::kCancelled && mutex_.TryLock()) {
       CollectAFew();
-      RestIfIdle();
+      UpdateTimer();
       mutex_.Unlock();
     }
     return result;
   }
 
+  // A waiter increments waiters_ and then looks at the report; a run ends the report and then looks
+  // at waiters_. So either the waiter sees the end, or the run sees the waiter.
   void AwaitReport(uint64_t handle) {
-    AwaitCall([&] { return wheel_.Reporting(handle); });
+    if (frames_.Inside()) return;
+    waiters_.fetch_add(1);
+    for (;;) {
+      const uint32_t seen = awaited_reports_.load();
+      if (!ticker_.wheel().Reporting(handle)) break;
+      internal::FutexWait(awaited_reports_, seen, kNever);
+    }
+    waiters_.fetch_sub(1);
   }
 
-  size_t size() const { return forked() ? 0 : wheel_.size(); }
+  size_t size() const { return forked() ? 0 : ticker_.wheel().size(); }
 
   size_t memory_bytes() const {
-    return forked() ? 0 : sizeof(IdleTracker) + sizeof(State) + wheel_.memory_bytes();
+    return forked() ? 0 : sizeof(IdleTracker) + sizeof(State) + ticker_.wheel().memory_bytes();
   }
 
  private:
-  std::optional<Nanos> Work(int& budget) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    Nanos now = Now();
-    if (now >= next_tick_) now = Tick();
-    for (; budget > 0; --budget) {
-      if (wheel_.CollectOne()) continue;
-      if (NextDue() <= now) {
-        report_ = wheel_.ExpireOne();
-      } else if (now >= next_trim_) {
-        budget -= kTrimStepCost;
-        trim_from_ = wheel_.Trim(trim_from_);
-        if (trim_from_ == kNoIndex) PlanTrim();
-      } else if (left_to_sweep_ > 0) {
-        --left_to_sweep_;
-        report_ = wheel_.SweepOne(internal::Add(now - stalled_for_, rules_.spread));
-      } else {
+  // The scheduler may drop a reference under mutex_, but never the last: the tracker still has one.
+  struct Unref {
+    void operator()(State* state) const {
+      if (state->references_.fetch_sub(1) == 1) delete state;
+    }
+  };
+  using Ref = std::unique_ptr<State, Unref>;
+
+  // The timer's callable, which goes by the name of the user's callback.
+  struct Timer {
+    void operator()() const { state->Run(); }
+
+    internal::Label label() const { return state->on_idle_.label; }
+    friend internal::Label LabelOf(const Timer& timer) { return timer.label(); }
+
+    Ref state;
+  };
+
+  // If true, mutex_ may be held for ever.
+  bool forked() const { return fork_detector_.forked(); }
+
+  void Run() {
+    const internal::Frame frame(frames_, internal::Frames::Kind::kCallback);
+    if (!TryLockBriefly()) return;
+    if (closed_ || scheduler_.CurrentTimer() != timer_) return mutex_.Unlock();
+    working_.store(true);
+    // closed_ is tested first: the callback may have destroyed the tracker, and then the scheduler.
+    for (int budget = kBudgetPerRun; !closed_ && !scheduler_.IsStopped();) {
+      const std::optional<internal::IdleWheel::Report> report = ticker_.NextReport(budget);
+      if (!report) {
+        MoveTimer(ticker_.NextWork());
         break;
       }
-      if (report_) {
-        --budget;
-        return std::nullopt;
+      mutex_.Unlock();
+      on_idle_.call(report->key);
+      ticker_.wheel().EndReport(*report);
+      if (waiters_.load() != 0) {
+        awaited_reports_.fetch_add(1);
+        internal::FutexWakeAll(&awaited_reports_);
       }
+      if (!TryLockBriefly()) return working_.store(false);
     }
-    if (wheel_.HasUncollected()) return now;
-    if (wheel_.size() == 0) return next_trim_;
-    if (left_to_sweep_ > 0) return now;
-    // A list is served at its own due time. Waiting for the next tick would be up to two late.
-    return std::min({next_tick_, NextDue(), next_trim_, kNever - 1});
+    working_.store(false);
+    mutex_.Unlock();
   }
 
-  internal::Label LabelOfCall() const override { return on_idle_.label; }
-
-  void Call() override {
-    on_idle_.call(report_->key);
-    wheel_.EndReport(*report_);
-    report_.reset();
-  }
-
-  Nanos NextDue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return internal::Add(wheel_.NextDue(), stalled_for_);
-  }
-
-  // Returns the time that it read. What the end of a stall makes due is due only from then.
-  Nanos Tick() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const bool epoch_ended = wheel_.EndEpoch();
-    const Nanos now = Now();
-    const Nanos last_tick = next_tick_ - rules_.tick;
-    if (!rules_.repeat) DiscountStall(now, last_tick);
-    if (epoch_ended) wheel_.SetDue(internal::Add(now - stalled_for_, rules_.limit));
-    next_tick_ = internal::Add(now, rules_.tick);
-    left_to_sweep_ = ShareToSweep(now - last_tick);
-    return now;
-  }
-
-  // A stall may have begun right after the last tick, so the wheel's time goes back to that tick.
-  // But it must gain something between two stalls, or a scheduler that keeps stalling would take
-  // ages to report.
-  void DiscountStall(Nanos now, Nanos last_tick) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const Nanos quarter = (rules_.limit - 1) / kStallsPerLimit + 1;
-    if (internal::Subtract(now - next_tick_, AllowedLateness()) <= std::max(quarter, rules_.tick))
-      return;
-    const Nanos wheel_time = std::max(last_tick - stalled_for_, least_after_stall_);
-    stalled_for_ = now - wheel_time;
-    least_after_stall_ = internal::Add(wheel_time, quarter);
-  }
-
-  size_t ShareToSweep(Nanos since_last_tick) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    // With two laps to a limit, a connection that is touched as often is never in a due list.
-    if (rules_.spread == 0) {
-      return wheel_.size() / std::max(ticks_per_limit_ / 2, kLeastTicksPerLap) + 1;
+  bool TryLockBriefly() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true, mutex_) {
+    if (mutex_.TryLock()) return true;
+    const Nanos end = internal::MonotonicNow() + internal::kLongestSpin;
+    while (internal::MonotonicNow() < end) {
+      internal::CpuRelax();
+      if (mutex_.TryLock()) return true;
     }
-    // With one lap to a spread, the sweep meets each connection while it may be reported early. It
-    // goes by the clock, or late ticks would leave part of a wave to come due together.
-    const double laps = static_cast<double>(std::min(since_last_tick, rules_.spread)) /
-                        static_cast<double>(rules_.spread);
-    return static_cast<size_t>(std::ceil(static_cast<double>(wheel_.size()) * laps));
+    return false;
   }
 
-  // Two, so that the calls alone work off what a contended Remove has left behind.
+  // After Add or Remove. A run that is at work moves the timer itself when it ends.
+  void UpdateTimer() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const Nanos time = ticker_.NextTickOrTrim();
+    if ((time < wake_at_ || time == kNever) && !working_.load()) MoveTimer(time);
+  }
+
+  // kNever cancels it. kLongAgo waits for no slack and for no tick of a wheel.
+  void MoveTimer(Nanos time) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    wake_at_ = time;
+    if (time == kNever) {
+      scheduler_.Cancel(std::exchange(timer_, {}));
+    } else {
+      scheduler_.RescheduleAt(timer_, internal::ToTimePoint(time));  // It fails only after Stop.
+    }
+  }
+
+  // Two, so that Add and Remove alone catch up on the slots that contended Removes did not free.
   void CollectAFew() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (wheel_.CollectOne()) wheel_.CollectOne();
+    if (ticker_.wheel().CollectOne()) ticker_.wheel().CollectOne();
   }
 
-  void PlanTrim() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    trim_from_ = 0;
-    next_trim_ = wheel_.WorthTrimming() ? internal::Add(Now(), kTrimPeriod) : kNever;
-  }
-
-  void RestIfIdle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (wheel_.size() == 0 && next_trim_ == kNever) Rest();
-  }
-
-  void DestroyCallables() override { on_idle_.call = nullptr; }
-
-  const IdleRules rules_;
-  const uint32_t ticks_per_limit_;
+  Scheduler& scheduler_;
   AnyOnIdle on_idle_;
-  std::optional<IdleWheel::Report> report_;  // From Work to Call.
+  const internal::ForkDetector fork_detector_;
+  const internal::Frames frames_ = {};
 
-  Nanos next_tick_ ABSL_GUARDED_BY(mutex_) = kNever;
-  Nanos stalled_for_ ABSL_GUARDED_BY(mutex_) = 0;
-  Nanos least_after_stall_ ABSL_GUARDED_BY(mutex_) = internal::kLongAgo;  // The wheel's time.
-  size_t left_to_sweep_ ABSL_GUARDED_BY(mutex_) = 0;
-  Nanos next_trim_ ABSL_GUARDED_BY(mutex_) = kNever;
-  uint32_t trim_from_ ABSL_GUARDED_BY(mutex_) = 0;
-  IdleWheel wheel_;  // Guarded by mutex_, but for the methods that any thread may call.
+  internal::Atomic<uint32_t> references_{1};       // The tracker's, and one for each Timer.
+  internal::Atomic<uint32_t> waiters_{0};          // The threads in AwaitReport.
+  internal::Atomic<uint32_t> awaited_reports_{0};  // Their futex.
+  internal::Atomic<bool> working_{false};  // A run sets it under mutex_, and may clear it without.
+
+  internal::Mutex mutex_;
+  TimerId timer_ ABSL_GUARDED_BY(mutex_);
+  Nanos wake_at_ ABSL_GUARDED_BY(mutex_) = kNever;
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+  internal::IdleTicker ticker_;  // Guarded by mutex_, but for what any thread may call.
 };
 
 absl::StatusOr<std::unique_ptr<IdleTracker>> IdleTracker::Create(Scheduler& scheduler, Delay limit,

@@ -43,8 +43,8 @@
 #include <iosfwd>
 #include <memory>
 
-#include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
+#include "timer_thread/internal/base/labelled.h"
 #include "timer_thread/scheduler.h"
 
 namespace timer_thread {
@@ -55,11 +55,9 @@ class IdleTracker {
   // value is safe to pass; one from another tracker is very unlikely to name a connection.
   enum class Handle : uint64_t {};
 
-  // Gets the key of a silent connection. Calls come from a callback of the scheduler, one at a time
-  // and under no lock.
-  using OnIdle = absl::AnyInvocable<void(uint64_t key)>;
-
-  // Made implicitly from all that makes an OnIdle. It goes by the name of that in Stats.
+  // The callback, which gets the key of a silent connection. It is called from a callback of the
+  // scheduler, under no lock, and calls never overlap. This type converts implicitly from anything
+  // that converts to absl::AnyInvocable<void(uint64_t key)>, and keeps its name for Stats.
   using AnyOnIdle = internal::Labelled<uint64_t>;
 
   static constexpr int64_t kMaxTicksPerLimit = 100'000;

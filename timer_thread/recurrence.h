@@ -73,6 +73,8 @@ class Recurrence {
   absl::Time NextAfter(absl::Time after) const;
 
  private:
+  friend class Calendar;  // It asks whether the rule follows the clock.
+
   Recurrence(const internal::CalendarRule& rule, absl::TimeZone zone) : rule_(rule), zone_(zone) {}
 
   absl::Time NextFixedTime(absl::Time after) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <random>
 #include <thread>
@@ -110,6 +111,11 @@ class CalendarTest : public testing::Test {
   }
   Id Daily(Recurrence::TimeOfDay time, Callback callback, absl::TimeZone zone = kUtc) {
     return calendar_->ScheduleEvery(*Recurrence::Daily(time, zone), std::move(callback)).value();
+  }
+
+  Id Cron(const char* expression, Callback callback) {
+    return calendar_->ScheduleEvery(*Recurrence::Cron(expression, kUtc), std::move(callback))
+        .value();
   }
 
   // Returns a thread that waits at `gate` inside ScheduleAt, with the calendar's mutex.
@@ -240,41 +246,178 @@ TEST_F(CalendarTest, ACorrectionDuringItsOwnRunReachesAnEntry) {
   EXPECT_EQ(calendar_->NextRun(id), Utc("2020-01-01T09:01"));
 }
 
-TEST_F(CalendarTest, AStepBackIsFollowedInSmallStepsThatSkipNoOccurrence) {
+TEST_F(CalendarTest, AStepBackIsFollowedInBatchesThatSkipNoOccurrence) {
   constexpr size_t kCount = 5000;
   Start(held_.Options());
-  Id last{};
-  for (size_t i = 0; i < kCount; ++i) last = Daily({8, 59, 59}, Record());
-  StepTo("2026-06-01T08:59:58");
-  bool due_ran = false;
-  At("2020-01-01", [&] { due_ran = true; });
-  EXPECT_EQ(calendar_->NextRun(last), Utc("2026-06-01T08:59:59"));
-
-  size_t jobs = 0;
-  for (; runs_.size() < kCount && jobs < kCount; ++jobs) {
-    timers_->Advance(1s);  // The occurrence passes long before all are planned again.
+  for (size_t i = 0; i < kCount; ++i) Daily({8, 59, 59}, Record());
+  StepTo("2026-06-01T08:59:57");
+  for (int turn = 0; turn < 10; ++turn) {
+    timers_->Advance(1s);  // The occurrence passes before the second batch.
     const size_t before = runs_.size();
     held_.Run();
-    ASSERT_TRUE(due_ran);
-    ASSERT_LE(runs_.size() - before, 128U);
+    ASSERT_LE(runs_.size() - before, 1000U);
   }
   EXPECT_EQ(runs_.size(), kCount);
-  EXPECT_GE(jobs, kCount / 64);
 }
 
-TEST_F(CalendarTest, AFrozenCallerDelaysOnlyItsCalendar) {
+TEST_F(CalendarTest, AStepForwardReachesEveryEntryOfMany) {
+  constexpr size_t kCount = Scaled(50'000);
+  for (size_t i = 0; i < kCount; ++i) At("2026-06-01T10:00:30", Record());
+  StepTo("2026-06-01T10:00");
+  timers_->Advance(1min);
+  EXPECT_EQ(runs_, std::vector(kCount, Utc("2026-06-01T10:00:30")));
+}
+
+TEST_F(CalendarTest, AGlitchDoesNotSilenceAWildcardRule) {
+  Cron("* * * * *", Record());
+  timers_->Advance(90s);
+  origin_ += absl::Hours(23);
+  timers_->Advance(2s);
+  origin_ -= absl::Hours(23);
+  ASSERT_EQ(runs_.size(), 2U);  // The second was that of 09:02.
+  runs_.clear();
+  timers_->Advance(3min);
+  EXPECT_THAT(runs_, ElementsAre(Utc("2026-06-01T09:03"), Utc("2026-06-01T09:04")));
+}
+
+TEST_F(CalendarTest, AGlitchThatOnlyARunSeesIsFollowed) {
+  for (const absl::Duration glitch : {absl::Hours(23), absl::Hours(24 * 1000)}) {
+    Start({});
+    timers_->Advance(500ms);  // The polls fall between whole seconds.
+    const Id id = Cron("0 * * * *", Record());
+    timers_->Advance(1h - 600ms);
+    origin_ += glitch;
+    timers_->Advance(200ms);
+    origin_ -= glitch;
+    timers_->Advance(1s);
+    EXPECT_EQ(calendar_->NextRun(id), Utc("2026-06-01T11:00"));
+  }
+}
+
+TEST_F(CalendarTest, AfterAStepBackOnlyAWildcardRuleRepeatsAndNotItsLastOccurrence) {
+  Cron("*/20 * * * *", Record());
+  int fixed_runs = 0;
+  Cron("20,40 9 * * *", [&] { ++fixed_runs; });
+  timers_->Advance(41min);
+  StepTo("2026-06-01T09:39");
+  timers_->Advance(2min);
+  EXPECT_EQ(runs_.size(), 2U);
+  runs_.clear();
+  StepTo("2026-06-01T09:19");
+  timers_->Advance(42min);
+  EXPECT_THAT(runs_,
+              ElementsAre(Utc("2026-06-01T09:20"), Utc("2026-06-01T09:40"), Utc("2026-06-01T10")));
+  EXPECT_EQ(fixed_runs, 2);
+}
+
+TEST_F(CalendarTest, RandomStepsNeverMakeAnEntryEarlyNorRepeatAFixedTime) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    std::mt19937 random(seed);
+    Start({});
+    absl::Time last[2];
+    for (const int wildcard : {0, 1}) {
+      Cron(wildcard == 1 ? "* * * * *" : "0-59 0-23 * * *", [&, wildcard] {
+        const absl::Time occurrence = calendar_->CurrentOccurrence().value();
+        EXPECT_GE(Wall(), occurrence);
+        EXPECT_TRUE(wildcard == 1 ? occurrence != last[1] : occurrence > last[0]);
+        last[wildcard] = occurrence;
+      });
+    }
+    for (int step = 0; step < 50; ++step) {
+      origin_ += absl::Milliseconds(static_cast<int>(random() % 400'000) - 200'000);
+      timers_->Advance(1ms * (random() % (step % 2 == 0 ? 1500 : 100'000)));
+    }
+    timers_->Advance(3min);
+    EXPECT_GT(last[1], Wall() - absl::Minutes(1));
+  }
+}
+
+TEST_F(CalendarTest, ALongJobHoldsUpNoOtherEntryAndDoesNotOverlapItself) {
+  Start(held_.Options());
+  const auto serve = [&](int seconds) {
+    for (int second = 0; second < seconds; ++second) {
+      timers_->Advance(1s);
+      held_.Run();
+    }
+  };
+  int runs = 0;
+  Cron("* * * * *", [&] {
+    if (++runs > 1) return;
+    RunThreads(1, [&](int) { serve(200); });  // Another thread of the executor.
+    EXPECT_EQ(runs, 1);
+  });
+  At("2026-06-01T09:01:05", Record());
+  serve(65);
+  EXPECT_THAT(runs_, ElementsAre(Utc("2026-06-01T09:01:05")));
+  EXPECT_EQ(runs, 2);  // One for the three occurrences that passed.
+}
+
+TEST_F(CalendarTest, AnEntryThatWaitsBehindALongJobShowsInStats) {
+  At("2026-06-01T09:00:01", [&] {
+    timers_->Advance(600ms);
+    EXPECT_EQ(timers_->GetStats().overdue, 600ms);
+  });
+  At("2026-06-01T09:00:01", Record());
+  timers_->Advance(2s);
+  EXPECT_EQ(timers_->GetStats().lateness.max(), 600ms);
+}
+
+TEST_F(CalendarTest, ALateRunKnowsItsOccurrence) {
+  std::vector<absl::Time> occurrences;
+  const auto record = [&] { occurrences.push_back(calendar_->CurrentOccurrence().value()); };
+  Daily({23, 59}, record);
+  At("2026-06-01T23:59:30", record);
+  timers_->ScheduleAfter(1s, [&] { EXPECT_EQ(calendar_->CurrentOccurrence(), std::nullopt); });
+  timers_->Jump(16h);
+  timers_->Jump(72h);
+  EXPECT_THAT(occurrences, ElementsAre(Utc("2026-06-01T23:59"), Utc("2026-06-01T23:59:30"),
+                                       Utc("2026-06-02T23:59")));
+  EXPECT_EQ(calendar_->CurrentOccurrence(), std::nullopt);
+}
+
+TEST(CalendarVirtualTimeTest, WithNoClockItFollowsVirtualTime) {
+  const auto timers = NewManual();
+  Calendar calendar(static_cast<Scheduler&>(*timers));
+  int runs = 0;
+  ASSERT_TRUE(calendar.ScheduleEvery(*Recurrence::Cron("@hourly", kUtc), [&] { ++runs; }).ok());
+  timers->Advance(24h);
+  EXPECT_EQ(runs, 24);
+  EXPECT_EQ(timers->GetStats().periodic_runs, 24U);
+}
+
+TEST(CalendarVirtualTimeTest, AYearFromAGivenStartCostsOnlyItsRuns) {
+  const auto timers = NewManual();
+  timers->Advance(1000h);
+  Calendar calendar(*timers, Utc("3026-01-01"));
+  std::vector<absl::Time> runs;
+  const auto record = [&] { runs.push_back(calendar.CurrentOccurrence().value()); };
+  ASSERT_TRUE(calendar.ScheduleEvery(*Recurrence::Cron("@monthly", kUtc), record).ok());
+  ASSERT_TRUE(timers->AdvanceToNext());
+  EXPECT_EQ(timers->Now(), TimePoint(1000h + 31 * 24h));
+  timers->Advance((365 - 31) * 24h);
+  ASSERT_EQ(runs.size(), 12U);
+  EXPECT_EQ(runs.back(), Utc("3027-01-01"));
+  EXPECT_EQ(timers->GetStats().periodic_runs, 12U);
+}
+
+TEST_F(CalendarTest, AFrozenCallerDelaysOnlyTheResponseToAStep) {
   At("2026-06-01T09:00:00", Record());
+  At("2026-06-01T09:00:05", Record());
   Gate gate;
   std::thread caller = FreezeACaller(gate);
+  timers_->Advance(2s);
+  EXPECT_THAT(runs_, ElementsAre(Utc("2026-06-01T09:00")));
+  EXPECT_EQ(calendar_->size(), 1U);
+  StepTo("2026-06-01T10:00");
   std::vector<int64_t> times;
-  timers_->ScheduleAfter(5ms, RecordTime(*timers_, times));
-  timers_->Advance(10ms);
-  EXPECT_THAT(times, ElementsAre(5));
-  EXPECT_THAT(runs_, IsEmpty());
+  timers_->ScheduleAfter(4s, RecordTime(*timers_, times));
+  timers_->Advance(4s);
+  EXPECT_THAT(times, ElementsAre(6000));
   gate.open.CountDown();
   caller.join();
   timers_->Advance(1ms);
-  EXPECT_EQ(runs_.size(), 1U);
+  EXPECT_EQ(runs_.size(), 2U);
 }
 
 TEST_F(CalendarTest, ARunEndsAlthoughACallerFrozeDuringIt) {
@@ -294,13 +437,11 @@ TEST_F(CalendarTest, ARunEndsAlthoughACallerFrozeDuringIt) {
     At("2026-06-01T09:00:01", Record());
     timers_->Advance(1010ms);
     EXPECT_EQ(payload.use_count(), kind == kRecurring ? 2 : 1);
-    EXPECT_THAT(runs_, IsEmpty());
+    EXPECT_EQ(runs_.size(), 1U);
     gate.open.CountDown();
     caller.join();
     EXPECT_EQ(calendar_->CancelAndWait(id),
               kind == kRecurring ? CancelResult::kCancelled : CancelResult::kNotFound);
-    timers_->Advance(1ms);
-    EXPECT_EQ(runs_.size(), 1U);
   }
 }
 
@@ -315,7 +456,7 @@ TEST_F(CalendarTest, RunsOnceOnTheNightsOfDaylightSaving) {
   EXPECT_THAT(runs_, ElementsAre(Utc("2026-03-08T07:00"), Utc("2026-11-01T05:30")));
 }
 
-TEST_F(CalendarTest, AHundredThousandEntriesShareOneTimerAndRunInOrder) {
+TEST_F(CalendarTest, AHundredThousandEntriesRunInOrder) {
   constexpr int kCount = Scaled(100'000);
   std::mt19937 random(1);
   std::vector<std::pair<absl::Time, int>> ran;
@@ -329,7 +470,7 @@ TEST_F(CalendarTest, AHundredThousandEntriesShareOneTimerAndRunInOrder) {
   ASSERT_EQ(ran.size(), size_t{kCount});
   EXPECT_EQ(ran.front().first, Utc("2026-06-01T09:00:01"));
   EXPECT_TRUE(std::is_sorted(ran.begin(), ran.end()));
-  EXPECT_EQ(timers_->GetStats().scheduled, 1U);
+  EXPECT_EQ(pending(), 0U);
 }
 
 TEST_F(CalendarTest, EntriesThatScheduleThePastDoNotHoldOffOtherTimers) {
@@ -359,9 +500,11 @@ TEST_F(CalendarTest, EveryEndOfACallableMayUseTheCalendar) {
   At("2020-01-01", callable());
   timers_->Advance(0s);
   EXPECT_EQ(destroyed, 2);
+  Daily({}, callable());
   timers_->Stop();
-  EXPECT_FALSE(calendar_->ScheduleAt(Wall(), callable()).ok());
   EXPECT_EQ(destroyed, 3);
+  EXPECT_FALSE(calendar_->ScheduleAt(Wall(), callable()).ok());
+  EXPECT_EQ(destroyed, 4);
 }
 
 TEST_F(CalendarTest, TheDestructorDropsEntriesAndRefusesTheirSuccessors) {
@@ -402,6 +545,22 @@ TEST_F(CalendarTest, ACallbackMayDestroyTheCalendar) {
   EXPECT_THAT(runs_, IsEmpty());
 }
 
+TEST(CalendarOwnerTest, ACallableMayBeTheLastOwnerOfItsCalendar) {
+  enum End { kRun, kCancel, kStop };
+  for (const End end : {kRun, kCancel, kStop}) {
+    const auto timers = NewManual();
+    auto owner = std::make_shared<Calendar>(*timers, absl::Now);
+    const std::weak_ptr<Calendar> weak = owner;
+    Calendar& calendar = *owner;
+    const Id id = calendar.ScheduleAt(absl::UnixEpoch(), [owner = std::move(owner)] {}).value();
+    if (end == kRun) timers->Advance(0s);
+    if (end == kCancel) calendar.CancelAndWait(id);
+    if (end == kStop) timers->Stop();
+    EXPECT_TRUE(weak.expired());
+    EXPECT_EQ(timers->GetStats().pending, 0U);
+  }
+}
+
 TEST_F(CalendarTest, CancelAndWaitAndTheDestructorWaitForARun) {
   for (const bool destroy : {false, true}) {
     Start({});
@@ -421,7 +580,7 @@ TEST_F(CalendarTest, CancelAndWaitAndTheDestructorWaitForARun) {
 }
 
 TEST_F(CalendarTest, ReportsRefusals) {
-  Start(WithMaxPending(1));
+  Start(WithMaxPending(2));
   const auto schedule = [&] { return calendar_->ScheduleAt(Wall(), Record()).status(); };
   EXPECT_THAT(calendar_->ScheduleAt(Wall(), nullptr).status(),
               IsError(StatusCode::kInvalidArgument, "empty"));
@@ -432,11 +591,15 @@ TEST_F(CalendarTest, ReportsRefusals) {
               IsError(StatusCode::kInvalidArgument, "empty"));
   const TimerId other = timers_->ScheduleAfter(1h, [] {});
   EXPECT_THAT(schedule(), IsError(StatusCode::kResourceExhausted, "max_pending"));
+  EXPECT_EQ(pending(), 1U);
+  const TimerId another = timers_->ScheduleAfter(1h, [] {});
+  EXPECT_THAT(schedule(), IsError(StatusCode::kResourceExhausted, "max_pending"));
+  timers_->Cancel(another);
   timers_->Cancel(other);
   EXPECT_TRUE(schedule().ok());
   timers_->Stop();
   EXPECT_THAT(schedule(), IsError(StatusCode::kFailedPrecondition, "stopped"));
-  EXPECT_EQ(calendar_->size(), 1U);
+  EXPECT_EQ(calendar_->size(), 0U);
 }
 
 TEST_F(CalendarTest, ADiscardedJobIsOfferedAgain) {
@@ -458,24 +621,94 @@ TEST_F(CalendarTest, AForkedChildIsRefused) {
   }));
 }
 
-// The wall clock leaps a day at each reading, so the entry is always running or about to.
-TEST(CalendarThreadTest, CancelAndWaitOfARecurringEntryDestroysItsCallable) {
-  const auto timers = NewThread();
-  absl::Time now;
-  Calendar calendar(*timers, [&] { return now += absl::Hours(25); });
-  const Recurrence daily = Recurrence::Daily({}, kUtc).value();
-  for (int round = 0; round < 200; ++round) {
-    Probe probe;
-    const Id id = calendar.ScheduleEvery(daily, probe.MakeCallback()).value();
-    ASSERT_TRUE(calendar.ScheduleAt(absl::InfinitePast(), Nothing).ok());  // Spares the poll.
-    Await([&] { return probe.runs > 0; });
-    ASSERT_NE(calendar.CancelAndWait(id), CancelResult::kNotFound);
-    ASSERT_EQ(probe.destroyed, 1);
+// The order must hold on real time too, where the scheduler gives equal deadlines none.
+TEST(CalendarThreadTest, EntriesWithOneTimeRunInTheOrderOfScheduling) {
+  constexpr int kCount = 2000;
+  const auto timers = NewPollable();
+  Calendar calendar(*timers);
+  const absl::Time time = absl::Now() + absl::Milliseconds(20);
+  std::vector<int> ran, expected(kCount);
+  std::iota(expected.begin(), expected.end(), 0);
+  for (const int i : expected) {
+    ASSERT_TRUE(calendar.ScheduleAt(time, [&ran, i] { ran.push_back(i); }).ok());
   }
+  Await([&] {
+    timers->RunDue();
+    return calendar.size() == 0;
+  });
+  EXPECT_EQ(ran, expected);
 }
 
-// Every job gets a thread, so a cancelled timer can be in its run beside its successor.
-TEST(CalendarThreadTest, EachEntryRunsOrIsCancelledAndRunsNeverOverlap) {
+// A thread races virtual time ahead and keeps stepping the wall clock, so each entry is always
+// running or about to, and the calendar is always following a step.
+TEST(CalendarThreadTest, NoEntryOverlapsItselfOrOutlivesAWaitForIt) {
+  ThreadPool pool(4);
+  const auto timers = NewManual(WithExecutor(pool.executor()));
+  std::atomic<int64_t> minutes{0};
+  const auto leap = [&] { return absl::UnixEpoch() + absl::Minutes(minutes.load()); };
+  std::atomic<bool> done{false};
+  std::thread driver([&] {
+    for (int turn = 0; !done; ++turn) {
+      minutes += turn % 3 == 0 ? -2 : 3;
+      timers->Advance(1min);
+      std::this_thread::yield();
+    }
+  });
+  const Recurrence every_minute = Recurrence::Cron("* * * * *", kUtc).value();
+  struct Job {
+    Id id{};
+    std::atomic<bool> running{false};
+    std::atomic<int> runs{0};
+    std::atomic<bool> destroyed{false};
+  };
+  for (int round = 0; round < 30; ++round) {
+    Job jobs[8];
+    std::optional<Calendar> calendar(std::in_place, *timers, leap);
+    for (Job& job : jobs) {
+      const auto run = [&] {
+        EXPECT_FALSE(job.running.exchange(true));
+        ++job.runs;
+        std::this_thread::yield();
+        job.running = false;
+      };
+      job.id = *calendar->ScheduleEvery(every_minute,
+                                        WithDestructor(run, [&] { job.destroyed = true; }));
+    }
+    RunThreads(4, [&](int i) {
+      Await([&] { return jobs[i].runs > 2; });
+      EXPECT_NE(calendar->CancelAndWait(jobs[i].id), CancelResult::kNotFound);
+      EXPECT_TRUE(jobs[i].destroyed);
+    });
+    calendar.reset();
+    for (const Job& job : jobs) EXPECT_TRUE(job.destroyed && !job.running);
+  }
+  done = true;
+  driver.join();
+}
+
+TEST(CalendarThreadTest, EntriesOverlapOnAnExecutorAndOneMayWaitForAnother) {
+  ThreadPool pool(2);
+  const auto timers = NewThread(WithExecutor(pool.executor()));
+  Calendar calendar(*timers);
+  Gate gate;
+  const Id slow = calendar.ScheduleAt(absl::UnixEpoch(), [&] { gate.Pass(); }).value();
+  gate.entered.Wait();
+  Latch done;
+  const auto wait = [&] {
+    EXPECT_EQ(calendar.CurrentOccurrence(), absl::InfinitePast());
+    EXPECT_EQ(calendar.Cancel(slow), CancelResult::kRunning);
+    gate.open.CountDown();
+    calendar.CancelAndWait(slow);
+    EXPECT_TRUE(gate.passed);
+    done.CountDown();
+  };
+  ASSERT_TRUE(calendar.ScheduleAt(absl::InfinitePast(), wait).ok());
+  done.Wait();
+  timers->Stop();
+}
+
+// Every job gets a thread, so a cancelled watcher can be in its run beside its successor.
+TEST(CalendarThreadTest, EachEntryRunsOrIsCancelledAndIsNeverEarly) {
   std::vector<std::future<void>> jobs;
   SchedulerOptions options;
   options.executor = [&](Callback job) {
@@ -483,30 +716,24 @@ TEST(CalendarThreadTest, EachEntryRunsOrIsCancelledAndRunsNeverOverlap) {
   };
   const auto timers = NewThread(options);
   Calendar calendar(*timers);
-  std::atomic<bool> running{false};
-  const auto race = [&](unsigned seed) {
+  RunThreads(4, [&](int seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
-    std::mt19937 random(seed);
-    for (int round = 0; round < 200; ++round) {
+    std::mt19937 random(static_cast<unsigned>(seed));
+    for (int round = 0; round < 100; ++round) {
       const auto time = std::chrono::system_clock::now() + 1us * (random() % 100);
       Latch started;
       int runs = 0;
       const auto run = [&] {
-        EXPECT_FALSE(running.exchange(true));
         EXPECT_GE(std::chrono::system_clock::now(), time);
         started.CountDown();
         ++runs;
-        running = false;
       };
       const Id id = calendar.ScheduleAt(absl::FromChrono(time), run).value();
       round % 4 == 0 ? started.Wait() : std::this_thread::sleep_for(1us * (random() % 150));
       const bool cancelled = calendar.CancelAndWait(id) == CancelResult::kCancelled;
       ASSERT_EQ(runs, cancelled ? 0 : 1);
     }
-  };
-  std::thread other(race, 1);
-  race(2);
-  other.join();
+  });
 }
 
 }  // namespace

@@ -1,9 +1,8 @@
-// A tracker or a calendar works off a mass expiry in batches. Only the first waits for the slack.
+// A tracker works off a mass expiry in batches. Only the first waits for the slack.
 
-#include <tuple>
+#include <atomic>
 
 #include "tests/support/support.h"
-#include "timer_thread/calendar.h"
 #include "timer_thread/idle_tracker.h"
 
 namespace timer_thread {
@@ -11,14 +10,13 @@ namespace {
 
 constexpr int kMassExpiry = 20'000;
 
-// The slack and a wheel's tick are so long that a batch which waited for either would never run.
-// The parameters are the queue, and whether there is an executor.
-class BatchTest : public testing::TestWithParam<std::tuple<QueueKind, bool>> {
+// The slack is so long that a batch which waited for it would never run. The parameter says whether
+// there is an executor.
+class BatchTest : public testing::TestWithParam<bool> {
  protected:
   BatchTest() {
-    SchedulerOptions options = WithQueue(std::get<0>(GetParam()));
-    options.wheel_tick = 1h;
-    if (std::get<1>(GetParam())) options.executor = pool_.executor();
+    SchedulerOptions options;
+    if (GetParam()) options.executor = pool_.executor();
     ThreadOptions thread;
     thread.slack = 1h;
     thread.on_start = [this] { start_.Wait(); };
@@ -44,23 +42,9 @@ class BatchTest : public testing::TestWithParam<std::tuple<QueueKind, bool>> {
   std::unique_ptr<TimerThread> timers_;
 };
 
-INSTANTIATE_TEST_SUITE_P(
-    , BatchTest,
-    testing::Combine(testing::Values(QueueKind::kHeap, QueueKind::kHashedWheel), testing::Bool()));
-
-TEST_P(BatchTest, OfACalendar) {
-  Calendar calendar(*timers_);
-  for (int i = 0; i < kMassExpiry; ++i) {
-    ASSERT_TRUE(calendar.ScheduleAt(absl::UnixEpoch(), [this] { Count(); }).ok());
-  }
-  WakeUntilTheFirstAndAwaitAll();
-}
+INSTANTIATE_TEST_SUITE_P(, BatchTest, testing::Bool());
 
 TEST_P(BatchTest, OfATracker) {
-  if (IsWheel(std::get<0>(GetParam()))) {
-    start_.CountDown();
-    GTEST_SKIP() << "its limit would wait for the wheel's tick";
-  }
   const auto tracker =
       IdleTracker::Create(*timers_, 100ms, 100ms, [this](uint64_t /*key*/) { Count(); }).value();
   for (int i = 0; i < kMassExpiry; ++i) ASSERT_TRUE(tracker->Add(0).ok());

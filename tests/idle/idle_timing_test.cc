@@ -27,7 +27,7 @@ class IdleTimingTest : public testing::Test {
     reports_.clear();
   }
 
-  IdleTracker::OnIdle Record() {
+  IdleTracker::AnyOnIdle Record() {
     return [this](uint64_t /*key*/) { reports_.push_back(NowMs(*timers_)); };
   }
 

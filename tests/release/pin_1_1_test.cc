@@ -57,7 +57,6 @@ using Poll = tt::PollableScheduler;
 
 static_assert(std::is_same_v<tt::Callback, absl::AnyInvocable<void()>>);
 static_assert(std::is_same_v<tt::Clock, std::chrono::steady_clock>);
-static_assert(std::is_same_v<Idle::OnIdle, absl::AnyInvocable<void(uint64_t)>>);
 static_assert(std::is_same_v<Cal::WallClock, std::function<absl::Time()>>);
 static_assert(sizeof(TimerId) == 8 && std::is_trivially_copyable_v<TimerId>);
 static_assert(tt::Delay(1us).nanos() == 1000 && !tt::Delay(1us).is_nan());
@@ -180,7 +179,7 @@ void AddOns() {
   uint64_t reported = 0;
   const auto idle = Idle::Create(*timers, 2s, 1s, [&](uint64_t key) { reported = key; }).value();
   Expect(idle->Touch(idle->Add(7).value()) && !idle->Touch(Idle::Handle{}));
-  const auto pings = Idle::CreateRepeating(*timers, 2s, 1s, Idle::OnIdle([](uint64_t) {})).value();
+  const auto pings = Idle::CreateRepeating(*timers, 2s, 1s, [](uint64_t) {}).value();
   Expect(pings->RemoveAndWait(pings->Add(1).value()) == CancelResult::kCancelled);
   Expect(pings->Remove({}) == CancelResult::kNotFound && pings->size() < pings->memory_bytes());
 

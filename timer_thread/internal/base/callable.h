@@ -119,30 +119,6 @@ auto WithCallableRef(F& callable, Use use) {
   }
 }
 
-// What an add-on takes and keeps: an absl::AnyInvocable, and the label of what it was made from.
-template <class... Arguments>
-struct Labelled {
-  using Call = absl::AnyInvocable<void(Arguments...)>;
-
-  Labelled() = default;
-
-  template <class F, std::enable_if_t<std::conjunction_v<std::negation<std::is_same<F, Labelled>>,
-                                                         std::is_convertible<F, Call>>,
-                                      int> = 0>
-  Labelled(F callable) : label(LabelOf(callable)) {  // NOLINT(*-explicit-constructor)
-    if (IsEmpty(callable)) return;
-    has_no_memory = !TryAllocating([&] { call = std::move(callable); });
-  }
-
-  // For the name of a function that is overloaded.
-  Labelled(void (*function)(Arguments...))  // NOLINT(*-explicit-constructor)
-      : label(LabelOf(function)), call(function) {}
-
-  Label label;
-  Call call;  // Empty if the callable was, or if there was no memory for it.
-  bool has_no_memory = false;
-};
-
 }  // namespace timer_thread::internal
 
 #endif  // TIMER_THREAD_INTERNAL_BASE_CALLABLE_H_

@@ -7,8 +7,9 @@
 
 namespace timer_thread::internal {
 
-// How long a run of a SharedTimer tries for the mutex: enough to outlast a holder that is running.
-// With a single try, busy callers would cut each run of a mass expiry short after a few entries.
+// How long a tracker's timer spins for the tracker's mutex: enough to outlast a holder that is on a
+// CPU. With a single try, busy callers would cut each run of a mass expiry short after a few
+// reports.
 inline constexpr Nanos kLongestSpin = 10 * kMicrosecond;
 
 }  // namespace timer_thread::internal

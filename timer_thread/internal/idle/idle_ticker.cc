@@ -1,0 +1,121 @@
+#include "timer_thread/internal/idle/idle_ticker.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "timer_thread/internal/engine/core_access.h"
+
+namespace timer_thread::internal {
+namespace {
+
+constexpr int64_t kLeastTicksPerLap = 4;
+
+// A stall is longer than the limit divided by this, and the wheel's time gains as much for each.
+constexpr uint32_t kStallsPerLimit = 4;
+
+// A page goes back after one to two of these periods, so a load that swings faster keeps its pages.
+constexpr Nanos kIdleTrimPeriod = 10 * kSecond;
+constexpr int kTrimStepCost = 256;  // In the units of NextReport's budget.
+
+// Random, so that trackers do not share handles. Leaves each page at least half of its generations.
+uint32_t FirstIdleGeneration() {
+  return 1 + static_cast<uint32_t>(RandomSeed() % (IdleSlots::kLastGeneration / 2));
+}
+
+}  // namespace
+
+// Epochs end at least a tick apart on the wheel's time, except at stalls. So the wheel runs out of
+// lists only if reports fall behind.
+IdleTicker::IdleTicker(const Scheduler& scheduler, const IdleRules& rules)
+    : scheduler_(scheduler),
+      rules_(rules),
+      wheel_(static_cast<uint32_t>(rules.TicksPerLimit()) + 1 + kStallsPerLimit,
+             FirstIdleGeneration(), rules.repeat) {}
+
+uint64_t IdleTicker::Add(uint64_t key) {
+  if (wheel_.size() == 0) {
+    next_tick_ = internal::Add(Now(), rules_.tick);
+    least_after_stall_ = kLongAgo;
+  }
+  const uint64_t handle = wheel_.Add(key);
+  if (next_trim_ == kNever) PlanTrim();
+  return handle;
+}
+
+std::optional<IdleWheel::Report> IdleTicker::NextReport(int& budget) {
+  Nanos now = Now();
+  if (now >= next_tick_) now = Tick();
+  std::optional<IdleWheel::Report> report;
+  for (; budget > 0 && !report; --budget) {
+    if (wheel_.CollectOne()) continue;
+    if (NextDue() <= now) {
+      report = wheel_.ExpireOne();
+    } else if (now >= next_trim_) {
+      budget -= kTrimStepCost;
+      trim_from_ = wheel_.Trim(trim_from_);
+      if (trim_from_ == kNoIndex) PlanTrim();
+    } else if (left_to_sweep_ > 0) {
+      --left_to_sweep_;
+      report = wheel_.SweepOne(internal::Add(now - stalled_for_, rules_.spread));
+    } else {
+      break;
+    }
+  }
+  return report;
+}
+
+Nanos IdleTicker::NextWork() {
+  const bool empty = wheel_.size() == 0;
+  if (wheel_.HasUncollected() || (!empty && left_to_sweep_ > 0)) return kLongAgo;
+  // A list is served at its own due time. If it waited for the next tick, it could be two late.
+  const Nanos next = std::min(NextTickOrTrim(), empty ? kNever : NextDue());
+  return next > Now() ? next : kLongAgo;
+}
+
+Nanos IdleTicker::NextTickOrTrim() const {
+  return wheel_.size() == 0 ? next_trim_ : std::min({next_tick_, next_trim_, kNever - 1});
+}
+
+// Returns the time that it read, which is the earliest at which a list that this makes due is due.
+Nanos IdleTicker::Tick() {
+  const bool epoch_ended = wheel_.EndEpoch();
+  const Nanos now = Now();
+  const Nanos last_tick = next_tick_ - rules_.tick;
+  if (!rules_.repeat) DiscountStall(now, last_tick);
+  if (epoch_ended) wheel_.SetDue(internal::Add(now - stalled_for_, rules_.limit));
+  next_tick_ = internal::Add(now, rules_.tick);
+  left_to_sweep_ = ShareToSweep(now - last_tick);
+  return now;
+}
+
+// A stall may have begun right after the last tick, so the wheel's time goes back to that tick.
+// But it must gain a quarter of the limit between two stalls, or a scheduler that keeps stalling
+// would never report.
+void IdleTicker::DiscountStall(Nanos now, Nanos last_tick) {
+  const Nanos quarter = (rules_.limit - 1) / kStallsPerLimit + 1;
+  const Nanos lateness = Subtract(now - next_tick_, CoreAccess::Of(scheduler_).allowed_lateness);
+  if (lateness <= std::max(quarter, rules_.tick)) return;
+  const Nanos wheel_time = std::max(last_tick - stalled_for_, least_after_stall_);
+  stalled_for_ = now - wheel_time;
+  least_after_stall_ = internal::Add(wheel_time, quarter);
+}
+
+size_t IdleTicker::ShareToSweep(Nanos since_last_tick) const {
+  // With two laps in a limit, a connection that is touched as often is never in a due list.
+  if (rules_.spread == 0) {
+    const int64_t ticks_per_lap = std::max(rules_.TicksPerLimit() / 2, kLeastTicksPerLap);
+    return wheel_.size() / static_cast<size_t>(ticks_per_lap) + 1;
+  }
+  // With one lap in a spread, the sweep meets each connection while it may be reported early. The
+  // share follows the clock, or late ticks would leave part of a wave to come due together.
+  const double laps = static_cast<double>(std::min(since_last_tick, rules_.spread)) /
+                      static_cast<double>(rules_.spread);
+  return static_cast<size_t>(std::ceil(static_cast<double>(wheel_.size()) * laps));
+}
+
+void IdleTicker::PlanTrim() {
+  trim_from_ = 0;
+  next_trim_ = wheel_.WorthTrimming() ? internal::Add(Now(), kIdleTrimPeriod) : kNever;
+}
+
+}  // namespace timer_thread::internal
