@@ -39,8 +39,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/string_view.h"
-#include "timer_thread/integrations/grpc/fork_gate.h"
-#include "timer_thread/integrations/grpc/job_line.h"
+#include "timer_thread/integrations/grpc/fork_lock.h"
+#include "timer_thread/integrations/grpc/job_queue.h"
 #include "timer_thread/internal/base/fork.h"
 #include "timer_thread/timer_thread.h"  // IWYU pragma: export
 
@@ -60,10 +60,10 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
     if (inner == nullptr) inner = CreateInner();
     // Weak, because the scheduler may outlive this object.
     options.executor = [weak = std::weak_ptr(inner),
-                        line = std::make_shared<internal::JobLine>()](Callback job) {
+                        line = std::make_shared<internal::JobQueue>()](Callback job) {
       if (const std::shared_ptr<EventEngine> pool = weak.lock()) {
         // Before a fork gRPC stops its own timer thread, so that no lock of its pool is held.
-        internal::ForkGate::Pass([&] { pool->Run(line->Add(std::move(job))); });
+        internal::ForkLock::Run([&] { pool->Run(line->Add(std::move(job))); });
       }
     };
     auto timers = TimerThread::Create(std::move(options), std::move(thread_options));

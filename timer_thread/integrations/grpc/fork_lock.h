@@ -1,8 +1,8 @@
 // Not public. Makes fork wait until no thread is inside a short stretch of code, whose locks the
 // child would otherwise inherit held.
 
-#ifndef TIMER_THREAD_INTEGRATIONS_GRPC_FORK_GATE_H_
-#define TIMER_THREAD_INTEGRATIONS_GRPC_FORK_GATE_H_
+#ifndef TIMER_THREAD_INTEGRATIONS_GRPC_FORK_LOCK_H_
+#define TIMER_THREAD_INTEGRATIONS_GRPC_FORK_LOCK_H_
 
 #include <pthread.h>
 
@@ -13,11 +13,11 @@
 
 namespace timer_thread::internal {
 
-class ForkGate {
+class ForkLock {
  public:
   // One thread of the process at a time runs its `work`, which must not fork.
   template <class Work>
-  static void Pass(Work work) {
+  static void Run(Work work) {
     static_cast<void>(registered_);
     const MutexLock lock(mutex_);
     work();
@@ -37,4 +37,4 @@ class ForkGate {
 
 }  // namespace timer_thread::internal
 
-#endif  // TIMER_THREAD_INTEGRATIONS_GRPC_FORK_GATE_H_
+#endif  // TIMER_THREAD_INTEGRATIONS_GRPC_FORK_LOCK_H_

@@ -4,8 +4,8 @@
 // overdue timers waiting for as long as others come due. So the jobs wait here, and the pool gets a
 // turn for each, which runs the oldest. Row: grpc/storm.
 
-#ifndef TIMER_THREAD_INTEGRATIONS_GRPC_JOB_LINE_H_
-#define TIMER_THREAD_INTEGRATIONS_GRPC_JOB_LINE_H_
+#ifndef TIMER_THREAD_INTEGRATIONS_GRPC_JOB_QUEUE_H_
+#define TIMER_THREAD_INTEGRATIONS_GRPC_JOB_QUEUE_H_
 
 #include <deque>
 #include <memory>
@@ -18,7 +18,7 @@
 
 namespace timer_thread::internal {
 
-class JobLine : public std::enable_shared_from_this<JobLine> {
+class JobQueue : public std::enable_shared_from_this<JobQueue> {
  public:
   // Returns a turn. One that is destroyed without a run destroys the oldest job.
   Callback Add(Callback job) {
@@ -30,7 +30,7 @@ class JobLine : public std::enable_shared_from_this<JobLine> {
  private:
   class Turn {
    public:
-    explicit Turn(std::shared_ptr<JobLine> line) : line_(std::move(line)) {}
+    explicit Turn(std::shared_ptr<JobQueue> line) : line_(std::move(line)) {}
     Turn(Turn&&) = default;
     ~Turn() { Use(); }
 
@@ -43,7 +43,7 @@ class JobLine : public std::enable_shared_from_this<JobLine> {
       return line_ != nullptr ? std::exchange(line_, nullptr)->TakeOldest() : nullptr;
     }
 
-    std::shared_ptr<JobLine> line_;
+    std::shared_ptr<JobQueue> line_;
   };
 
   Callback TakeOldest() {
@@ -61,4 +61,4 @@ class JobLine : public std::enable_shared_from_this<JobLine> {
 
 }  // namespace timer_thread::internal
 
-#endif  // TIMER_THREAD_INTEGRATIONS_GRPC_JOB_LINE_H_
+#endif  // TIMER_THREAD_INTEGRATIONS_GRPC_JOB_QUEUE_H_

@@ -1,4 +1,4 @@
-#include "timer_thread/integrations/grpc/job_line.h"
+#include "timer_thread/integrations/grpc/job_queue.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,16 +10,16 @@
 namespace timer_thread {
 namespace {
 
-class JobLineTest : public testing::Test {
+class JobQueueTest : public testing::Test {
  protected:
   Probe first_;
   Probe second_;
-  std::shared_ptr<internal::JobLine> line_ = std::make_shared<internal::JobLine>();
+  std::shared_ptr<internal::JobQueue> line_ = std::make_shared<internal::JobQueue>();
   Callback first_turn_ = line_->Add(first_.MakeCallback());
   Callback second_turn_ = line_->Add(second_.MakeCallback());
 };
 
-TEST_F(JobLineTest, EachTurnRunsTheOldestJobAndKeepsTheLineAlive) {
+TEST_F(JobQueueTest, EachTurnRunsTheOldestJobAndKeepsTheLineAlive) {
   line_.reset();
   second_turn_();
   EXPECT_EQ(first_.runs, 1);
@@ -30,7 +30,7 @@ TEST_F(JobLineTest, EachTurnRunsTheOldestJobAndKeepsTheLineAlive) {
   EXPECT_EQ(second_.runs, 1);
 }
 
-TEST_F(JobLineTest, ATurnThatIsDiscardedDropsOneJobAndDelaysNoOther) {
+TEST_F(JobQueueTest, ATurnThatIsDiscardedDropsOneJobAndDelaysNoOther) {
   first_turn_ = nullptr;
   EXPECT_EQ(first_.runs, 0);
   EXPECT_EQ(first_.destroyed, 1);
@@ -38,7 +38,7 @@ TEST_F(JobLineTest, ATurnThatIsDiscardedDropsOneJobAndDelaysNoOther) {
   EXPECT_EQ(second_.runs, 1);
 }
 
-TEST_F(JobLineTest, InAForkedChildATurnDoesNothing) {
+TEST_F(JobQueueTest, InAForkedChildATurnDoesNothing) {
   const pid_t child = fork();
   if (child == 0) {
     first_turn_();
@@ -50,7 +50,7 @@ TEST_F(JobLineTest, InAForkedChildATurnDoesNothing) {
   EXPECT_EQ(status, 0);
 }
 
-TEST_F(JobLineTest, EachJobRunsOnceAmongManyThreads) {
+TEST_F(JobQueueTest, EachJobRunsOnceAmongManyThreads) {
   constexpr int kThreads = 4;
   constexpr int kEach = 2000;
   RunThreads(kThreads, [&](int) {
