@@ -105,6 +105,40 @@ TEST(BrpcCompat, EachTimerThatMeetsAStopRunsBeforeItOrIsUnscheduledAfterIt) {
   }
 }
 
+TEST(BrpcCompat, ManyThreadsMayStartScheduleUnscheduleAndStopAtOnce) {
+  constexpr int kThreads = 12;
+  constexpr size_t kTimersEach = 500;
+  for (int round = 0; round < 10; ++round) {
+    std::atomic<int> accepted{0}, runs{0}, unscheduled{0};
+    TimerThread timers;
+    const auto use = [&](int thread) {
+      EXPECT_EQ(timers.start(nullptr), 0);
+      std::vector<TimerThread::TaskId> ids;
+      for (size_t i = 0; i < kTimersEach; ++i) {
+        ids.push_back(timers.schedule([](void* count) { ++*static_cast<std::atomic<int>*>(count); },
+                                      &runs, ToTimespec(system_clock::now() + thread * 10us)));
+        if (ids.back() != TimerThread::INVALID_TASK_ID) ++accepted;
+        if (timers.unschedule(ids[i / 2]) == 0) ++unscheduled;
+      }
+      std::this_thread::sleep_for(round * 100us);
+      timers.stop_and_join();
+      const int runs_at_the_stop = runs;
+      for (const TimerThread::TaskId id : ids) {
+        const int result = timers.unschedule(id);
+        EXPECT_NE(result, 1);
+        if (result == 0) ++unscheduled;
+      }
+      EXPECT_EQ(runs, runs_at_the_stop);
+    };
+    std::vector<std::thread> threads;
+    threads.reserve(kThreads);
+    for (int thread = 0; thread < kThreads; ++thread) threads.emplace_back(use, thread);
+    for (std::thread& thread : threads) thread.join();
+    ASSERT_GT(accepted, 0);
+    ASSERT_EQ(runs + unscheduled, accepted);
+  }
+}
+
 TEST(BrpcCompat, NoTimerFollowsACallbackThatStopsThoughItIsDue) {
   struct State {
     std::promise<void> stopped;

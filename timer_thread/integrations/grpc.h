@@ -4,16 +4,16 @@
 //   ...
 //   grpc_event_engine::experimental::ShutdownDefaultEventEngine();           // Last.
 //
-// It keeps the timers that are asked of it, and forwards all else to an inner engine, whose threads
-// run the callbacks. That engine times its own TCP connects and DNS queries. The contract is that
-// of gRPC's event_engine.h. Link timer_thread::grpc; see docs/grpc.md.
+// It implements RunAfter and Cancel, and forwards everything else to an inner engine, whose threads
+// also run the callbacks. The inner engine still times its own TCP connects and DNS queries. The
+// contract is that of gRPC's event_engine.h. Link timer_thread::grpc; see docs/grpc.md.
 //
-// gRPC cannot handle a refused timer, so none is refused: at max_pending, at the scheduler's own
-// limits and in a forked child, the inner engine gets it.
+// gRPC cannot handle a refused timer. So the inner engine gets any timer that the scheduler
+// refuses: at max_pending, when there is no memory, and in a forked child.
 //
-// A forked child neither runs nor can cancel what was pending on our thread. gRPC's fork support
-// promises both, so while GRPC_ENABLE_FORK_SUPPORT is set true in the environment, the inner engine
-// gets all of gRPC's timers.
+// A forked child can neither run nor cancel a timer that was pending on the TimerThread. gRPC's
+// fork support promises both. So if GRPC_ENABLE_FORK_SUPPORT is true in the environment, the inner
+// engine gets all of gRPC's timers.
 
 #ifndef TIMER_THREAD_INTEGRATIONS_GRPC_H_
 #define TIMER_THREAD_INTEGRATIONS_GRPC_H_
@@ -48,9 +48,11 @@ namespace timer_thread {
 
 class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngine {
  public:
-  // The errors are those of TimerThread::Create, and options.executor must be empty. With no
-  // `inner` it calls gRPC's CreateEventEngine, so a factory that is set for that must pass one.
-  // Make an `inner` of gRPC's after grpc_init, or gRPC's fork support will miss it.
+  // The errors are those of TimerThread::Create, and options.executor must be empty.
+  //
+  // If `inner` is null, this calls gRPC's CreateEventEngine. So a factory that is given to
+  // SetEventEngineFactory must pass an `inner`, or it would call itself. Create that engine after
+  // grpc_init, or gRPC's fork support will not know of it.
   static absl::StatusOr<std::shared_ptr<GrpcEventEngine>> Create(
       SchedulerOptions options = {}, ThreadOptions thread_options = {},
       std::shared_ptr<EventEngine> inner = nullptr) {
@@ -60,10 +62,10 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
     if (inner == nullptr) inner = CreateInner();
     // Weak, because the scheduler may outlive this object.
     options.executor = [weak = std::weak_ptr(inner),
-                        line = std::make_shared<internal::JobQueue>()](Callback job) {
+                        queue = std::make_shared<internal::JobQueue>()](Callback job) {
       if (const std::shared_ptr<EventEngine> pool = weak.lock()) {
-        // Before a fork gRPC stops its own timer thread, so that no lock of its pool is held.
-        internal::ForkLock::Run([&] { pool->Run(line->Add(std::move(job))); });
+        // Run takes the pool's locks. Before a fork gRPC stops its own timer thread, but not ours.
+        internal::ForkLock::Run([&] { pool->Run(queue->Add(std::move(job))); });
       }
     };
     auto timers = TimerThread::Create(std::move(options), std::move(thread_options));
@@ -74,21 +76,22 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
 
   ~GrpcEventEngine() override {
     timers_->Stop();
-    // Without gRPC's fork support, its destructor would wait for the parent's threads.
+    // A forked child leaks the inner engine, whose destructor would wait for the parent's threads.
     if (fork_.forked()) static_cast<void>(new std::shared_ptr<EventEngine>(inner_));
   }
 
-  // For the program's own timers, whose callbacks gRPC's threads run too. Do not Stop it.
+  // For the program's own timers. gRPC's threads run their callbacks too. Do not Stop it.
   Scheduler& scheduler() { return *timers_; }
 
-  // The same, to keep. ShutdownDefaultEventEngine waits for each reference to the engine, but not
-  // for this one. Once the engine is gone the scheduler is stopped, and GetStats still works.
+  // The same scheduler, as a reference that may be kept. ShutdownDefaultEventEngine waits for every
+  // reference to the engine, but not for this one. Once the engine is destroyed the scheduler is
+  // stopped, and GetStats still works.
   std::shared_ptr<Scheduler> shared_scheduler() { return timers_; }
 
-  // Stats::refused counts the timers that the inner engine got at a limit.
+  // Stats::refused counts the timers that the scheduler refused, and the inner engine got.
   Stats GetStats() const { return timers_->GetStats(); }
 
-  // With no delay there is nothing to time, and the inner engine gets the closure.
+  // If `when` is zero or negative, the inner engine gets the closure.
   TaskHandle RunAfter(Duration when, absl::AnyInvocable<void()> closure) override {
     if (when > Duration::zero() && !fork_support_) {
       if (const TimerId id = Returnable::Schedule(*timers_, when, closure)) {
@@ -107,14 +110,14 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
     return inner_->RunAfter(when, closure);
   }
 
-  // It never waits for a callback, and still wins while a due one waits for a thread.
+  // Never waits for a callback. It also succeeds for a due timer that is waiting for a thread.
   bool Cancel(TaskHandle handle) override {
     if (handle.keys[0] != tag()) return inner_->Cancel(handle);
     const TimerId id = TimerId::FromValue(static_cast<uint64_t>(handle.keys[1]));
     return timers_->Cancel(id) == CancelResult::kCancelled;
   }
 
-  // The rest is the inner engine's.
+  // These forward to the inner engine.
 
   void Run(Closure* closure) override { inner_->Run(closure); }
   void Run(absl::AnyInvocable<void()> closure) override { inner_->Run(std::move(closure)); }
@@ -148,8 +151,9 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
   static_assert(sizeof(intptr_t) >= sizeof(uint64_t),
                 "GrpcEventEngine needs a 64-bit target, where a TimerId fits in half a TaskHandle");
 
-  // A closure that a refusal gives back, where the scheduler would destroy it. The place to put it
-  // is thread-local: a pointer here would make this too large to store without an allocation.
+  // The scheduler destroys a callable that it refuses. This wrapper's destructor then moves the
+  // closure back to the caller. The caller's address is kept in a thread-local, because one more
+  // member would make the wrapper too large to be stored without an allocation.
   class Returnable {
    public:
     // Takes `closure` only if the timer is accepted.
@@ -187,14 +191,14 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
     return grpc_event_engine::experimental::CreateEventEngine();
   }
 
-  // gRPC's public headers offer no way to ask.
+  // It reads the environment, because gRPC's public headers offer no way to ask.
   static bool ForkSupportIsOn() {
     const char* text = std::getenv("GRPC_ENABLE_FORK_SUPPORT");
     bool on = false;
     return text != nullptr && absl::SimpleAtob(text, &on) && on;
   }
 
-  // The first key of our handles. In those of gRPC's engines it is the address of a task.
+  // keys[0] of our handles. gRPC's own engines put the address of a task there, so none is equal.
   intptr_t tag() const { return reinterpret_cast<intptr_t>(this); }
 
   const std::shared_ptr<EventEngine> inner_;

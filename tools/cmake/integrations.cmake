@@ -11,8 +11,8 @@ target_link_libraries(timer_thread_boost_asio INTERFACE $<TARGET_NAME_IF_EXISTS:
 target_compile_definitions(timer_thread_boost_asio INTERFACE TIMER_THREAD_BOOST_ASIO)
 target_link_libraries(timer_thread_grpc INTERFACE absl::strings $<TARGET_NAME_IF_EXISTS:gRPC::grpc>)
 
-# brpc's is a source file, which is compiled as part of whatever links the target. That gets neither
-# C++17 nor Abseil's headers from us.
+# The integration with brpc is a source file, which is compiled as part of each target that links
+# this one. Such a target inherits neither C++17 nor Abseil's headers.
 add_library(timer_thread_brpc INTERFACE)
 add_library(timer_thread::brpc ALIAS timer_thread_brpc)
 set_target_properties(timer_thread_brpc PROPERTIES EXPORT_NAME brpc)
@@ -22,7 +22,7 @@ target_sources(timer_thread_brpc INTERFACE
 target_include_directories(timer_thread_brpc INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(timer_thread_brpc INTERFACE $<LINK_ONLY:timer_thread>)
-# Or the linker could leave it in a static library, and take brpc's own timer without a word.
+# Without this, the linker could leave that file in a static library, and silently use brpc's timer.
 target_link_options(timer_thread_brpc INTERFACE
   $<$<PLATFORM_ID:Linux>:LINKER:--undefined=timer_thread_under_brpc>)
 
@@ -37,7 +37,7 @@ if(NOT gRPC_FOUND)
   message(STATUS "No gRPC 1.73 or later: leaving out its tests, example and benchmark")
 endif()
 
-# installed_brpc_static and installed_brpc_shared, for each library that the installation has.
+# Defines installed_brpc_static and installed_brpc_shared, if brpc has those libraries.
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
   pkg_check_modules(installed_brpc QUIET brpc)

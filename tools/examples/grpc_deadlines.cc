@@ -47,7 +47,7 @@ Totals MakeCalls() {
 int main() {
   auto engine = timer_thread::GrpcEventEngine::Create().value();
   const std::shared_ptr<timer_thread::Scheduler> timers = engine->shared_scheduler();
-  SetDefaultEventEngine(std::move(engine));  // The shutdown would wait for a reference of ours.
+  SetDefaultEventEngine(std::move(engine));  // Moved: the shutdown waits for every reference.
 
   const Totals totals = MakeCalls();
   const timer_thread::Stats stats = timers->GetStats();

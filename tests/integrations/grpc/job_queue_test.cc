@@ -14,35 +14,35 @@ class JobQueueTest : public testing::Test {
  protected:
   Probe first_;
   Probe second_;
-  std::shared_ptr<internal::JobQueue> line_ = std::make_shared<internal::JobQueue>();
-  Callback first_turn_ = line_->Add(first_.MakeCallback());
-  Callback second_turn_ = line_->Add(second_.MakeCallback());
+  std::shared_ptr<internal::JobQueue> queue_ = std::make_shared<internal::JobQueue>();
+  Callback first_closure_ = queue_->Add(first_.MakeCallback());
+  Callback second_closure_ = queue_->Add(second_.MakeCallback());
 };
 
-TEST_F(JobQueueTest, EachTurnRunsTheOldestJobAndKeepsTheLineAlive) {
-  line_.reset();
-  second_turn_();
+TEST_F(JobQueueTest, EachClosureRunsTheOldestJobAndKeepsTheQueueAlive) {
+  queue_.reset();
+  second_closure_();
   EXPECT_EQ(first_.runs, 1);
   EXPECT_EQ(first_.destroyed, 1);
-  second_turn_ = nullptr;
+  second_closure_ = nullptr;
   EXPECT_EQ(second_.destroyed, 0);
-  first_turn_();
+  first_closure_();
   EXPECT_EQ(second_.runs, 1);
 }
 
-TEST_F(JobQueueTest, ATurnThatIsDiscardedDropsOneJobAndDelaysNoOther) {
-  first_turn_ = nullptr;
+TEST_F(JobQueueTest, AClosureThatIsDiscardedDropsOneJobAndDelaysNoOther) {
+  first_closure_ = nullptr;
   EXPECT_EQ(first_.runs, 0);
   EXPECT_EQ(first_.destroyed, 1);
-  second_turn_();
+  second_closure_();
   EXPECT_EQ(second_.runs, 1);
 }
 
-TEST_F(JobQueueTest, InAForkedChildATurnDoesNothing) {
+TEST_F(JobQueueTest, InAForkedChildAClosureDoesNothing) {
   const pid_t child = fork();
   if (child == 0) {
-    first_turn_();
-    second_turn_ = nullptr;
+    first_closure_();
+    second_closure_ = nullptr;
     _exit(first_.destroyed + second_.destroyed);
   }
   int status = -1;
@@ -54,10 +54,10 @@ TEST_F(JobQueueTest, EachJobRunsOnceAmongManyThreads) {
   constexpr int kThreads = 4;
   constexpr int kEach = 2000;
   RunThreads(kThreads, [&](int) {
-    for (int i = 0; i < kEach; ++i) line_->Add(first_.MakeCallback())();
+    for (int i = 0; i < kEach; ++i) queue_->Add(first_.MakeCallback())();
   });
-  first_turn_();
-  second_turn_();
+  first_closure_();
+  second_closure_();
   EXPECT_EQ(first_.runs, kThreads * kEach + 1);
   EXPECT_EQ(second_.runs, 1);
 }

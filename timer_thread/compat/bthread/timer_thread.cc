@@ -8,7 +8,7 @@
 namespace bthread {
 namespace {
 
-// Published by CAS: a forked child could inherit a mutex locked.
+// Set with a CAS, because a forked child could inherit a mutex in its locked state.
 std::atomic<TimerThread*> global_timer_thread{nullptr};
 
 }  // namespace

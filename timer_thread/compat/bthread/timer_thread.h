@@ -19,15 +19,15 @@ namespace bthread {
 struct TimerThreadOptions {
   size_t num_buckets = 64;  // From 1 to 1024.
 
-  // Nothing is exported under it. The host can export TimerThread::diagnose().
+  // Ignored, as there are no bvars without brpc. TimerThread::diagnose() has the figures.
   std::string bvar_prefix;
 
-  // Not in brpc. As in timer_thread::ThreadOptions.
+  // Not in brpc. As in timer_thread::ThreadOptions; short_slice is a TT_SLICE_ value of c_api.h.
   int64_t min_wake_interval_us = 100;
   int short_slice = TT_SLICE_DEFAULT;
 };
 
-// Every method is thread-safe. A forked child's copy counts as stopped.
+// Every method is thread-safe. In a forked child, an inherited TimerThread counts as stopped.
 class TimerThread {
  public:
   using TaskId = uint64_t;
@@ -37,15 +37,16 @@ class TimerThread {
   TimerThread(const TimerThread&) = delete;
   TimerThread& operator=(const TimerThread&) = delete;
 
-  // Stops, drops the pending timers and reaps the thread.
+  // Stops, drops the pending timers and joins the thread.
   ~TimerThread();
 
-  // Returns 0, EINVAL for a bad option, or EAGAIN for no thread or no memory. Null options choose
-  // the buckets from the CPU count. After one success, a call changes nothing.
+  // Returns 0, EINVAL for a bad option, or EAGAIN for no thread or no memory. With null options,
+  // the CPU count decides num_buckets. Once a call has succeeded, further calls return 0 and do
+  // nothing.
   int start(const TimerThreadOptions* options);
 
-  // Returns when no callback is running or will run. From a callback it does not wait. Before start
-  // it does nothing. The pending timers stay until they are unscheduled.
+  // Returns when no callback is running or will run. Called from a callback, it does not wait.
+  // Before start it does nothing. Timers that were pending never run, but can still be unscheduled.
   void stop_and_join();
 
   // Runs fn(arg) at `abstime` on the wall clock. The time is converted to the monotonic clock in
@@ -70,7 +71,8 @@ class TimerThread {
 // Null until get_or_create_global_timer_thread has started it.
 TimerThread* get_global_timer_thread();
 
-// Started on the first call, and never destroyed. Null, after a message, if it cannot be started.
+// Started by the first call, and never destroyed. If it cannot be started, this prints a message to
+// stderr and returns null.
 TimerThread* get_or_create_global_timer_thread();
 
 }  // namespace bthread

@@ -1,5 +1,5 @@
-// Not public. Makes fork wait until no thread is inside a short stretch of code, whose locks the
-// child would otherwise inherit held.
+// Not public. Makes fork wait until no thread is inside a short piece of code that takes locks. A
+// child would otherwise inherit those locks in their locked state.
 
 #ifndef TIMER_THREAD_INTEGRATIONS_GRPC_FORK_LOCK_H_
 #define TIMER_THREAD_INTEGRATIONS_GRPC_FORK_LOCK_H_
@@ -7,32 +7,29 @@
 #include <pthread.h>
 
 #include <new>
-
-#include "absl/base/thread_annotations.h"
-#include "timer_thread/internal/base/mutex.h"
+#include <shared_mutex>
 
 namespace timer_thread::internal {
 
 class ForkLock {
  public:
-  // One thread of the process at a time runs its `work`, which must not fork.
+  // Calls `work`, which must not fork. Calls on different threads may overlap.
   template <class Work>
   static void Run(Work work) {
     static_cast<void>(registered_);
-    const MutexLock lock(mutex_);
+    const std::shared_lock lock(mutex_);
     work();
   }
 
  private:
-  static void Close() ABSL_NO_THREAD_SAFETY_ANALYSIS { mutex_.Lock(); }
-  static void Open() ABSL_NO_THREAD_SAFETY_ANALYSIS { mutex_.Unlock(); }
-  static void OpenInChild() { new (&mutex_) Mutex; }  // Its waiters are the parent's.
+  static inline std::shared_mutex mutex_;
 
-  static inline Mutex mutex_;
-
-  // On loading, so that the gate closes after the handlers that are registered later. One of those
-  // may wait for a pool to drain, and a job in that pool for a thread to get through the gate.
-  static inline const int registered_ = pthread_atfork(Close, Open, OpenInChild);
+  // Registered when the program is loaded, so that fork takes `mutex_` after it has run the
+  // handlers that are registered later. One of those may wait for a thread pool to drain, while a
+  // job in that pool waits for another thread's call of Run.
+  static inline const int registered_ =
+      pthread_atfork([] { mutex_.lock(); }, [] { mutex_.unlock(); },
+                     [] { new (&mutex_) std::shared_mutex; });  // Forgets the parent's waiters.
 };
 
 }  // namespace timer_thread::internal

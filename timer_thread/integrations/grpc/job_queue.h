@@ -1,8 +1,8 @@
-// Not public. Makes a pool start jobs in the order of their posting, whatever its own order is.
+// Not public. Makes a thread pool start jobs in the order in which they were posted.
 //
-// gRPC's pool takes its newest job first. Given the jobs themselves, it would leave the most
-// overdue timers waiting for as long as others come due. So the jobs wait here, and the pool gets a
-// turn for each, which runs the oldest. Row: grpc/storm.
+// gRPC's pool takes its newest closure first. If it were given the jobs themselves, the most
+// overdue timers would wait for as long as others keep coming due. So the jobs wait in this FIFO
+// queue, and for each of them the pool gets a closure that runs the oldest.
 
 #ifndef TIMER_THREAD_INTEGRATIONS_GRPC_JOB_QUEUE_H_
 #define TIMER_THREAD_INTEGRATIONS_GRPC_JOB_QUEUE_H_
@@ -20,30 +20,30 @@ namespace timer_thread::internal {
 
 class JobQueue : public std::enable_shared_from_this<JobQueue> {
  public:
-  // Returns a turn. One that is destroyed without a run destroys the oldest job.
+  // Returns a closure for the pool. If that is destroyed without a run, it destroys the oldest job.
   Callback Add(Callback job) {
     const MutexLock lock(mutex_);
     jobs_.push_back(std::move(job));
-    return Turn(shared_from_this());
+    return RunOldest(shared_from_this());
   }
 
  private:
-  class Turn {
+  class RunOldest {
    public:
-    explicit Turn(std::shared_ptr<JobQueue> line) : line_(std::move(line)) {}
-    Turn(Turn&&) = default;
-    ~Turn() { Use(); }
+    explicit RunOldest(std::shared_ptr<JobQueue> queue) : queue_(std::move(queue)) {}
+    RunOldest(RunOldest&&) = default;
+    ~RunOldest() { Take(); }
 
     void operator()() {
-      if (Callback job = Use()) job();
+      if (Callback job = Take()) job();
     }
 
    private:
-    Callback Use() {
-      return line_ != nullptr ? std::exchange(line_, nullptr)->TakeOldest() : nullptr;
+    Callback Take() {
+      return queue_ != nullptr ? std::exchange(queue_, nullptr)->TakeOldest() : nullptr;
     }
 
-    std::shared_ptr<JobQueue> line_;
+    std::shared_ptr<JobQueue> queue_;
   };
 
   Callback TakeOldest() {
