@@ -174,6 +174,7 @@ class Scheduler {
  private:
   friend internal::CoreAccess;
   friend internal::DriverInfo;
+  friend class TimerGroup;
 
   TimerId Submit(Deadline deadline, const internal::CallableRef& callable);
   TimerId Submit(Delay delay, const internal::CallableRef& callable);

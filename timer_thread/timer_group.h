@@ -6,17 +6,20 @@
 //     TimerGroup timeouts_{scheduler};  // Last, so that it is destroyed first.
 //   };
 //
-// Every method is thread-safe, and may be called from a callback, which may also destroy the group.
-// The scheduler must outlive the group. A group's timer is an ordinary one: the scheduler moves it,
-// cancels it and counts it by the same id.
+// Every method is thread-safe, and may be called from a callback. A callback may also destroy the
+// group. The scheduler must outlive the group. A group's timer is an ordinary one: its id works
+// with every method of the scheduler, and Stats counts it.
 //
 // Memory follows the live timers, and an empty group takes under 128 bytes. The group adds a
-// pointer to each callable, so one of up to 24 bytes stays inside its timer.
+// pointer to each callable, so a callable of up to 24 bytes needs no allocation.
 //
-// Progress. Running or cancelling a timer never waits for a thread that is inside the group.
-// Schedule* and Close may wait for one that is inside the same group.
+// Progress. Each group has one lock, and groups share no state. Running or cancelling a timer never
+// waits for that lock. Schedule*, CancelAll, Close and the destructor do, also in a callback, so
+// they can be held up by a stalled thread that is scheduling or cancelling in the same group. Their
+// cost is amortized, as in a std::vector: now and then, a call or the end of a timer takes time in
+// proportion to the size of the group.
 //
-// After fork, the child's copy refuses new timers, and Close does nothing.
+// After fork, the child's copy refuses new timers, and CancelAll and Close do nothing.
 
 #ifndef TIMER_THREAD_TIMER_GROUP_H_
 #define TIMER_THREAD_TIMER_GROUP_H_
@@ -24,83 +27,84 @@
 #include <type_traits>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "timer_thread/internal/group/grouped.h"
 #include "timer_thread/scheduler.h"  // IWYU pragma: export
 
 namespace timer_thread {
-namespace internal {
-class Roster;
-}  // namespace internal
 
 class TimerGroup {
  public:
-  // With no memory, it makes a group that refuses every timer.
+  // If memory has run out, the group refuses every timer.
   explicit TimerGroup(Scheduler& scheduler);
   TimerGroup(const TimerGroup&) = delete;
   TimerGroup& operator=(const TimerGroup&) = delete;
 
-  // Closes, and waits for every callback but the one that it is called from.
+  // Closes the group, and waits for every callback but the one that it is called from.
   ~TimerGroup();
 
-  // As in Scheduler. A closed group refuses with FailedPrecondition.
+  // As in Scheduler. After CancelAll or Close, Schedule* refuses with FailedPrecondition.
   template <class F = Callback>
   TimerId ScheduleAt(Deadline deadline, F callback) {
-    return Add(/*periodic=*/false, callback, [&](auto&& f) {
-      return scheduler_.ScheduleAt(deadline, std::forward<decltype(f)>(f));
-    });
+    return Schedule(callback, deadline);
   }
   template <class F = Callback>
   TimerId ScheduleAfter(Delay delay, F callback) {
-    return Add(/*periodic=*/false, callback, [&](auto&& f) {
-      return scheduler_.ScheduleAfter(delay, std::forward<decltype(f)>(f));
-    });
+    return Schedule(callback, delay);
   }
   template <class F = Callback>
   TimerId ScheduleEvery(Delay period, F callback, MissedTicks missed = MissedTicks::kSkip) {
-    return ScheduleEvery(scheduler_.DeadlineAfter(period), period, std::move(callback), missed);
+    return Schedule(callback, Deadline(scheduler_.DeadlineAfter(period)), period, missed);
   }
   template <class F = Callback>
   TimerId ScheduleEvery(Deadline first, Delay period, F callback,
                         MissedTicks missed = MissedTicks::kSkip) {
-    return Add(/*periodic=*/true, callback, [&](auto&& f) {
-      return scheduler_.ScheduleEvery(first, period, std::forward<decltype(f)>(f), missed);
-    });
+    return Schedule(callback, first, period, missed);
   }
   CancelResult Cancel(TimerId id) { return scheduler_.Cancel(id); }
 
-  // Refuses new timers and cancels the rest. Every call, concurrent ones too, returns only when no
-  // callback is running and the callables are destroyed. So it deadlocks if a callback waits for
-  // the caller, for instance for a mutex that the caller holds.
+  // Refuses new timers from now on, and cancels each timer as Cancel does. It waits for no
+  // callback, so two callbacks may end each other's groups with it. A callback that has started may
+  // still be running: call Close, or destroy the group, before you free what the callbacks use.
   //
-  // It does not wait for the callback, or the callable's destructor, that it is called from. Where
-  // two of these close the group at once, the second does not wait for the first, and neither waits
-  // for one that destroys the group. Called from a destructor that Close runs, it returns at once.
+  // Called from a callable's destructor that CancelAll or Close is running, it returns at once.
+  void CancelAll();
+
+  // CancelAll, and then a wait. Every call, concurrent ones too, returns only when no callback is
+  // running and the callables are destroyed. So it deadlocks if a callback waits for the caller:
+  // for a mutex that the caller holds, say, or in Close on a group whose callback the caller is.
   //
-  // A thread may still be returning from a destructor. Before you unload the callables' module,
-  // also call Scheduler::CancelAndWait on their ids, or stop the scheduler.
+  // The group's own callbacks, and its callables' destructors, may call Close. Such a call does not
+  // wait for its own timer, for one that called Close earlier, or for one that is destroying the
+  // group. Called from a callable's destructor that Close is running, it returns at once.
+  //
+  // Another thread may still be returning from a callable's destructor. Before you unload the
+  // callables' module, also call Scheduler::CancelAndWait on their ids, or stop the scheduler.
   void Close();
 
  private:
-  template <class F, class Schedule>
-  TimerId Add(bool periodic, F& callback, Schedule schedule) {
+  // `when` are the arguments of Scheduler::Submit, apart from the callable.
+  template <class F, class... When>
+  TimerId Schedule(F& callback, When... when) {
+    using internal::CallableRef;
     if constexpr (std::is_null_pointer_v<F>) {
-      return schedule(Callback());
+      return scheduler_.Submit(when..., {CallableRef::kEmpty});
     } else {
-      // The scheduler would not see that through the wrapper.
-      if (internal::IsEmpty(callback)) return schedule(Callback());
-      internal::Arming arming;
-      if (!Join(periodic, arming)) return arming.id;
-      // The group may be gone as soon as the timer is armed.
-      arming.id = schedule(internal::Grouped<F>(*arming.member, callback));
-      return arming.id;
+      if (internal::IsEmpty(callback)) return scheduler_.Submit(when..., {CallableRef::kEmpty});
+      if (state_ == nullptr) return scheduler_.Submit(when..., {CallableRef::kNoMemory});
+      internal::Grouped<F> grouped{nullptr, F(std::move(callback))};
+      // Add sets the reference, but a large callable has been moved to the heap by then.
+      if (!internal::kFitsInTask<internal::Grouped<F>>) grouped.group = internal::Ref(*state_);
+      return internal::WithCallableRef(grouped, [&](const CallableRef& callable) {
+        return Add(grouped.group, [&] { return scheduler_.Submit(when..., callable); });
+      });
     }
   }
 
-  // Sets the member, or else the id to a refusal.
-  bool Join(bool periodic, internal::Arming& arming);
+  TimerId Add(internal::GroupRef& reference, absl::FunctionRef<TimerId()> schedule);
 
   Scheduler& scheduler_;
-  internal::Roster* const roster_;
+  const internal::GroupRef state_;  // Null if there was no memory.
 };
 
 }  // namespace timer_thread

@@ -17,7 +17,7 @@ namespace {
 // A group, and a ledger of its callables, which all use one connection.
 class GroupRig {
  public:
-  enum class Act { kNothing, kClose, kDestroy };
+  enum class Act { kNothing, kCancelAll, kClose, kDestroy };
 
   explicit GroupRig(bool executor = false) : rig_(Options(executor)) {}
 
@@ -42,6 +42,19 @@ class GroupRig {
   }
 
   void Cancel(TimerId id) { group_->Cancel(id); }
+
+  // Leaves the ids of `count` cancelled timers in a group that has a live one.
+  void AddStaleIds(int count) {
+    for (int i = 0; i < count; ++i) {
+      const TimerId id = group_->ScheduleAt(internal::ToTimePoint(kLatest), [] {});
+      Check(group_->Cancel(id) == CancelResult::kCancelled, "a timer was refused or lost");
+    }
+  }
+
+  void CancelAll() {
+    const MayWait for_the_group;
+    in_callbacks_.CancelAll();
+  }
 
   void Close() {
     const MayWait for_the_callbacks;
@@ -97,6 +110,7 @@ class GroupRig {
     Check(!Observed().closed_, "a callback started after Close had returned");
     timers_[index].ran = true;
     if (act == Act::kDestroy) return Destroy(index);
+    if (act == Act::kCancelAll) CancelAll();
     if (act == Act::kClose) {
       const MayWait for_the_other_callbacks;
       in_callbacks_.Close();
@@ -143,7 +157,7 @@ void GroupTwoClosesAgainstFire() {
   RaceBriefly({[&] { rig.Close(); }, [&] { rig.Close(); }});
 }
 
-// The group has had no timer, or has one, or has the place of one that has ended.
+// The group has had no timer, or has one, or has had one that has ended.
 void GroupCloseAgainstSchedule() {
   GroupRig rig;
   const uint32_t history = Pick(3);
@@ -154,12 +168,14 @@ void GroupCloseAgainstSchedule() {
 
 void GroupTwoSchedules() {
   GroupRig rig;
+  rig.Schedule(2, kLater);
+  rig.AddStaleIds(2);  // The fifth id makes the group allocate.
   AllowAllocationFailures();
   RaceBriefly({[&] { rig.Schedule(0, kLater); }, [&] { rig.Schedule(1, kLater); }});
   rig.Close();
 }
 
-// The timer may end while the mutex is taken, and the new one before its Schedule has returned.
+// The timer may end while the group is locked, and the new one before its Schedule has returned.
 void GroupScheduleAgainstFire() {
   GroupRig rig;
   rig.Schedule(0, kSoon);
@@ -186,8 +202,31 @@ void GroupTwoCancelsAgainstSchedule() {
   rig.Destroy();
 }
 
+// Either thread erases the stale ids, while Close is going through them.
+void GroupScanAgainstClose() {
+  GroupRig rig;
+  rig.Schedule(0, kLater);
+  const TimerId id = rig.Schedule(1, kLater);
+  rig.Schedule(2, kLater);
+  rig.AddStaleIds(13);
+  RaceBriefly({[&] { rig.Cancel(id); }, [&] { rig.Close(); }});
+}
+
+void GroupCancelAllAgainstScheduleAndFire() {
+  GroupRig rig;
+  rig.Schedule(0, kSoon);
+  rig.Approach();
+  RaceBriefly({[&] { rig.Schedule(1, kLater); }, [&] { rig.CancelAll(); }});
+  RunUntil(kLatest);
+  Check(!rig.ran(1), "a timer survived CancelAll");
+  rig.Destroy();
+}
+
 // By the callback of the timer that is being armed.
 void GroupDestroyedInSchedule() {
+  // As timer_group.h says, the destructor waits for a thread that is frozen inside Schedule. Here
+  // that would hold up the driver, which the Rig reports as a fault.
+  if (freezing) return;
   GroupRig rig;
   rig.Schedule(0, kLater);
   RaceBriefly({[&] { rig.Schedule(1, kStart, GroupRig::Act::kDestroy); }});
@@ -196,7 +235,9 @@ void GroupDestroyedInSchedule() {
 void GroupClosedByTwoJobs() {
   GroupRig rig(/*executor=*/true);
   rig.Schedule(0, kSoon, GroupRig::Act::kClose);
-  rig.Schedule(1, kSoon, Pick(2) == 0 ? GroupRig::Act::kClose : GroupRig::Act::kDestroy);
+  constexpr std::array kActs = {GroupRig::Act::kCancelAll, GroupRig::Act::kClose,
+                                GroupRig::Act::kDestroy};
+  rig.Schedule(1, kSoon, kActs[Pick(3)]);
   RunUntil(kSoon);
   RaceBriefly({[&] { rig.rig().RunJob(); }, [&] { rig.rig().RunJob(); }});
 }
@@ -212,6 +253,8 @@ std::vector<Scenario> GroupScenarios() {
       {"group_schedule_vs_fire", GroupScheduleAgainstFire, 2},
       {"group_cancel_vs_close_and_fire", GroupCancelAgainstCloseAndFire, 2},
       {"group_two_cancels_vs_schedule", GroupTwoCancelsAgainstSchedule, 1},
+      {"group_scan_vs_close", GroupScanAgainstClose, 1},
+      {"group_cancel_all_vs_schedule", GroupCancelAllAgainstScheduleAndFire, 1},
       {"group_destroyed_in_schedule", GroupDestroyedInSchedule, 2},
       {"group_closed_by_two_jobs", GroupClosedByTwoJobs, 2},
   };

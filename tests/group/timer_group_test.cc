@@ -8,6 +8,7 @@
 #include <set>
 
 #include "tests/support/features.h"
+#include "tests/support/process.h"
 
 namespace timer_thread {
 namespace {
@@ -55,6 +56,17 @@ TEST_F(TimerGroupTest, CloseEndsItsOwnTimersAndRefusesMore) {
   EXPECT_FALSE(unused.ScheduleAfter(1s, kNothing));
 }
 
+TEST_F(TimerGroupTest, EachRefusalIsCountedOnce) {
+  group_->ScheduleAfter(1s, nullptr);
+  group_->ScheduleEvery(0s, kNothing);
+  EXPECT_EQ(timers_->GetStats().refused, 2U);
+  group_->Close();
+  group_->ScheduleAfter(1s, kNothing);
+  group_->ScheduleAt(TimePoint(1s), kNothing);
+  group_->ScheduleEvery(1s, kNothing);
+  EXPECT_EQ(timers_->GetStats().refused, 5U);
+}
+
 TEST_F(TimerGroupTest, TheSchedulersRefusalsPassThrough) {
   const auto is_invalid = IsError(absl::StatusCode::kInvalidArgument);
   void (*const no_function)() = nullptr;
@@ -90,6 +102,47 @@ TEST_F(TimerGroupTest, ACallbackOrItsDestructorMayCloseOrDestroyIt) {
       EXPECT_EQ(timers_->GetStats().pending, 0U);
     }
   }
+}
+
+TEST_F(TimerGroupTest, TheDestructorsThatCancelAllRunsMayUseOrDestroyIt) {
+  int depth = 0;
+  for (int i = 0; i < 100; ++i) {
+    group_->ScheduleAfter(1h, WithDestructor(Nothing, [&] {
+                            EXPECT_EQ(++depth, 1);
+                            group_->CancelAll();
+                            --depth;
+                          }));
+  }
+  group_->CancelAll();
+
+  for (const bool destroy : {false, true}) {
+    Probe probe;
+    group_.emplace(*timers_).ScheduleAfter(1h, probe.MakeCallback());
+    group_->ScheduleAfter(1h, WithDestructor(Nothing, [&] {
+                            destroy ? group_.reset() : group_->Close();
+                            EXPECT_EQ(probe.destroyed, 2);
+                          }));
+    group_->ScheduleAfter(1h, probe.MakeCallback());
+    group_->CancelAll();
+  }
+  EXPECT_EQ(timers_->GetStats().pending, 0U);
+}
+
+TEST_F(TimerGroupTest, ALargeCallableBelongsToItLikeASmallOne) {
+  const auto large = [&](Callback callback) {
+    return [callback = std::move(callback), bytes = std::array<char, 100>()]() mutable {
+      static_cast<void>(bytes);
+      callback();
+    };
+  };
+  group_->ScheduleAfter(1s, large(probe_.MakeCallback()));
+  group_->ScheduleAfter(1h, large(probe_.MakeCallback()));
+  timers_->Advance(1s);
+  group_->Close();
+  EXPECT_EQ(probe_.destroyed, 2);
+  EXPECT_FALSE(group_->ScheduleAfter(1s, large(WithDestructor(Nothing, [&] { group_.reset(); }))));
+  EXPECT_FALSE(group_.has_value());
+  EXPECT_EQ(probe_.runs, 1);
 }
 
 TEST_F(TimerGroupTest, TheDestructorsThatCloseRunsMayCloseOrDestroyIt) {
@@ -170,15 +223,16 @@ TEST(TimerGroupThreadTest, EachCloseWaitsForADestructorOnAnotherThread) {
 }
 
 TEST(TimerGroupThreadTest, CallbacksOnAPoolCloseItTogetherAndOneDestroysIt) {
-  ThreadPool pool(3);
+  constexpr int kCallbacks = 12;
+  ThreadPool pool(kCallbacks);
   const auto timers = NewThread(WithExecutor(pool.executor()));
   for (int round = 0; round < 20; ++round) {
     auto* group = new TimerGroup(*timers);
-    Latch all_in(4);
+    Latch all_in(kCallbacks + 1);
     std::atomic<int> finished{0};
     Latch destroyed;
-    for (int i = 0; i < 3; ++i) {
-      group->ScheduleAfter(0s, [&, destroys = i == round % 3] {
+    for (int i = 0; i < kCallbacks; ++i) {
+      group->ScheduleAfter(0s, [&, destroys = i == round % kCallbacks] {
         all_in.CountDown();
         all_in.Wait();
         if (!destroys) {
@@ -187,12 +241,125 @@ TEST(TimerGroupThreadTest, CallbacksOnAPoolCloseItTogetherAndOneDestroysIt) {
           return;
         }
         delete group;
-        EXPECT_EQ(finished, 2);
+        EXPECT_EQ(finished, kCallbacks - 1);
         destroyed.CountDown();
       });
     }
     all_in.CountDown();
     destroyed.Wait();
+  }
+}
+
+TEST(TimerGroupThreadTest, CallbacksThatCloseItAllWaitForOneThatDoesNot) {
+  constexpr int kClosers = 8;
+  ThreadPool pool(kClosers + 1);
+  const auto timers = NewThread(WithExecutor(pool.executor()));
+  for (const int place : {0, kClosers / 2, kClosers}) {
+    Gate gate;
+    Latch all_in(kClosers + 1);
+    TimerGroup group(*timers);
+    for (int i = 0; i <= kClosers; ++i) {
+      group.ScheduleAfter(0s, [&, closes = i != place] {
+        all_in.CountDown();
+        all_in.Wait();
+        if (!closes) return gate.Pass();
+        group.Close();
+        EXPECT_TRUE(gate.passed);
+      });
+    }
+    gate.entered.Wait();
+    ExpectWaitsFor(gate, [&] { group.Close(); });
+  }
+}
+
+// A callable that stalls the thread which moves it for the n-th time.
+struct StallsInMove {
+  StallsInMove(Gate& stall_at, int n) : gate(&stall_at), moves_left(n) {}
+  StallsInMove(StallsInMove&& other) noexcept : gate(other.gate), moves_left(other.moves_left - 1) {
+    if (moves_left == 0) gate->Pass();
+  }
+  void operator()() const {}
+
+  Gate* gate;
+  int moves_left;
+};
+
+// The last move is that into the scheduler, when the thread has the group locked.
+TEST_F(TimerGroupTest, TimersRunAndAreCancelledWhileAThreadIsStalledInSchedule) {
+  for (const int move : {1, 2}) {
+    Probe probe;
+    std::vector<TimerId> ids(1000);
+    for (TimerId& id : ids) id = group_->ScheduleAfter(1s, probe.MakeCallback());
+    Gate gate;
+    std::thread stalled([&] { group_->ScheduleAfter(1h, StallsInMove(gate, move)); });
+    gate.entered.Wait();
+    for (size_t i = 0; i < ids.size(); i += 2) group_->Cancel(ids[i]);
+    timers_->Advance(1s);
+    EXPECT_EQ(probe.runs, 500);
+    EXPECT_EQ(probe.destroyed, 1000);
+    gate.open.CountDown();
+    stalled.join();
+  }
+  group_->Close();
+  EXPECT_EQ(timers_->GetStats().pending, 0U);
+}
+
+TEST(TimerGroupThreadTest, EveryCloseOutlastsTheCallablesThatManyThreadsAdd) {
+  ThreadPool pool(4);
+  const auto timers = NewThread(WithExecutor(pool.executor()));
+  std::atomic<int> calls{0};
+  TimerGroup group(*timers);
+  RunThreads(8, [&](int) {
+    Probe probe;
+    int made = 0;
+    for (TimerId id; ++calls < Scaled(60'000);) {
+      if (made % 5 == 0) group.Cancel(id);
+      id = group.ScheduleAfter(++made % 3 == 0 ? 1h : 0h, probe.MakeCallback());
+    }
+    group.Close();
+    EXPECT_EQ(probe.destroyed, made);
+  });
+}
+
+// A proxy: the timeout of each side ends the other side's timers, while both timeouts are running.
+TEST(TimerGroupThreadTest, TwoGroupsCancelEachOther) {
+  ThreadPool pool(2);
+  const auto timers = NewThread(WithExecutor(pool.executor()));
+  for (int round = 0; round < 20; ++round) {
+    Probe probe;
+    Latch both_running(2);
+    Latch both_done(2);
+    TimerGroup sides[2] = {TimerGroup(*timers), TimerGroup(*timers)};
+    for (int side = 0; side < 2; ++side) {
+      sides[side].ScheduleAfter(1h, probe.MakeCallback());
+      sides[side].ScheduleAfter(0s, [&, side] {
+        both_running.CountDown();
+        both_running.Wait();
+        sides[1 - side].CancelAll();
+        both_done.CountDown();
+      });
+    }
+    both_done.Wait();
+    EXPECT_EQ(probe.destroyed, 2);
+  }
+}
+
+TEST(TimerGroupThreadTest, CancelAllLeavesTheWaitingToCloseOrTheDestructor) {
+  const auto timers = NewThread();
+  for (const bool destroy : {false, true}) {
+    std::optional<TimerGroup> group(*timers);
+    Gate gate;
+    std::atomic<int> runs{0};
+    group->ScheduleEvery(1ms, [&] {
+      ++runs;
+      gate.Pass();
+    });
+    gate.entered.Wait();
+    group->CancelAll();
+    EXPECT_THAT(group->ScheduleAfter(0s, kNothing).status(),
+                IsError(absl::StatusCode::kFailedPrecondition));
+    ExpectWaitsFor(gate, [&] { destroy ? group.reset() : group->Close(); });
+    EXPECT_EQ(runs, 1);
   }
 }
 
@@ -212,6 +379,7 @@ TEST_F(TimerGroupTest, InAForkedChildItRefusesAndDoesNotHang) {
   group_->ScheduleAfter(1s, probe_.MakeCallback());
   EXPECT_TRUE(HoldsInForkedChild([&] {
     const absl::Status status = group_->ScheduleAfter(1s, kNothing).status();
+    group_->CancelAll();
     group_->Close();
     group_.reset();
     return testing::Value(status, IsError(absl::StatusCode::kFailedPrecondition, "fork")) &&
@@ -219,6 +387,31 @@ TEST_F(TimerGroupTest, InAForkedChildItRefusesAndDoesNotHang) {
   }));
   timers_->Advance(1s);
   EXPECT_EQ(probe_.runs, 1);
+}
+
+TEST(TimerGroupDeathTest, ThePeakOfALargeGroupGoesBackToTheSystem) {
+  if (kSlow) GTEST_SKIP() << "a sanitizer or an emulator has memory of its own";
+  enum Ending { kFire, kFireAllButOne, kClose, kCancelAll };
+  InNewProcess([] {
+    const auto timers = NewManual();
+    std::vector<std::vector<char>> pins;
+    const int64_t before = ResidentBytes();
+    for (const Ending ending : {kFire, kFireAllButOne, kClose, kCancelAll}) {
+      TimerGroup group(*timers);
+      for (int i = 0; i < 300'000; ++i) {
+        group.ScheduleAfter(1s + 1us * i, kNothing);
+        // As in a real program, these keep malloc from trimming its heap.
+        if (i % 10'000 == 0) pins.emplace_back(2000);
+      }
+      if (ending == kFireAllButOne) group.ScheduleAfter(1h, kNothing);
+      const int64_t peak = ResidentBytes() - before;
+      if (ending == kClose) group.Close();
+      if (ending == kCancelAll) group.CancelAll();
+      timers->Advance(2s);
+      timers->Advance(30s);
+      EXPECT_LT(ResidentBytes() - before, peak / 8) << "ending " << ending;
+    }
+  });
 }
 
 #if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 33)
@@ -260,8 +453,18 @@ TEST_F(TimerGroupTest, MemoryFollowsTheLiveTimers) {
 
   fill();
   for (size_t i = 0; i < ids.size() - groups.size(); ++i) timers_->Cancel(ids[i]);
-  // The survivor, one that waits for the next timer, and a spare for each.
-  EXPECT_LE(bytes_each(), empty + int64_t{4} * 64);
+  EXPECT_LE(bytes_each(), empty + 192) << "one survivor";
+
+  // Each callable's destructor cancels the timer before it, so that ten are ending at once.
+  for (size_t i = 0; i < groups.size(); ++i) {
+    TimerId last;
+    for (int n = 0; n < 10; ++n) {
+      last = groups[i]->ScheduleAfter(
+          1s, WithDestructor(Nothing, [this, last] { timers_->Cancel(last); }));
+    }
+    timers_->Cancel(last);
+  }
+  EXPECT_EQ(bytes_each(), empty);
 }
 #endif
 

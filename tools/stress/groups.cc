@@ -49,6 +49,8 @@ class Connection {
     tally_.Add(kGroupTimers);
   }
 
+  void CancelAll() { group_->CancelAll(); }
+
   void Close() {
     group_->Close();
     Expect(running_ == 0, "Close returned during a callback");
@@ -117,6 +119,8 @@ void LoadGroups(const Flags& flags, const Setup& setup, std::chrono::duration<do
       lock.unlock();
       if (own.OneIn(replaces ? 2 : 256)) {
         connection->Close();
+      } else if (own.OneIn(512)) {
+        connection->CancelAll();
       } else {
         connection->Schedule(connection, own);
       }

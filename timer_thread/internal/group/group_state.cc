@@ -1,0 +1,169 @@
+#include "timer_thread/internal/group/group_state.h"
+
+#include <algorithm>
+#include <cassert>
+#include <optional>
+
+#include "absl/numeric/bits.h"
+#include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/engine/admission.h"
+#include "timer_thread/internal/engine/ending.h"
+
+namespace timer_thread::internal {
+namespace {
+
+// True once the timer has ended and its callable is destroyed.
+bool IsOver(const Core& core, TimerId id) {
+  const std::optional<Task> task = core.Find(id);
+  return !task || task->Occupant() != id;
+}
+
+}  // namespace
+
+class GroupState::Lock {
+ public:
+  // The atomic operation that locks also adds `new_references` to the count.
+  explicit Lock(GroupState& group, uint32_t new_references = 0) : group_(group) {
+    const uint32_t change = kLocked + new_references * kReference;
+    for (uint32_t attempt = 0;; Backoff(attempt++)) {
+      uint32_t word = group_.word_.load();
+      if ((word & kLocked) == 0 && group_.word_.compare_exchange_weak(word, word + change)) return;
+    }
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() { group_.Unlock(); }
+
+ private:
+  GroupState& group_;
+};
+
+GroupRef Ref(GroupState& group) {
+  group.word_.fetch_add(GroupState::kReference);
+  return GroupRef(&group);
+}
+
+void GroupUnref::operator()(GroupState* group) const { group->Unref(); }
+
+// Whenever the count falls to a power of two, or to zero, this takes the lock if it is free, so
+// that Unlock compacts the vector or deletes the state.
+void GroupState::Unref() {
+  uint32_t word = word_.load();
+  uint32_t next = 0;
+  do {
+    assert(word >= kReference);
+    next = word - kReference;
+    if (next == 0 || absl::has_single_bit(next)) next |= kLocked;
+  } while (!word_.compare_exchange_weak(word, next));
+  if ((next & kLocked) > (word & kLocked)) Unlock();
+}
+
+// Do not touch `this` after the exchange has succeeded: another thread may delete it at once.
+void GroupState::Unlock() {
+  uint32_t word = word_.load();
+  do {
+    assert((word & kLocked) != 0);
+    if (word == kLocked) return delete this;
+    Compact(word / kReference);
+  } while (!word_.compare_exchange_weak(word, word - kLocked));
+}
+
+// A scan erases three quarters of the ids, so it costs 4/3 of a look-up for each timer.
+void GroupState::Compact(size_t references) {
+  assert(closer_count_ <= ids_.size());
+  if (references == 1) {
+    // Either no callable exists, or the TimerGroup is gone and nobody will read the ids again.
+    ids_.clear();
+    closer_count_ = 0;
+  }
+  if (ids_.size() > 4 * references) EraseStaleIds();
+  if (ids_.capacity() > 10 * references) TryAllocating([this] { ids_.shrink_to_fit(); });
+}
+
+// Keeps the order, so an id only ever moves towards the front.
+void GroupState::EraseStaleIds() {
+  const auto is_over = [&core = core_](TimerId id) { return IsOver(core, id); };
+  TimerId* const closers_end = ids_.begin() + closer_count_;
+  ids_.erase(std::remove_if(closers_end, ids_.end(), is_over), ids_.end());
+  TimerId* const live_closers_end = std::remove_if(ids_.begin(), closers_end, is_over);
+  closer_count_ = static_cast<uint16_t>(live_closers_end - ids_.begin());
+  ids_.erase(live_closers_end, closers_end);
+}
+
+TimerId GroupState::Add(GroupRef& reference, absl::FunctionRef<TimerId()> schedule) {
+  if (core_.forked()) return Refuse(core_, Refusal::kForked);  // The lock may be held for ever.
+  const Lock lock(*this, /*new_references=*/1);
+  reference.reset(this);
+  if (closed_) return Refuse(core_, Refusal::kStopped);
+  if (!TryAllocating([this] { ids_.emplace_back(); })) return Refuse(core_, Refusal::kNoMemory);
+  const TimerId id = ids_.back() = schedule();
+  if (!id) ids_.pop_back();
+  return id;
+}
+
+// Cancel runs the callable's destructor, so the lock is released for each call. Meanwhile another
+// thread may erase ids, but going from the back misses none. RecordCloser also moves ids backwards,
+// but only after its own thread has cancelled them all.
+void GroupState::CancelEach() {
+  for (size_t left = SIZE_MAX;;) {
+    TimerId id;
+    {
+      const Lock lock(*this);
+      closed_ = true;
+      left = std::min(left, ids_.size());
+      if (left == 0) return;
+      id = ids_[--left];
+    }
+    Cancel(core_, id);
+  }
+}
+
+// Both this and Close return at once from a destructor that an outer call is running. Otherwise
+// they could recurse once for each callable.
+void GroupState::CancelAll() {
+  if (core_.forked() || frames_.Inside()) return;
+  const GroupRef keep_alive = Ref(*this);  // A callable's destructor may destroy the TimerGroup.
+  const Frame frame(frames_, Frames::Kind::kDestructor);
+  CancelEach();
+}
+
+// If two closers each waited for the other, neither would return. So `ids_` is also the order of
+// waiting: a closer waits until every timer behind its own is over. Other callers wait for all.
+void GroupState::Close(bool destroying) {
+  if (core_.forked() || (!destroying && frames_.Innermost(Frames::Kind::kStop) != nullptr)) return;
+  const GroupRef keep_alive = Ref(*this);
+  const Frame frame(frames_, Frames::Kind::kStop);
+  CancelEach();
+  for (bool first = true;; first = false) {
+    TimerId last;
+    bool was_destroying = false;
+    {
+      const Lock lock(*this);
+      EraseStaleIds();
+      if (first) RecordCloser(destroying);
+      if (ids_.empty() || core_.frames.InsideTimer(ids_.back())) return;
+      last = ids_.back();
+      was_destroying = destroying_.load();
+    }
+    // If `last` destroys the group, it moves to the front and waits for this thread instead.
+    for (uint32_t attempt = 0; !IsOver(core_, last) && destroying_.load() == was_destroying;) {
+      Backoff(attempt++);
+    }
+  }
+}
+
+// Moves the timers that this thread is inside to the end of the closers. For the group's destructor
+// they go to the very front: it waits for the other closers too, which use what it will free.
+void GroupState::RecordCloser(bool destroying) {
+  assert(closed_);
+  if (destroying) destroying_.store(true);
+  for (size_t i = destroying ? 0 : closer_count_; i < ids_.size(); ++i) {
+    if (!core_.frames.InsideTimer(ids_[i])) continue;
+    const auto own = ids_.begin() + i;
+    std::rotate(ids_.begin() + (destroying ? 0 : closer_count_), own, own + 1);
+    assert(closer_count_ < UINT16_MAX);
+    if (i >= closer_count_) ++closer_count_;
+  }
+}
+
+}  // namespace timer_thread::internal
