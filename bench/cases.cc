@@ -238,7 +238,7 @@ void AddModel(Table& table, bool smoke) {
       c.buckets = 4 * cores;
       c.live = live;
       // A request takes about 1 µs, so each core replaces at least as many as it has in flight.
-      c.duration = std::max(kMs, static_cast<Nanos>(live) * kUs);
+      c.duration = std::max(2 * kMs, static_cast<Nanos>(live) * kUs);
       return c;
     };
     add("own");

@@ -91,6 +91,8 @@ def print_job(job: Job, pairs: list[Pair]) -> int:
         if counter == "work_lost_percent":  # It lies around zero.
             ratio = None
         is_worse = ratio > WORSE if ratio else then == 0 < now
+        if counter == "transfers_per_M" and number(now / 1e6) == "0":  # As the table shows it.
+            is_worse = False
         worse += is_worse
         print_line(name, counter, number(then), number(now), f"{ratio:.2f}" if ratio else "",
                    number(line), "worse" if is_worse else "")

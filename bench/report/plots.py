@@ -35,6 +35,13 @@ SWEEP_LINES = [
     Line("floor (no timer)", "floor", "", "#aaaaaa", ":"),
 ]
 
+SWEEP_PANELS = {
+    "cores/same": "A thread on each core,\nown cancels",
+    "8x/same": "8 threads a core,\nown cancels",
+    "cores/any": "A thread on each core,\nany thread cancels",
+    "8x/any": "8 threads a core,\nany thread cancels",
+}
+
 
 def bars(axes: Axes, results: Results, row: rows.Row) -> None:
     medians = ((results.median(row.case, name, row.counter), name) for name in rows.CONTENDERS)
@@ -55,47 +62,43 @@ def rivals(results: Results) -> Figure:
     return figure
 
 
-def sweep_line(axes: Axes, results: Results, prefix: str, line: Line) -> None:
-    def points(placement: Results) -> tuple[list[int], list[float]]:
+def sweep_panel(axes: Axes, results: Results, panel: str, title: str) -> None:
+    prefix = f"sweep/{panel}/"
+    for line in SWEEP_LINES:
         medians = {size: value for size in results.numbers_after(prefix) if (
-            value := placement.median(f"{prefix}{size}{line.variant}", line.contender, "cpu_ns"))}
-        return list(medians), list(medians.values())
-
-    usual, other = map(points, results.placements)
-    if usual[0] or other[0]:
-        axes.plot(*usual, line.style, color=line.colour, marker=".", label=line.label)
-        axes.plot(*other, "x", color=line.colour, markersize=4)
+            value := results.median(f"{prefix}{size}{line.variant}", line.contender, "cpu_ns"))}
+        if medians:
+            axes.plot(list(medians), list(medians.values()), line.style, color=line.colour,
+                      marker=".", label=line.label)
+    axes.set_title(title, loc="left", fontsize="medium")
+    axes.set(xscale="log", yscale="log")
+    axes.xaxis.set_major_locator(LogLocator(numticks=10))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+    axes.minorticks_off()
+    axes.tick_params(labelbottom=True)
+    axes.grid(color="#eeeeee")
 
 
 def sweep(results: Results) -> Figure:
-    figure = Figure(figsize=(11, 6.5), layout="constrained")
-    grid = figure.subplot_mosaic([["one/same", "cores/same", "8x/same"],
-                                  ["legend", "cores/any", "8x/any"]], sharex=True, sharey=True)
-    legend = grid.pop("legend")
-    threads = {"one": "One thread", "cores": "A thread on each core", "8x": "8 threads a core"}
-    cancellers = {"same": "own cancels", "any": "any thread cancels"}
-    for panel, axes in grid.items():
-        for line in SWEEP_LINES:
-            sweep_line(axes, results, f"sweep/{panel}/", line)
-        count, canceller = panel.split("/")
-        axes.set_title(f"{threads[count]}, {cancellers[canceller]}", loc="left", fontsize="medium")
-        axes.set(xscale="log", yscale="log", xlabel="Requests in flight, in all")
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter("{x:,.0f}")
-        axes.minorticks_off()
-        axes.tick_params(labelbottom=True, labelleft=True)
-        axes.grid(color="#eeeeee")
-    for panel in ("one/same", "cores/any"):
-        grid[panel].set_ylabel("CPU for a request, ns")
-
-    handles, labels = grid["one/same"].get_legend_handles_labels()
-    usual, other = (number(median(placement.line_transfers())) for placement in results.placements)
-    if other:
-        handles += legend.plot([], [], "x", color="black", markersize=4)
-        labels.append(f"line transfer {other} ns, not {usual}")
-    legend.legend(handles, labels, loc="center", frameon=False)
-    legend.set_axis_off()
+    """One thread, and then a row of panels for each placement of the CPUs."""
+    usual, other = results.placements
+    is_rare = len(other.line_transfers()) <= len(usual.line_transfers()) / 10
+    placements = [usual] if is_rare else [usual, other]
+    figure = Figure(figsize=(11, 3 + 3 * len(placements)), layout="constrained")
+    top, *below = figure.subplots(1 + len(placements), len(SWEEP_PANELS), sharex=True, sharey=True)
+    sweep_panel(top[0], results, "one/same", "One thread")
+    for unused in top[1:]:
+        unused.set_axis_off()
+    top[1].legend(*top[0].get_legend_handles_labels(), loc="center", frameon=False)
+    for row, placement in zip(below, placements):
+        for axes, (panel, title) in zip(row, SWEEP_PANELS.items()):
+            sweep_panel(axes, placement, panel, title)
+        if line_transfer := median(placement.line_transfers()):
+            row[0].set_ylabel(f"Line transfer {number(line_transfer)} ns", fontweight="bold")
+    figure.supxlabel("Requests in flight, over all threads", fontsize="medium")
+    figure.supylabel("CPU for a request, ns", fontsize="medium")
     return figure
 
 
