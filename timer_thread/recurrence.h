@@ -5,8 +5,8 @@
 //   const absl::StatusOr<Recurrence> nightly = Recurrence::Daily({2, 30}, zone);
 //   const absl::StatusOr<Recurrence> office = Recurrence::Cron("*/15 9-17 * * mon-fri", zone);
 //
-// A time that daylight saving skips occurs when the gap ends. One that it repeats occurs only the
-// first time. Only a cron expression with a wildcard minute or hour differs.
+// A time that daylight saving skips occurs when the gap ends. A time that it repeats occurs only
+// the first time. The exception is a cron expression with a wildcard minute or hour: see Cron.
 
 #ifndef TIMER_THREAD_RECURRENCE_H_
 #define TIMER_THREAD_RECURRENCE_H_
@@ -42,31 +42,33 @@ class Recurrence {
                                             ShortMonth short_month = ShortMonth::kLastDay);
 
   // The five fields of crontab(5): minute, hour, day of month, month and day of week. Each is a
-  // list, with commas, of:
+  // comma-separated list of these items:
   //
   //   5  1-5  *      a value, a range, or all. 0 and 7 are Sunday; jan and Monday are values too
-  //   0-30/10  */15  every nth of a range
-  //   5/15           every nth from a value to the end of the field; a week ends on Saturday
+  //   0-30/10  */15  every nth value of a range
+  //   5/15           every nth value from 5 to the end of the field; a week ends on Saturday
   //   ?              in a day field: the same as *
   //   L              as a day of month: the last
-  //   fri#2  friL    as a day of week: the second, or the last, in the month
+  //   fri#2  friL    as a day of week: the second, or the last, Friday of the month
   //
-  // Or one of @yearly, @annually, @monthly, @weekly, @daily, @midnight and @hourly. Case, white
-  // space and a pair of quotes around it change nothing, nor do a byte order mark and the usual
-  // typographic dashes, spaces and quotes of UTF-8.
+  // In place of the fields it takes @yearly, @annually, @monthly, @weekly, @daily, @midnight or
+  // @hourly. It ignores case, extra white space, a pair of quotes around the expression and a byte
+  // order mark, and reads the usual typographic dashes, spaces and quotes of UTF-8 as ASCII.
   //
-  // CRON_TZ=Asia/Tokyo or TZ=Asia/Tokyo in front takes the place of `zone`. It must be a name in
-  // the time zone database, capitals and all: no other file is opened. Abseil remembers each name
-  // that it is asked for until the process ends, an unknown one too.
+  // CRON_TZ=Asia/Tokyo or TZ=Asia/Tokyo in front replaces `zone`. The name must be spelt as in the
+  // time zone database, and no file outside that database is opened. Abseil remembers each name
+  // that it is asked for, even an unknown one, until the process ends.
   //
-  // A field that starts with * or ? is a wildcard. If neither day field is one, a day need match
-  // only one of them. If the minute or the hour is one, or starts with 0/, and has several values,
-  // the rule occurs whenever the zone's clock shows a match. So "*/15 0-23 * * *" keeps its spacing
-  // in real time through daylight saving, and "*/15 2 * * *" does not occur on a night with no
-  // 02:00.
+  // The two day fields. A day field is a wildcard if it starts with * or ?. If one of them is, a
+  // day must match both; otherwise it need match only one.
   //
-  // InvalidArgument names the cause, and if it finds a spelling that works ends with: try "...".
-  // The limit is 1,024 bytes. There are no seconds, years, W, L-3, H, ~, @every or @reboot.
+  // Daylight saving. The minute or the hour is a wildcard if it starts with * or 0/ and has several
+  // values. A rule with such a field occurs whenever the zone's clock shows a match. So
+  // "*/15 0-23 * * *" stays 15 minutes apart through daylight saving, and "*/15 2 * * *" does not
+  // occur on a night that has no 02:00.
+  //
+  // InvalidArgument names the field and the cause. The limit is 1,024 bytes. Seconds, years, W,
+  // L-3, H, ~, @every and @reboot are not supported.
   static absl::StatusOr<Recurrence> Cron(std::string_view expression, absl::TimeZone zone);
 
   // The first occurrence strictly later than `after`, or InfiniteFuture at the end of absl::Time.

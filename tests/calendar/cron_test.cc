@@ -13,7 +13,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "tests/calendar/zones.h"
 #include "tests/support/support.h"
 #include "timer_thread/calendar.h"
@@ -160,23 +159,15 @@ TEST(CronTest, TheEndsOfTime) {
               "America/New_York");
 }
 
-// What a refusal says to try, or "".
-std::string Suggested(const absl::Status& status) {
-  const std::vector<std::string> parts = absl::StrSplit(status.message(), "; try \"");
-  return parts.size() == 2 ? parts[1].substr(0, parts[1].size() - 1) : "";
-}
-
 struct Refused {
   std::string expression;
   const char* cause;
-  const char* suggestion = "";
 };
 
 void ExpectRefusals(const std::vector<Refused>& cases) {
-  for (const auto& [expression, cause, suggestion] : cases) {
+  for (const auto& [expression, cause] : cases) {
     const absl::Status status = Recurrence::Cron(expression, absl::UTCTimeZone()).status();
     EXPECT_THAT(status, IsError(StatusCode::kInvalidArgument, cause)) << expression;
-    EXPECT_EQ(Suggested(status), suggestion) << expression << ": " << status;
   }
 }
 
@@ -190,11 +181,11 @@ TEST(CronTest, AnErrorNamesTheField) {
       {"4294967297 * * * *", "minute"},
       {"*/0 * * * *", "minute \"*/0\": the step"},
       {"*/90 * * * *", "for other intervals use Scheduler::ScheduleEvery"},
-      {"/15 * * * *", "minute \"/15\": a step must follow", "*/15 * * * *"},
+      {"/15 * * * *", "minute \"/15\""},
       {std::string("1\0 * * * *", 10), "minute \"1\\x00\""},
       {"* 24 * * *", "hour"},
-      {"* 12,22-2 * * *", "hour \"12,22-2\": a range must not run back", "* 12,22-23,0-2 * * *"},
-      {"0 21-6/4 * nov-jan fri-mon", "hour", "0 21,1,5 * 11-12,1 5-6,0-1"},
+      {"* 12,22-2 * * *", "hour \"12,22-2\": a range must not run back"},
+      {"0 21-6/4 * nov-jan fri-mon", "hour"},
       {"* L * * *", "hour"},
       {"* * 0 * *", "day of month"},
       {"* * * 13 *", "month \"13\""},
@@ -216,67 +207,36 @@ TEST(CronTest, ARuleThatDaylightSavingAlwaysSkipsIsRefused) {
   ExpectTimes("*/15 2 8 3 *", {"2026-01-01", "2027-03-08T07"}, "America/New_York");
 }
 
-TEST(CronTest, AFormOfAnotherCronIsNamed) {
+TEST(CronTest, TheFormsOfOtherCronsAreRefused) {
   ExpectRefusals({
-      {"? * * * *", "minute \"?\": ? is only for the two day fields", "* * * * *"},
-      {"0 9 * ? *", "month \"?\": ? is only", "0 9 * * *"},
-      {"0 9 15W * ?", "W, the nearest working day, is not supported"},
-      {"0 9 LW * ?", "W, the nearest working day, is not supported"},
-      {"0 9 L-3 * ?", "counting back from the last day"},
-      {"0 9 ? * L", "L must follow a day", "0 9 ? * sat"},
-      {"0 9 * * fri#L", "L and no #", "0 9 * * friL"},
-      {"H H(2-5) * * H", "H, a value from a hash", "0 2 * * 0"},
-      {"H/15 H(9-17)/2 * * *", "H, a value from a hash", "*/15 9-17/2 * * *"},
-      {"10~20 ~ * * *", "~, a random value", "10 0 * * *"},
-      {"@reboot", "@reboot names no time"},
-      {"@every 5m", "use Scheduler::ScheduleEvery", "*/5 * * * *"},
-      {"@every 1h", "use Scheduler::ScheduleEvery", "0 * * * *"},
-      {"@every 1h30m", "use Scheduler::ScheduleEvery"},
-      {"@every", "use Scheduler::ScheduleEvery"},
-      {"@fortnightly", "none of @yearly"},
-      {"daily", "a nickname starts with @", "@daily"},
+      {"? * * * *", "minute \"?\": ? is only for the two day fields"},
+      {"0 9 * ? *", "month \"?\": ? is only"},
+      {"0 9 15W * ?", "day of month \"15W\": \"15W\" must be a number from 1 to 31"},
+      {"0 9 LW * ?", "day of month \"LW\""},
+      {"0 9 L-3 * ?", "day of month \"L-3\""},
+      {"0 9 ? * L", "L must follow a day"},
+      {"0 9 * * fri#L", "the number after # \"L\" must be a number from 1 to 5"},
+      {"H/15 * * * *", "minute \"H/15\""},
+      {"10~20 * * * *", "minute \"10~20\""},
+      {"@reboot", "\"@reboot\" is none of @yearly"},
+      {"@every 5m", "\"@every 5m\" is none of @yearly"},
+      {"0 0 4 * * ?", "5 fields, and \"0 0 4 * * ?\" has 6"},
+      {"0 0 4 * * ? 2027", "no seconds, year or command"},
   });
 }
 
-TEST(CronTest, SecondsAndYearsAreNamed) {
+TEST(CronTest, WhatSurroundsOrBreaksTheFieldsIsRefused) {
   ExpectRefusals({
-      {"0 0 4 * * ?", "not 6: the first, \"0\", looks like seconds", "0 4 * * ?"},
-      {"0 0 4 * * *", "looks like seconds", "0 4 * * *"},
-      {"0 15 10 ? * fri-mon", "looks like seconds", "15 10 ? * 5-6,0-1"},
-      {"TZ=Asia/Tokyo 0 0 4 * * MON", "looks like seconds", "CRON_TZ=Asia/Tokyo 0 4 * * MON"},
-      {"0 0 4 * * ? /bin/job", "looks like seconds", "0 4 * * ?"},
-      {"0 0 4 * * ? *", "not 7: the first, \"0\", looks like seconds, and the last", "0 4 * * ?"},
-      {"0 0 4 * * ? 2027", "for one date use Calendar::ScheduleAt"},
-      {"*/10 * * * * *", "for less than a minute use Scheduler::ScheduleEvery"},
-      {"0 15 10 ? * 6#3", "write the day of week by name, as Sunday is 1 in Quartz"},
-      {"0 15 10 ? * FRI#3", "looks like seconds", "15 10 ? * FRI#3"},
-      {"0 15 10 LW * ?", "looks like seconds"},
-      {"0 4 * * * 2027-2030", "not 6: the last, \"2027-2030\", looks like a year"},
-      {"cron(0 12 * * ? *)", "looks like a year", "0 12 * * ?"},
-      {"0 12 ? * MON-FRI *", "looks like a year", "0 12 ? * MON-FRI"},
-  });
-}
-
-TEST(CronTest, WhatSurroundsOrBreaksTheFieldsIsNamed) {
-  ExpectRefusals({
-      {"", "5 fields, not 0: minute, hour"},
-      {"* * * *", "5 fields, not 4: minute, hour"},
-      {"*/5****", "spaces must separate", "*/5 * * * *"},
-      {"0, 30 9 - 17 * * *", "a space ends a field", "0,30 9-17 * * *"},
-      {"0 9 * * mon, fri", "a space ends a field", "0 9 * * mon,fri"},
-      {"0 * /2 * * mon -fri", "a space ends a field", "0 */2 * * mon-fri"},
-      {"* * * * * /bin/job", "\"/bin/job\" follows the day of week", "* * * * *"},
-      {"* * * * * ls -l", "\"ls -l\" follows the day of week", "* * * * *"},
-      {"0 9 * * * monitor.sh 'caf\u00E9'", "any user, command or comment", "0 9 * * *"},
-      {"0 9 * * * ~/job A=1", "follows the day of week", "0 9 * * *"},
-      {"0 9 * * * # Nine", "\"# Nine\" follows", "0 9 * * *"},
-      {"@daily root job", "\"root job\" follows the nickname", "@daily"},
-      {"# 0 9 * * *", "makes it a comment", "0 9 * * *"},
-      {"- cron: '0 9 * * *'", "\"-\" stands before the minute", "0 9 * * *"},
-      {"\"0 9 * * *", "quotes must be a pair", "0 9 * * *"},
-      {"\"0 9 * * *\" job", "quotes must be a pair", "0 9 * * *"},
+      {"", "has 0: they are minute, hour"},
+      {"daily", "has 1"},
+      {"* * * *", "has 4"},
+      {"0, 30 9 - 17 * * *", "has 8"},
+      {"* * * * * /bin/job", "has 6"},
+      {"# 0 9 * * *", "has 6"},
+      {"@daily root job", "\"@daily root job\" is none of"},
+      {"\"0 9 * * *", "minute \"\\\"0\""},
       {"0 9 * * *\n0 10 * * *", "one line"},
-      {"0\u20039 * * *", "\"0\\xe2\\x80\\x83\\x39\" has a character that is not ASCII"},
+      {"0\u20039 * * *", "\"0\\xe2\\x80\\x83\\x39 * * *\" has 4"},
       {"* * * * *" + std::string(1016, ' '), "1025 bytes long; the limit is 1024"},
   });
   EXPECT_TRUE(Recurrence::Cron("* * * * *" + std::string(1015, ' '), absl::UTCTimeZone()).ok());
@@ -287,21 +247,18 @@ TEST(CronTest, ABadZoneIsNamed) {
       {"CRON_TZ=Mars/Olympus 0 9 * * *", "\"Mars/Olympus\" is not in this system's time zone"},
       {"TZ=America 0 9 * * *", "\"America\" is not in"},
       {"TZ=UTC+3 0 9 * * *", "\"UTC+3\" is not in"},
-      {"TZ=utc @daily", "\"utc\" is not in", "CRON_TZ=UTC @daily"},
-      {"TZ='america/new york' @daily", "is not in", "CRON_TZ=America/New_York @daily"},
-      {"TZ= 0 9 * * *", "the time zone is empty"},
-      {"TZ=\"\" 0 9 * * *", "the time zone is empty"},
-      {"TZ=", "the time zone is empty"},
-      {"TZ=UTC", "5 fields, not 0"},
+      {"TZ=utc @daily", "\"utc\" is not in"},
+      {"TZ='america/new york' @daily", "is not in"},
+      {"TZ= 0 9 * * *", "the time zone \"\" is not in"},
+      {"TZ=\"\" 0 9 * * *", "the time zone \"\" is not in"},
+      {"TZ=", "the time zone \"\" is not in"},
+      {"TZ=UTC", "has 0"},
       {"TZ=UTC TZ=Asia/Tokyo @daily", "only one setting"},
       {"MAILTO=root 0 9 * * *", "\"MAILTO\" cannot be set"},
-      {"0 9 * * * Asia/Tokyo", "must stand first", "CRON_TZ=Asia/Tokyo 0 9 * * *"},
-      {"@daily TZ=UTC", "must stand first", "CRON_TZ=UTC @daily"},
-      {"Asia/Tokyo 0 9 * * *", "must stand first", "CRON_TZ=Asia/Tokyo 0 9 * * *"},
-      {"TZ=/usr/share/zoneinfo/Asia/Tokyo @daily", "is a path", "CRON_TZ=Asia/Tokyo @daily"},
+      {"TZ=/usr/share/zoneinfo/Asia/Tokyo @daily", "is not in"},
       {"TZ=localtime @daily", "is not in"},
       {"TZ=libc:UTC @daily", "is not in"},
-      {"TZ=Asia/../Asia/Tokyo @daily", "is a path"},
+      {"TZ=Asia/../Asia/Tokyo @daily", "is not in"},
       {std::string("TZ=Asia/Tokyo\0 @daily", 21), "is not in"},
   });
 }
@@ -503,7 +460,7 @@ TEST(CronTest, MangledExpressionsAreRefusedOrOccur) {
       "\uFEFF", "cron(", ")",   "@daily ", "@every ", " UTC"};
   const absl::TimeZone zone = Zone("America/Havana");
   const absl::Time start = Utc("2026-03-08");
-  int accepted = 0, refused = 0, suggested = 0;
+  int accepted = 0, refused = 0;
   for (uint32_t seed = 0; seed < 10'000; ++seed) {
     Dice dice(seed);
     const RandomRule rule(dice);
@@ -525,15 +482,10 @@ TEST(CronTest, MangledExpressionsAreRefusedOrOccur) {
       ASSERT_EQ(cron.status().code(), StatusCode::kInvalidArgument) << "seed " << seed;
       ASSERT_TRUE(std::all_of(message.begin(), message.end(), absl::ascii_isprint))
           << "seed " << seed;
-      if (const std::string better = Suggested(cron.status()); !better.empty()) {
-        ++suggested;
-        ASSERT_TRUE(Recurrence::Cron(better, zone).ok()) << "seed " << seed << ": " << message;
-      }
     }
   }
   EXPECT_GT(accepted, 100);
   EXPECT_GT(refused, 100);
-  EXPECT_GT(suggested, 100);
 }
 
 }  // namespace

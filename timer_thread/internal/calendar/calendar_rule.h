@@ -1,4 +1,4 @@
-// Not public. The readings of a clock on the wall at which a Recurrence occurs. It knows no zones.
+// Not public. The civil times at which a Recurrence occurs. It knows nothing of time zones.
 
 #ifndef TIMER_THREAD_INTERNAL_CALENDAR_CALENDAR_RULE_H_
 #define TIMER_THREAD_INTERNAL_CALENDAR_CALENDAR_RULE_H_
@@ -9,7 +9,7 @@
 
 namespace timer_thread::internal {
 
-// Each set has bit n for the value n. The default is midnight of every day.
+// Each field is a bit set, with bit n for the value n. The default is midnight of every day.
 struct CalendarRule {
   // `weekday` is from 0, Sunday, to 6. `nth` is from 1 to 5, or kLast.
   static constexpr int kLast = 6;
@@ -29,20 +29,20 @@ struct CalendarRule {
   absl::CivilSecond FirstFrom(absl::CivilMinute from) const;
 
   uint64_t minutes = 1;
-  uint64_t weekdays = ~uint64_t{0};  // Of NthWeekday.
+  uint64_t weekdays = ~uint64_t{0};  // A union of NthWeekday.
   uint32_t hours = 1;
   uint32_t days = ~uint32_t{1};
   uint16_t months = 0x1FFE;
   uint8_t second = 0;
 
-  // One of `days` that a month lacks stands for its last day.
+  // If true, a member of `days` that a month is too short for matches that month's last day.
   bool clamps_days = false;
 
-  // A day must be in `days` or in `weekdays`, and need not be in both.
+  // If true, a day matches if it is in `days` or in `weekdays`. Otherwise it must be in both.
   bool either_day = false;
 
-  // It occurs whenever the clock shows a match: twice in an hour that is repeated, and not in one
-  // that is skipped. Otherwise each match occurs once.
+  // If true, the rule occurs whenever the clock shows a match: twice in an hour that is repeated,
+  // and not in one that is skipped. Otherwise each match occurs once.
   bool follows_clock = false;
 };
 

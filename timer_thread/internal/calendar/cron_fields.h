@@ -1,25 +1,25 @@
-// Not public. Reads the five fields of a cron expression.
+// Not public. Parses the five fields of a cron expression.
 
 #ifndef TIMER_THREAD_INTERNAL_CALENDAR_CRON_FIELDS_H_
 #define TIMER_THREAD_INTERNAL_CALENDAR_CRON_FIELDS_H_
 
 #include <array>
-#include <optional>
+#include <string>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "timer_thread/internal/calendar/calendar_rule.h"
-#include "timer_thread/internal/calendar/cron_fault.h"
 
 namespace timer_thread::internal::cron {
 
 // The minute, hour, day of month, month and day of week.
 using Fields = std::array<absl::string_view, 5>;
 
-// If there is no fault, `rule` is set, and has a match.
-std::optional<Fault> ReadFields(const Fields& fields, CalendarRule& rule);
+// A rule that matches some day, or InvalidArgument with the field and the cause.
+absl::StatusOr<CalendarRule> ParseFields(const Fields& fields);
 
-// Only digits, and at least one.
-bool IsNumber(absl::string_view text);
+// The user's text for an error message: quoted, cut short, and safe to write to a log.
+std::string Quoted(absl::string_view text);
 
 }  // namespace timer_thread::internal::cron
 

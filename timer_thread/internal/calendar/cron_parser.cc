@@ -4,25 +4,28 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
-#include "timer_thread/internal/calendar/cron_fault.h"
-#include "timer_thread/internal/calendar/cron_words.h"
-#include "timer_thread/internal/calendar/cron_zone.h"
+#include "timer_thread/internal/calendar/cron_fields.h"
 
 namespace timer_thread::internal {
 namespace cron {
 namespace {
 
 constexpr size_t kLongestExpression = 1024;
+constexpr size_t kLongestZoneName = 64;
 
-// Enough for one in each field, and a few around them.
-constexpr int kMostRepairs = 8;
+constexpr std::pair<absl::string_view, absl::string_view> kNicknames[] = {
+    {"@yearly", "0 0 1 1 *"}, {"@annually", "0 0 1 1 *"}, {"@monthly", "0 0 1 * *"},
+    {"@weekly", "0 0 * * 0"}, {"@daily", "0 0 * * *"},    {"@midnight", "0 0 * * *"},
+    {"@hourly", "0 * * * *"}};
 
 // What editors and web pages put in place of ASCII, in UTF-8.
 constexpr std::pair<absl::string_view, absl::string_view> kLookalikes[] = {
@@ -44,7 +47,7 @@ constexpr std::pair<absl::string_view, absl::string_view> kLookalikes[] = {
     {"\xE2\x88\x97", "*"},   // Asterisk operator.
     {"\\*", "*"}};           // Markdown's escape.
 
-bool StartsWithAQuote(absl::string_view text) { return text.find_first_of(kQuotes) == 0; }
+bool StartsWithAQuote(absl::string_view text) { return text.find_first_of("\"'`") == 0; }
 
 // Without the white space, the pair of quotes or AWS's cron() around it.
 absl::string_view Unwrap(absl::string_view text) {
@@ -82,47 +85,67 @@ std::optional<Setting> CutSetting(absl::string_view text) {
   return Setting{key, text.substr(0, end), text.substr(end)};
 }
 
-std::optional<Fault> ReadExpression(absl::string_view text, CalendarRule& rule,
-                                    absl::TimeZone& zone) {
-  text = Unwrap(text);
-  const std::optional<Setting> setting = CutSetting(text);
-  if (!setting) return ReadWords(text, rule);
-
-  const absl::string_view rest = Unwrap(setting->rest);
-  if (!absl::EqualsIgnoreCase(setting->key, "CRON_TZ") &&
-      !absl::EqualsIgnoreCase(setting->key, "TZ")) {
-    return Fault{absl::StrCat(Quoted(setting->key), " cannot be set here: only CRON_TZ or TZ can")};
+// Abseil treats a name as a path, and gives "file:", "libc:" and "localtime" meanings of their own.
+// To open no file outside the time zone database, only names of the database's form are passed on:
+// each part starts with a capital, and holds no dot and no colon.
+bool HasTheFormOfAZone(absl::string_view name) {
+  const auto allowed = [](unsigned char c) {
+    return absl::ascii_isalnum(c) || c == '_' || c == '-' || c == '+';
+  };
+  for (const absl::string_view part : absl::StrSplit(name, '/')) {
+    if (part.empty() || !absl::ascii_isupper(static_cast<unsigned char>(part[0]))) return false;
+    if (!std::all_of(part.begin(), part.end(), allowed)) return false;
   }
-  if (CutSetting(rest)) return Fault{"only one setting, the time zone, may stand in front"};
-
-  const absl::string_view name = absl::StripPrefix(setting->value, ":");  // As POSIX allows.
-  std::optional<Fault> fault = ReadZone(name, zone);
-  if (fault) {
-    if (!fault->repair.empty()) fault->repair = absl::StrCat("CRON_TZ=", fault->repair, " ", rest);
-    return fault;
-  }
-  fault = ReadWords(rest, rule);
-  if (fault && !fault->repair.empty()) {
-    fault->repair = absl::StrCat("CRON_TZ=", name, " ", fault->repair);
-  }
-  return fault;
+  return name.size() <= kLongestZoneName;
 }
 
-// The end of a message: the spelling that the repairs lead to, if they lead to one that works.
-std::string Suggestion(std::string repair) {
-  for (int round = 0; round < kMostRepairs && !repair.empty(); ++round) {
-    CalendarRule rule;
-    absl::TimeZone zone;
-    std::optional<Fault> fault = ReadExpression(repair, rule, zone);
-    if (fault) {
-      repair = std::move(fault->repair);
-      continue;
-    }
-    repair = std::string(Unwrap(repair));
-    std::replace_if(repair.begin(), repair.end(), absl::ascii_isspace, ' ');
-    return repair.size() <= kLongestExpression ? absl::StrCat("; try \"", repair, "\"") : "";
+template <class... Pieces>
+absl::Status Invalid(const Pieces&... pieces) {
+  return absl::InvalidArgumentError(absl::StrCat(pieces...));
+}
+
+// `text` is five fields, or a nickname.
+absl::StatusOr<CalendarRule> ParseSchedule(absl::string_view text) {
+  if (text.find_first_of("\r\n") != absl::string_view::npos) {
+    return Invalid("a cron expression is one line, and this has more");
   }
-  return "";
+  if (absl::StartsWith(text, "@")) {
+    std::string known;
+    for (const auto& [nickname, fields] : kNicknames) {
+      if (absl::EqualsIgnoreCase(text, nickname)) return ParseSchedule(fields);
+      absl::StrAppend(&known, " ", nickname);
+    }
+    return Invalid("the nickname ", Quoted(text), " is none of", known);
+  }
+  const std::vector<absl::string_view> words =
+      absl::StrSplit(text, absl::ByAnyChar(" \t"), absl::SkipEmpty());
+  if (words.size() != std::tuple_size_v<Fields>) {
+    return Invalid("a cron expression has 5 fields, and ", Quoted(text), " has ", words.size(),
+                   ": they are minute, hour, day of month, month and day of week, with no seconds, "
+                   "year or command");
+  }
+  return ParseFields({words[0], words[1], words[2], words[3], words[4]});
+}
+
+absl::StatusOr<CalendarRule> ParseExpression(absl::string_view text, absl::TimeZone& zone) {
+  text = Unwrap(text);
+  const std::optional<Setting> setting = CutSetting(text);
+  if (!setting) return ParseSchedule(text);
+
+  if (!absl::EqualsIgnoreCase(setting->key, "CRON_TZ") &&
+      !absl::EqualsIgnoreCase(setting->key, "TZ")) {
+    return Invalid(Quoted(setting->key), " cannot be set here: only CRON_TZ or TZ can");
+  }
+  const absl::string_view rest = Unwrap(setting->rest);
+  if (CutSetting(rest)) return Invalid("only one setting, the time zone, may stand in front");
+
+  const absl::string_view name = absl::StripPrefix(setting->value, ":");  // As POSIX allows.
+  if (!HasTheFormOfAZone(name) || !absl::LoadTimeZone(std::string{name}, &zone)) {
+    return Invalid("the time zone ", Quoted(name),
+                   " is not in this system's time zone database; give a name such as Europe/Paris "
+                   "or UTC, with its capitals");
+  }
+  return ParseSchedule(rest);
 }
 
 }  // namespace
@@ -135,10 +158,7 @@ absl::StatusOr<CalendarRule> ParseCron(absl::string_view expression, absl::TimeZ
                                                    cron::kLongestExpression));
   }
   const std::string text = absl::StrReplaceAll(expression, absl::MakeSpan(cron::kLookalikes));
-  CalendarRule rule;
-  const std::optional<cron::Fault> fault = cron::ReadExpression(text, rule, zone);
-  if (!fault) return rule;
-  return absl::InvalidArgumentError(fault->why + cron::Suggestion(fault->repair));
+  return cron::ParseExpression(text, zone);
 }
 
 }  // namespace timer_thread::internal

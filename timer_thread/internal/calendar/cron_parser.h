@@ -1,5 +1,5 @@
-// Not public. Reads the syntax that Recurrence::Cron describes. This file takes off what pasting
-// has added, and the zone; cron_words.h and cron_fields.h read the rest.
+// Not public. Parses the syntax that Recurrence::Cron describes. This file deals with pasted text,
+// the time zone and nicknames; cron_fields.h parses the five fields.
 
 #ifndef TIMER_THREAD_INTERNAL_CALENDAR_CRON_PARSER_H_
 #define TIMER_THREAD_INTERNAL_CALENDAR_CRON_PARSER_H_
@@ -11,7 +11,7 @@
 
 namespace timer_thread::internal {
 
-// A rule that has a match, or InvalidArgument. Changes `zone` if the expression names one.
+// A rule that matches some day, or InvalidArgument. Changes `zone` if the expression names one.
 absl::StatusOr<CalendarRule> ParseCron(absl::string_view expression, absl::TimeZone& zone);
 
 }  // namespace timer_thread::internal
