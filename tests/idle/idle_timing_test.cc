@@ -44,11 +44,11 @@ class IdleTimingTest : public testing::Test {
 
   IdleTracker::Handle Add() { return tracker_->Add(0).value(); }
 
-  // Takes the reports so far, and returns the most that were made in one second of the clock.
-  int TakeBusiestSecond() {
-    std::map<int64_t, int> by_second;
-    int most = 0;
-    for (const int64_t time : reports_) most = std::max(most, ++by_second[time / 1000]);
+  // Takes the reports so far, and returns the most that were made in one `span` of the clock.
+  size_t TakeBusiest(milliseconds span) {
+    std::map<int64_t, size_t> by_span;
+    size_t most = 0;
+    for (const int64_t time : reports_) most = std::max(most, ++by_span[time / span.count()]);
     reports_.clear();
     return most;
   }
@@ -195,7 +195,7 @@ TEST_F(IdleTimingTest, ASpreadBreaksUpAWaveOfArrivals) {
   EXPECT_GE(reports_.front(), 15'000);
   timers_->Advance(10min);
   EXPECT_LE(reports_.size(), size_t{kCount} * 22);  // Hardly more pings than with no spread.
-  EXPECT_LE(TakeBusiestSecond(), kCount / 15 + 1);
+  EXPECT_LE(TakeBusiest(1s), size_t{kCount} / 15 + 1);
 }
 
 TEST_F(IdleTimingTest, ASpreadBreaksUpTheWavesOfABroadcastAndOfAStall) {
@@ -211,15 +211,47 @@ TEST_F(IdleTimingTest, ASpreadBreaksUpTheWavesOfABroadcastAndOfAStall) {
   EXPECT_THAT(reports_, IsEmpty());
   timers_->Advance(11s + 1ns);
   EXPECT_EQ(reports_.size(), 3000U);
-  EXPECT_LE(TakeBusiestSecond(), 301);
+  EXPECT_LE(TakeBusiest(1s), 301U);
 
   timers_->Advance(5s);
   reports_.clear();
   timers_->Jump(1h);
-  EXPECT_EQ(TakeBusiestSecond(), 3000);
+  EXPECT_EQ(TakeBusiest(1s), 3000U);
   timers_->Advance(31s);
   EXPECT_EQ(reports_.size(), 3000U);
-  EXPECT_LE(TakeBusiestSecond(), 301);
+  EXPECT_LE(TakeBusiest(1s), 301U);
+}
+
+TEST_F(IdleTimingTest, ASpreadHoldsWhilePingedPeersAreRemoved) {
+  constexpr size_t kCount = Scaled(100'000);
+  // The wave begins with the sweep at different places.
+  for (const milliseconds touch_at : {0ms, 13'000ms, 29'000ms}) {
+    Restart();
+    std::vector<IdleTracker::Handle> handles;
+    const auto ping = [&](uint64_t key) {
+      reports_.push_back(NowMs(*timers_));
+      timers_->ScheduleAfter(2s, [&, key] { tracker_->Remove(handles[key]); });
+    };
+    tracker_ = IdleTracker::CreateRepeatingWithSpread(*timers_, 60s, 100ms, 30s, ping).value();
+    for (size_t key = 0; key < kCount; ++key) handles.push_back(tracker_->Add(key).value());
+    timers_->Advance(touch_at);
+    for (const IdleTracker::Handle handle : handles) tracker_->Touch(handle);
+    timers_->Advance(63s);
+    EXPECT_EQ(reports_.size(), kCount);
+    EXPECT_LE(TakeBusiest(100ms), kCount / 300 + 1) << touch_at.count();
+  }
+}
+
+TEST_F(IdleTimingTest, ASpreadHoldsWhenACrowdArrivesInTheMiddleOfAWave) {
+  Spreading(60s, 100ms, 30s);
+  std::vector<IdleTracker::Handle> handles(3000);
+  for (IdleTracker::Handle& handle : handles) handle = Add();
+  timers_->Advance(15s);
+  for (const IdleTracker::Handle handle : handles) tracker_->Touch(handle);
+  timers_->Advance(44s);
+  for (int i = 0; i < 27'000; ++i) Add();
+  timers_->Advance(2min);
+  EXPECT_LE(TakeBusiest(100ms), 101U);
 }
 
 TEST_F(IdleTimingTest, ASpreadHoldsWhenEveryTickIsLate) {
@@ -227,7 +259,7 @@ TEST_F(IdleTimingTest, ASpreadHoldsWhenEveryTickIsLate) {
   for (int i = 0; i < 3000; ++i) Add();
   for (int second = 0; second < 31; ++second) timers_->Jump(1s);
   EXPECT_EQ(reports_.size(), 3000U);
-  EXPECT_LE(TakeBusiestSecond(), 301);
+  EXPECT_LE(TakeBusiest(1s), 301U);
 }
 
 TEST_F(IdleTimingTest, RandomUseIsAtMostASpreadEarlyAndATickLate) {

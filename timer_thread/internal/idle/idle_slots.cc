@@ -1,22 +1,22 @@
 #include "timer_thread/internal/idle/idle_slots.h"
 
 #include <algorithm>
+#include <cassert>
 #include <memory>
+#include <utility>
 
 #include "timer_thread/internal/base/allocation.h"
 
 namespace timer_thread::internal {
 namespace {
 
-constexpr size_t kIdlePageBytes = 4096;
-constexpr uint32_t kLeastPagesToTrim = (4 << 20) / kIdlePageBytes;
 constexpr uint32_t kPagesPerTrimStep = 64;
 
 }  // namespace
 
 size_t IdleSlots::memory_bytes() const {
   const uint32_t pages = count() / kSlotsPerPage;
-  size_t bytes = pages * (sizeof(Page) + 1);  // The byte is for its bits in the three sets.
+  size_t bytes = pages * (sizeof(Page) + 1);  // The byte is for its bits in the two sets.
   for (uint32_t page = 0; page < pages; page += PagesInSegment(page)) {
     bytes += memory_[SegmentOf(page)]->resident_bytes();
   }
@@ -30,18 +30,16 @@ std::optional<IdleSlots::Lease> IdleSlots::Take() {
     if (!Grow()) return std::nullopt;
   }
   Page& page = pages_[number];
-  if (page.use != Page::kInUse) {
-    if (page.use == Page::kReleased) {
-      const IdleSlot* const slots = &(*this)[number * kSlotsPerPage];
-      memory_[SegmentOf(number)]->Use(slots, slots + kSlotsPerPage);
-      ++unreleased_pages_;
-    }
-    page.use = Page::kInUse;
-    empty_.Erase(number);
-    in_use_.Insert(number);
+  if (!std::exchange(page.resident, true)) {
+    const IdleSlot* const slots = &(*this)[number * kSlotsPerPage];
+    memory_[SegmentOf(number)]->Use(slots, slots + kSlotsPerPage);
+    ++resident_pages_;
   }
+  page.used_since_trim = true;
+  in_use_.Insert(number);
   const uint32_t slot = NextSetBit(std::array{~page.taken[0], ~page.taken[1]}, 0);
   SetBit(page.taken, slot);
+  SetBit(page.unvisited, slot);
   const uint32_t generation = page.next_generation++;
   const bool full = (page.taken[0] & page.taken[1]) == ~uint64_t{0};
   if (full || generation == kLastGeneration) with_room_.Erase(number);
@@ -53,10 +51,7 @@ void IdleSlots::Free(uint32_t index) {
   Page& page = pages_[number];
   ClearBit(page.taken, index % kSlotsPerPage);
   if (page.next_generation <= kLastGeneration) with_room_.Insert(number);
-  if ((page.taken[0] | page.taken[1]) != 0) return;
-  page.use = Page::kEmpty;
-  in_use_.Erase(number);
-  empty_.Insert(number);
+  if (page.empty()) in_use_.Erase(number);
 }
 
 // Adds one page. The rest of a new segment is not written to, so it is not yet resident.
@@ -70,7 +65,7 @@ bool IdleSlots::Grow() {
     segments_[SegmentOf(number)] = reinterpret_cast<IdleSlot*>(memory->data());
   }
   const bool allocated = TryAllocating([&] {
-    for (IndexSet* set : {&with_room_, &in_use_, &empty_}) set->Cover(number);
+    for (IndexSet* set : {&with_room_, &in_use_}) set->Cover(number);
     pages_.push_back({first_generation_});
   });
   if (!allocated) return false;
@@ -90,42 +85,34 @@ uint32_t IdleSlots::NextTaken(uint32_t from) const {
   return kNoIndex;
 }
 
-// A table that has once been large is trimmed down to a tenth of that, even if this is small.
-bool IdleSlots::WorthTrimming() const {
-  const uint32_t peak = count() / kSlotsPerPage;
-  return peak >= kLeastPagesToTrim && unreleased_pages_ >= std::min(kLeastPagesToTrim, peak / 10);
+bool IdleSlots::IsFirstVisit(uint32_t index) {
+  Page::Slots& unvisited = pages_[index / kSlotsPerPage].unvisited;
+  const uint32_t slot = index % kSlotsPerPage;
+  const bool first = NextSetBit(unvisited, slot) == slot;
+  ClearBit(unvisited, slot);
+  return first;
 }
 
-uint32_t IdleSlots::Trim(uint32_t from) {
-  const uint32_t found = empty_.Next(from);
-  if (found == kNoIndex) return kNoIndex;
-  const uint32_t span = std::min(PagesInSegment(found), kPagesPerTrimStep);
-  const uint32_t first = found / span * span;
-  const uint32_t end = std::min(first + span, count() / kSlotsPerPage);
-
-  uint32_t released = 0;
+uint32_t IdleSlots::Trim(uint32_t first) {
+  const uint32_t pages = count() / kSlotsPerPage;
+  const uint32_t end = std::min(first + std::min(PagesInSegment(first), kPagesPerTrimStep), pages);
+  assert(first < end && SegmentOf(first) == SegmentOf(end - 1));
+  const uint32_t resident_before = resident_pages_;
   for (uint32_t number = first; number < end; ++number) {
     Page& page = pages_[number];
-    if (page.use == Page::kLongEmpty) {
-      page.use = Page::kReleased;
-      empty_.Erase(number);
-      ++released;
-    } else if (page.use == Page::kEmpty) {
-      page.use = Page::kLongEmpty;
-    }
+    const bool used = std::exchange(page.used_since_trim, !page.empty());
+    if (!used && std::exchange(page.resident, false)) --resident_pages_;
   }
-  if (released != 0) {
-    unreleased_pages_ -= released;
-    ReleaseRuns(first, end);
-  }
-  return first + span;
+  if (resident_pages_ != resident_before) ReleaseRuns(first, end);
+  return end < pages ? end : kNoIndex;
 }
 
-// Takes in the neighbours that were released before, as one page of the system's may span several.
+// A run includes the pages that were released earlier, as the system's pages may be larger than
+// ours.
 void IdleSlots::ReleaseRuns(uint32_t first, uint32_t end) {
   for (uint32_t number = first; number < end; ++number) {
     const uint32_t start = number;
-    while (number < end && pages_[number].use == Page::kReleased) ++number;
+    while (number < end && !pages_[number].resident) ++number;
     IdleSlot* const slots = &(*this)[start * kSlotsPerPage];
     memory_[SegmentOf(start)]->Release(slots, slots + size_t{number - start} * kSlotsPerPage);
   }

@@ -1,9 +1,9 @@
-// Not public. The memory of an IdleTracker's connections. A slot's address stays valid as long as
-// the table, which is why any handle can be looked up without a lock.
+// Not public. The memory of an IdleTracker's connections. A slot's address stays valid for the life
+// of the table, which is why any handle can be looked up without a lock.
 //
-// Slots come in pages of 4 KB. The lowest page with room is filled first, so that the others empty
-// as connections come and go. A page that stays empty is given back to the system, and its slots
-// then read as zero. What must outlast that, above all its generation, is kept outside it.
+// Slots come in pages of 4 KB. The lowest page with a free slot is filled first, so that the others
+// empty as connections come and go. A page that stays empty is given back to the system, and its
+// slots then read as zero. So what must survive that, above all the page's generation, is in Page.
 
 #ifndef TIMER_THREAD_INTERNAL_IDLE_IDLE_SLOTS_H_
 #define TIMER_THREAD_INTERNAL_IDLE_IDLE_SLOTS_H_
@@ -32,7 +32,7 @@ struct IdleSlot {
   uint32_t next_ended = 0;
 };
 
-// For one thread at a time, but for the methods that say otherwise.
+// For one thread at a time, except where a method says otherwise.
 class IdleSlots {
  public:
   static constexpr uint32_t kMaxCount = 1'000'000'000;
@@ -64,24 +64,31 @@ class IdleSlots {
   // The first taken slot at `from` or later, or kNoIndex.
   uint32_t NextTaken(uint32_t from) const;
 
-  // True while the table holds enough memory to be worth a wake-up for trimming.
-  bool WorthTrimming() const;
+  // True the first time that it is called for a slot since Take.
+  bool IsFirstVisit(uint32_t index);
 
-  // One step of a pass that gives back the pages that have been empty since the last pass. A pass
-  // starts `from` 0; the result is where it goes on, or kNoIndex at its end.
-  uint32_t Trim(uint32_t from);
+  // True while the table holds 4 MB or more, which is worth a wake-up to trim it.
+  bool IsLarge() const { return resident_pages_ >= (4 << 20) / (kSlotsPerPage * sizeof(IdleSlot)); }
+
+  // One step of a trim, which gives back the pages that have not been used since the previous trim.
+  // The first step starts at page 0. Returns where the next starts, or kNoIndex after the last.
+  uint32_t Trim(uint32_t first);
 
  private:
   struct Page {
-    enum Use : uint8_t { kReleased, kInUse, kEmpty, kLongEmpty };
+    using Slots = std::array<uint64_t, kSlotsPerPage / 64>;  // A bit for each.
+
+    bool empty() const { return (taken[0] | taken[1]) == 0; }
 
     uint32_t next_generation;
-    Use use = kReleased;
-    std::array<uint64_t, kSlotsPerPage / 64> taken = {};
+    bool resident = false;
+    bool used_since_trim = false;
+    Slots taken = {};
+    Slots unvisited = {};
   };
 
-  // Pages are allocated in segments, four of each size before the size doubles. So the directory is
-  // small and never moves, and at most a fifth of the addresses are spare.
+  // Pages are mapped in segments, four of each size before the size doubles. So segments_ is small
+  // and never moves, and at most a fifth of the mapped addresses are unused.
   static uint32_t ShiftOf(uint32_t page) {
     return 29 - static_cast<uint32_t>(absl::countl_zero(page | 4));
   }
@@ -96,13 +103,12 @@ class IdleSlots {
   std::array<IdleSlot*, kMaxSegments> segments_ = {};
 
   // What every touch reads is kept off the cache lines that Take and Free write.
-  alignas(64) uint32_t unreleased_pages_ = 0;
+  alignas(64) uint32_t resident_pages_ = 0;
   std::array<std::unique_ptr<Pages>, kMaxSegments> memory_;  // Of segments_.
   const uint32_t first_generation_;
   std::deque<Page> pages_;  // Growing a vector would be one long step.
-  IndexSet with_room_;
-  IndexSet in_use_;
-  IndexSet empty_;  // kEmpty or kLongEmpty.
+  IndexSet with_room_;      // The pages that Take may use.
+  IndexSet in_use_;         // The pages that are not empty.
 };
 
 }  // namespace timer_thread::internal

@@ -55,8 +55,11 @@ std::optional<IdleWheel::Report> IdleTicker::NextReport(int& budget) {
       trim_from_ = wheel_.Trim(trim_from_);
       if (trim_from_ == kNoIndex) PlanTrim();
     } else if (left_to_sweep_ > 0) {
-      --left_to_sweep_;
-      report = wheel_.SweepOne(internal::Add(now - stalled_for_, rules_.spread));
+      const auto step = wheel_.SweepOne(internal::Add(now - stalled_for_, rules_.spread));
+      report = step.report;
+      // If newcomers counted, a crowd of them would keep the sweep from the others for over a
+      // spread.
+      if (report || !step.first_visit || rules_.spread == 0) --left_to_sweep_;
     } else {
       break;
     }
@@ -106,16 +109,19 @@ size_t IdleTicker::ShareToSweep(Nanos since_last_tick) const {
     const int64_t ticks_per_lap = std::max(rules_.TicksPerLimit() / 2, kLeastTicksPerLap);
     return wheel_.size() / static_cast<size_t>(ticks_per_lap) + 1;
   }
-  // With one lap in a spread, the sweep meets each connection while it may be reported early. The
-  // share follows the clock, or late ticks would leave part of a wave to come due together.
+  // With one lap in a spread, the sweep meets each connection while it may be reported early; any
+  // that it missed would come due together. So the share follows the clock, as ticks may be late.
+  // And it follows the recent peak, as removing connections behind the sweep leaves as many ahead
+  // of it.
   const double laps = static_cast<double>(std::min(since_last_tick, rules_.spread)) /
                       static_cast<double>(rules_.spread);
-  return static_cast<size_t>(std::ceil(static_cast<double>(wheel_.size()) * laps));
+  const double share = std::ceil(static_cast<double>(wheel_.recent_peak()) * laps);
+  return std::min(static_cast<size_t>(share), wheel_.size());
 }
 
 void IdleTicker::PlanTrim() {
   trim_from_ = 0;
-  next_trim_ = wheel_.WorthTrimming() ? internal::Add(Now(), kIdleTrimPeriod) : kNever;
+  next_trim_ = wheel_.IsLarge() ? internal::Add(Now(), kIdleTrimPeriod) : kNever;
 }
 
 }  // namespace timer_thread::internal

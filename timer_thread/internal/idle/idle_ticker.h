@@ -34,7 +34,7 @@ class IdleTicker {
   IdleWheel& wheel() { return wheel_; }
   const IdleWheel& wheel() const { return wheel_; }
 
-  // Returns the handle, or 0 if there is no room.
+  // Returns the handle, or 0 if memory or indexes have run out.
   uint64_t Add(uint64_t key);
 
   // Does the work that is due, until it has found a connection to report, or has run out of work or

@@ -1,5 +1,8 @@
 #include "timer_thread/internal/idle/idle_wheel.h"
 
+#include <cassert>
+#include <utility>
+
 #include "absl/numeric/bits.h"
 
 namespace timer_thread::internal {
@@ -14,7 +17,7 @@ uint64_t IdleWheel::Add(uint64_t key) {
   const uint32_t epoch = epoch_.load();
   slot.key = key;
   Link(lease->index, epoch);
-  size_.fetch_add(1);
+  peak_in_lap_ = std::max(peak_in_lap_, size_.fetch_add(1) + 1);
   slot.state.store(kTracked | Pack(lease->generation, epoch));
   return Pack(lease->generation, lease->index);
 }
@@ -40,6 +43,7 @@ bool IdleWheel::Reporting(uint64_t handle) const {
 
 void IdleWheel::EndReport(const Report& report) {
   const uint64_t state = slots_[report.index].state.fetch_sub(kReporting);
+  assert((state & kReporting) != 0);
   if ((state & kTracked) == 0) PushEnded(report.index);
 }
 
@@ -78,18 +82,22 @@ std::optional<IdleWheel::Report> IdleWheel::ExpireOne() {
   return Visit(ListOf(oldest_).head, ListOf(oldest_).due);
 }
 
-std::optional<IdleWheel::Report> IdleWheel::SweepOne(Nanos horizon) {
+IdleWheel::SweepStep IdleWheel::SweepOne(Nanos horizon) {
   uint32_t index = slots_.NextTaken(sweep_from_);
-  if (index == kNoIndex) index = slots_.NextTaken(0);
-  if (index == kNoIndex) return std::nullopt;
+  if (index == kNoIndex) {
+    peak_in_previous_lap_ = std::exchange(peak_in_lap_, size_.load());
+    index = slots_.NextTaken(0);
+    if (index == kNoIndex) return {};
+  }
   sweep_from_ = index + 1;
-  return Visit(index, horizon);
+  return {Visit(index, horizon), slots_.IsFirstVisit(index)};
 }
 
 std::optional<IdleWheel::Report> IdleWheel::Visit(uint32_t index, Nanos horizon) {
   IdleSlot& slot = slots_[index];
   const uint32_t epoch = epoch_.load();
   uint64_t state = slot.state.load();
+  assert((state & kReporting) == 0);
   // A report that repeats counts as a touch.
   const uint64_t expired = kReporting | (repeat_ ? Pack(High(state), epoch) : state & ~kTracked);
   const bool silent =

@@ -1,7 +1,7 @@
-// Not public. Which connections have been silent since when. It has no timer and no clock.
+// Not public. Records which connections have been silent since when. It has no timer and no clock.
 //
-// Time is cut into numbered epochs. A slot's state is one word, {generation, flags, stamp}, where
-// the stamp is the epoch of the last touch. A handle is {generation, index}.
+// Time is cut into numbered epochs, one for each tick. A slot's state is one word, {generation,
+// flags, stamp}, where the stamp is the epoch of the last touch. A handle is {generation, index}.
 //
 //   Flags                  Touch     Remove               The end of the report
 //   kTracked               stamps    -> none, kCancelled
@@ -9,9 +9,9 @@
 //   kReporting             false     kRunning             -> none
 //   none                   false     kNotFound
 //
-// Expiry takes kTracked to kReporting, or to both if reports repeat. Whoever clears the last flag
-// pushes the slot on a stack, from which CollectOne frees it later. So neither Remove nor the end
-// of a report needs the lock that guards the lists.
+// Expiry replaces kTracked with kReporting, or adds kReporting if reports repeat. The thread that
+// clears the last flag pushes the slot on a stack, from which CollectOne frees it later. So neither
+// Remove nor EndReport needs the lock that guards the lists.
 //
 // Never early. An epoch gets its due time only after it has ended:
 //
@@ -22,10 +22,12 @@
 //                                    E2  reads the clock; e is due one limit later
 //   T3  CAS of the stamp to e
 //
-// Whatever stamps e has begun before E1, and so before the time of E2, however late the tick is.
+// A touch that stamps e began before E1, and so before the time that E2 reads, however late the
+// tick is.
 //
-// Who wins. Expiry is a CAS from the stamp of an epoch that has ended. Either it or T3 fails. A
-// touch that skips T3, as the stamp is e already, has seen at T2 that e has not ended.
+// Touch against expiry. Expiry is a CAS from the stamp of an epoch that has ended, so either it or
+// T3 fails. A touch skips T3 if the stamp is e already; it has then seen at T2 that e has not
+// ended.
 //
 // Lists. Each connection is in the list of one epoch, and a touch leaves it there. T2 follows T1,
 // so stamps only rise: oldest_ <= filed_under <= stamp <= epoch_. When a list comes due, each
@@ -34,6 +36,7 @@
 #ifndef TIMER_THREAD_INTERNAL_IDLE_IDLE_WHEEL_H_
 #define TIMER_THREAD_INTERNAL_IDLE_IDLE_WHEEL_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -53,7 +56,7 @@ class IdleWheel {
     uint64_t key;
   };
 
-  // Has room for `epochs` that have ended. If `repeat`, expiry keeps a connection.
+  // Has lists for `epochs` epochs that have ended. If `repeat`, expiry keeps a connection.
   IdleWheel(uint32_t epochs, uint32_t first_generation, bool repeat);
 
   // Any thread may call these, and none of them waits.
@@ -77,14 +80,15 @@ class IdleWheel {
 
   // The rest is for one thread at a time.
 
-  // Returns the handle, or 0 if there is no room.
+  // Returns the handle, or 0 if memory or indexes have run out.
   uint64_t Add(uint64_t key);
 
   // Frees the slot of one connection that has ended. False if there is none.
   bool CollectOne();
   bool HasUncollected() const { return ended_.load() != kNoIndex; }
 
-  // Step E1; false if there is no room. After true, the caller reads the clock and calls SetDue.
+  // Step E1; false if all lists are in use. After true, the caller reads the clock and calls
+  // SetDue.
   bool EndEpoch();
   void SetDue(Nanos due) { ListOf(epoch_.load() - 1).due = due; }
 
@@ -95,13 +99,21 @@ class IdleWheel {
   // was touched or removed since it was filed. Otherwise EndReport must precede the next call.
   std::optional<Report> ExpireOne();
 
-  // Files the next connection of an endless lap under its stamp. Without this, connections that
-  // came in one burst would stay in one list, and all be looked at in one tick. If that stamp is
+  // The sweep goes round the connections in the order of their slots; one round is a lap. It moves
+  // each to the list of its stamp. Without that, connections that came in one burst would stay in
+  // one list, and all be looked at in one tick. This takes one step. If the connection's stamp is
   // due by `horizon`, the connection expires instead, as in ExpireOne.
-  std::optional<Report> SweepOne(Nanos horizon);
+  struct SweepStep {
+    std::optional<Report> report;
+    bool first_visit = false;  // The sweep had not met this connection before.
+  };
+  SweepStep SweepOne(Nanos horizon);
+
+  // The largest size() since the start of the sweep's previous lap.
+  size_t recent_peak() const { return std::max(peak_in_lap_, peak_in_previous_lap_); }
 
   // See IdleSlots.
-  bool WorthTrimming() const { return slots_.WorthTrimming(); }
+  bool IsLarge() const { return slots_.IsLarge(); }
   uint32_t Trim(uint32_t from) { return slots_.Trim(from); }
 
  private:
@@ -149,6 +161,8 @@ class IdleWheel {
   const bool repeat_;
   uint32_t oldest_ = 0;
   uint32_t sweep_from_ = 0;
+  uint32_t peak_in_lap_ = 0;
+  uint32_t peak_in_previous_lap_ = 0;
 };
 
 }  // namespace timer_thread::internal
