@@ -18,10 +18,10 @@
 #include <variant>
 
 #include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/base/driver_info.h"
 #include "timer_thread/internal/base/fork.h"
 #include "timer_thread/internal/base/mutex.h"
 #include "timer_thread/internal/calendar/wall_clock_tracker.h"
-#include "timer_thread/internal/engine/core_access.h"
 #include "timer_thread/internal/engine/frame.h"
 #include "timer_thread/manual_scheduler.h"
 
@@ -41,7 +41,7 @@ constexpr uint32_t kEntriesPerBatch = 1000;
 absl::Time SystemTime() { return absl::FromChrono(std::chrono::system_clock::now()); }
 
 bool IsOnVirtualTime(const Scheduler& scheduler) {
-  return internal::CoreAccess::Of(scheduler).timeline != nullptr;
+  return internal::DriverInfo::Of(scheduler).kind == internal::DriverInfo::Kind::kManual;
 }
 
 }  // namespace
@@ -74,7 +74,7 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     }
     entry.origin = clock_.origin();
     entry.tie_break = TieBreakAt(place);
-    const absl::Status status = Arm(*place, callback);
+    const absl::Status status = Arm(place, callback);
     EraseEnded();
     if (!status.ok()) return status;
     return Id{last_id_};
@@ -183,27 +183,29 @@ class Calendar::State : public std::enable_shared_from_this<State> {
 
   // The callable of an entry's timer. The entry stays in entries_ until this is destroyed.
   struct EntryTimer {
-    EntryTimer(std::shared_ptr<State> owner, Node& entry) : state(std::move(owner)), node(&entry) {}
+    EntryTimer(std::shared_ptr<State> owner, Entries::iterator entry)
+        : state(std::move(owner)), place(entry) {}
     EntryTimer(EntryTimer&&) noexcept = default;
     ~EntryTimer() {
-      if (state != nullptr) state->OnTimerEnded(*node);
+      if (state != nullptr) state->OnTimerEnded(place);
     }
 
-    void operator()() const { state->Run(*node); }
+    void operator()() const { state->Run(Id{place->first}, place->second); }
 
-    friend internal::Label LabelOf(const EntryTimer& timer) { return timer.node->second.label; }
+    friend internal::Label LabelOf(const EntryTimer& timer) { return timer.place->second.label; }
 
     std::shared_ptr<State> state;
-    Node* node;
+    Entries::iterator place;
   };
 
   // A refused timer would destroy the entry's callback here, under mutex_. So the timer starts with
   // no deadline, and the entry gets its callback once the timer is accepted.
-  absl::Status Arm(Node& node, AnyCallback& callback) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    Entry& entry = node.second;
+  absl::Status Arm(Entries::iterator place, AnyCallback& callback)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    Entry& entry = place->second;
     entry.label = callback.label;
     entry.timer = scheduler_.ScheduleEvery(TimePoint::max(), kPollPeriod,
-                                           EntryTimer(shared_from_this(), node));
+                                           EntryTimer(shared_from_this(), place));
     if (!entry.timer) return entry.timer.status();
     entry.callback = std::move(callback.call);
     ++size_;
@@ -229,11 +231,10 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     return CancelResult::kCancelled;
   }
 
-  void Run(Node& node) {
-    Entry& entry = node.second;
+  void Run(Id id, Entry& entry) {
     const std::optional<absl::Time> occurrence = BeginRun(entry);
     if (!occurrence) return;
-    const RunFrame frame(frames_, Id{node.first}, *occurrence);
+    const RunFrame frame(frames_, id, *occurrence);
     entry.callback();  // It may destroy the calendar, and then the scheduler.
     if (entry.flags.fetch_sub(kInCallback) == kInCallback) entry.callback = nullptr;
   }
@@ -287,22 +288,28 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     recurring->next = std::min(recurring->next.load(), absl::ToUnixSeconds(next));
   }
 
-  void OnTimerEnded(Node& node) {
-    {
+  void OnTimerEnded(Entries::iterator place) {
+    Entry& entry = place->second;
+    if (entry.flags.load() != 0) {  // Stop has dropped the timer, or Close has cancelled it.
       Callback dropped;
-      PreventRuns(node.second, dropped);
+      PreventRuns(entry, dropped);
     }
-    // Do not touch `node` after this push: a thread that holds mutex_ may erase it at once.
-    node.second.next_ended = ended_.load();
-    while (!ended_.compare_exchange_weak(node.second.next_ended, &node)) continue;
-    if (!mutex_.TryLock()) return;  // A later call, or the watcher, erases it.
-    EraseEnded();
-    mutex_.Unlock();
+    if (mutex_.TryLock()) {
+      if (!closed_) entries_.erase(place);
+      EraseEnded();
+      return mutex_.Unlock();
+    }
+    // Do not touch `entry` after this push: the thread that holds mutex_ may erase it at once.
+    entry.next_ended = ended_.load();
+    while (!ended_.compare_exchange_weak(entry.next_ended, &*place)) continue;
   }
 
+  // Erases the entries whose timers ended while mutex_ was held, and cancels the watcher if the
+  // calendar is then empty.
   void EraseEnded() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (closed_) return;
-    for (Node* node = ended_.exchange(nullptr); node != nullptr;) {
+    Node* node = ended_.load() != nullptr ? ended_.exchange(nullptr) : nullptr;
+    while (node != nullptr) {
       entries_.erase(entries_.find(std::exchange(node, node->second.next_ended)->first));
     }
     if (entries_.empty()) scheduler_.Cancel(std::exchange(watcher_, {}));
@@ -357,7 +364,7 @@ class Calendar::State : public std::enable_shared_from_this<State> {
   const internal::Frames frames_ = {};
 
   std::atomic<size_t> size_{0};        // The entries that have kHasNextRun.
-  std::atomic<Node*> ended_{nullptr};  // A stack of the entries whose timers have ended.
+  std::atomic<Node*> ended_{nullptr};  // A stack of entries for EraseEnded.
 
   mutable internal::Mutex mutex_;
   internal::WallClockTracker clock_;  // Guarded by mutex_, but for what any thread may call.

@@ -11,9 +11,10 @@
 // overlaps itself: the occurrences that pass during a run make one more run after it.
 //
 // Order. Entries start in the order of their times, and those with the same time in the order of
-// scheduling. To keep that order each deadline is put off by a few nanoseconds for each entry of
-// the calendar, so times that are closer than that may swap. On a wheel, entries in one tick have
-// no order. On a ManualScheduler, a recurring entry counts as scheduled anew by each of its runs.
+// scheduling. To break ties, a deadline is put off by about a nanosecond for each older entry, so
+// times that are closer than that may swap. There is no order within a tick of a wheel, nor while
+// the calendar follows a step of the clock. A ManualScheduler keeps deadlines exact, and there a
+// recurring entry counts as newly scheduled after each run.
 //
 // Steps of the clock. An entry never runs before its wall time. While the calendar has an entry,
 // one more timer reads the wall clock each second. If the clock has stepped by over a millisecond,

@@ -7,33 +7,35 @@
 //
 // Every method is thread-safe, and may be called from the callback.
 //
-// Time. A connection is reported never before `limit`, less any spread, has passed since Add or
-// Touch was last called for it, and at most one `tick` after the limit. The scheduler's lateness
-// adds to that twice: a call reads no clock, so the silence counts from when the next tick has run,
-// even if a stall holds that up; and the report is a timer too.
+// Time. A connection is never reported before `limit` (less any spread) has passed since the last
+// Add or Touch, and it is reported at most one `tick` after the limit. The scheduler's lateness
+// adds to that twice. First, Touch reads no clock, so the silence counts from when the next tick
+// runs, however late that is. Second, the report is made by a timer too.
 //
-// Stalls. A tick that runs late by more than a quarter of the limit, and by more than a tick, ends
-// a stall. Our own stall is not the peer's silence, so a tracker from Create does not count the
-// time since the tick before. But at least a quarter of the limit counts from the end of one stall
-// to the end of the next, so a silent peer goes by the end of the fifth. A repeating tracker counts
-// all time, as the peer that waits for its ping does, and reports a connection once for a stall.
+// Stalls. A stall is a tick that runs late by more than a quarter of the limit and by more than a
+// tick. Lateness that the scheduler's options ask for, such as ThreadOptions::slack, is left out.
 //
-// The lateness that the scheduler's options ask for, such as ThreadOptions::slack, is no part of a
-// stall.
+//   - A tracker from Create does not count a stall, from the tick before it, as silence: the peer
+//     may have sent data that this process could not read. But at least a quarter of the limit
+//     counts between the ends of two stalls, so a silent peer is reported by the end of the fifth.
+//   - A repeating tracker counts all time, as does a peer that waits for its ping. It reports a
+//     connection once for a whole stall.
 //
-// Threads. A thread that is suspended inside a method delays this tracker's reports, and nothing
-// else of the scheduler's. Add, RemoveAndWait and the destructor may wait for it, in a callback
-// too; the other methods never wait.
+// Threads. A thread that is suspended inside a method delays this tracker's reports, and no other
+// timer. Add, RemoveAndWait and the destructor may wait for that thread, also when a callback calls
+// them. The other methods never wait.
 //
-// Cost. Each connection takes about 32 bytes, and there may be a billion. Once a tracker has held
-// 4 MB, it gives back each page of 128 connections that has been empty for 10 to 20 s. The timer
-// exists only while there is a connection or such memory. A tick looks at a share of the present
-// connections (about 2 * tick / limit, and a quarter at most), and at those that were silent for
-// half the limit and are now due. With a spread, the share is tick / spread. It lets other timers
-// run after at most 1,024.
+// Memory. Each connection takes about 32 bytes, and there may be a billion. A tracker that holds
+// 4 MB or more gives back each page of 128 connections that has been empty for 10 to 20 s. Its
+// timer exists only while it has a connection or that much memory.
 //
-// Once the scheduler has stopped, Add is refused and no report starts. A forked child's copy
-// refuses Add, and Remove finds nothing. A callback that forks must not return in the child.
+// CPU. Each tick looks at the connections that are due and were silent for half the limit, and at
+// a share of all connections: about 2 * tick / limit, and a quarter at most. With a spread the
+// share is tick / spread, and it also looks at each new connection once. Other timers get a turn
+// after at most 1,024 connections.
+//
+// Once the scheduler has stopped, Add is refused and no report starts. In a forked child Add is
+// refused and Remove finds nothing. A callback that forks must not return in the child.
 
 #ifndef TIMER_THREAD_IDLE_TRACKER_H_
 #define TIMER_THREAD_IDLE_TRACKER_H_
@@ -51,8 +53,8 @@ namespace timer_thread {
 
 class IdleTracker {
  public:
-  // Names a connection until the tracker forgets it, and never another. Handle{} names none. Any
-  // value is safe to pass; one from another tracker is very unlikely to name a connection.
+  // Names one connection, and is never reused. Handle{} names none. Any value
+  // is safe to pass; one from another tracker is very unlikely to name a connection.
   enum class Handle : uint64_t {};
 
   // The callback, which gets the key of a silent connection. It is called from a callback of the
@@ -62,7 +64,7 @@ class IdleTracker {
 
   static constexpr int64_t kMaxTicksPerLimit = 100'000;
 
-  // A tracker that reports a connection once, having just forgotten it.
+  // A tracker that reports a connection once, and stops tracking it just before that report.
   //
   // `limit` is positive and finite, and from 1 to kMaxTicksPerLimit times `tick`. InvalidArgument
   // names a bad argument. The scheduler must outlive the tracker.
@@ -77,10 +79,13 @@ class IdleTracker {
 
   // As CreateRepeating, but connections that fall silent together are not reported together: each
   // report may come up to `spread` before the limit, and comes no later than it would without. The
-  // tracker takes its connections in turn, once in each `spread`, and so reports about
-  // size() * tick / spread in a tick at most, except after a stall.
+  // tracker visits its connections in turn, once in each `spread`. So, except after a stall, a tick
+  // makes at most about n * tick / spread reports, where n is the peak of size() in the last two
+  // spreads.
   //
-  // `spread` is zero, or from `tick` to `limit`. Half the limit costs no more than none.
+  // `spread` is zero, or from `tick` to `limit`. Half the limit takes about as much CPU as no
+  // spread. With more, new connections can hold up the visits to old ones, which may then come due
+  // together.
   static absl::StatusOr<std::unique_ptr<IdleTracker>> CreateRepeatingWithSpread(
       Scheduler& scheduler, Delay limit, Delay tick, Delay spread, AnyOnIdle on_idle);
 
@@ -95,8 +100,8 @@ class IdleTracker {
   // id or an address. An error is ResourceExhausted, or the scheduler's refusal of the timer.
   absl::StatusOr<Handle> Add(uint64_t key);
 
-  // True: the silence starts anew. False: the connection was removed, or expiry won, and its only
-  // report has been made or is under way. Takes no lock, allocates nothing and reads no clock; it
+  // True: the silence starts anew. False: the connection was removed, or it has expired and its
+  // only report is under way or over. Takes no lock, allocates nothing and reads no clock; it
   // writes only on a connection's first touch in a tick.
   bool Touch(Handle handle);
 

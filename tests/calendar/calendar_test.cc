@@ -10,6 +10,7 @@
 
 #include "tests/calendar/zones.h"
 #include "tests/support/features.h"
+#include "tests/support/virtual_thread.h"
 #include "timer_thread/recurrence.h"
 
 namespace timer_thread {
@@ -612,6 +613,20 @@ TEST_F(CalendarTest, ADiscardedJobIsOfferedAgain) {
   EXPECT_THAT(runs_, ElementsAre(Utc("2026-06-01T09:00:02")));
 }
 
+TEST_F(CalendarTest, StaleForeignAndInventedIdsMatchNothing) {
+  const Id stale = At("2030-01-01", Nothing);
+  calendar_->Cancel(stale);
+  At("2030-01-01", Nothing);
+  Calendar other(*timers_);
+  const Id foreign = other.ScheduleAt(absl::InfiniteFuture(), Nothing).value();
+  const Id timer{timers_->ScheduleAfter(1h, Nothing).value()};
+  for (const Id id : {stale, foreign, timer, Id{}, Id{~uint64_t{0}}}) {
+    EXPECT_EQ(calendar_->NextRun(id), std::nullopt);
+    EXPECT_EQ(calendar_->CancelAndWait(id), CancelResult::kNotFound);
+  }
+  EXPECT_EQ(pending(), 4U);
+}
+
 TEST_F(CalendarTest, AForkedChildIsRefused) {
   const Id id = Daily({}, Record());
   EXPECT_TRUE(HoldsInForkedChild([&] {
@@ -637,6 +652,24 @@ TEST(CalendarThreadTest, EntriesWithOneTimeRunInTheOrderOfScheduling) {
     return calendar.size() == 0;
   });
   EXPECT_EQ(ran, expected);
+}
+
+// A VirtualThread counts as real time, so it shows the nanoseconds that break ties.
+TEST(CalendarThreadTest, ChurnKeepsTheOrderOfTiesAndPutsNoEntryOffForLong) {
+  VirtualThread timers;
+  Calendar calendar(timers, [&] {
+    return absl::UnixEpoch() + absl::FromChrono(timers.Now().time_since_epoch());
+  });
+  std::vector<int> ran;
+  Id doomed{};
+  for (int i = 0; i <= 20'000; ++i) {
+    const Id id =
+        calendar.ScheduleAt(absl::FromUnixSeconds(5), [&, i] { ran.push_back(i); }).value();
+    calendar.Cancel(std::exchange(doomed, i % 5000 == 0 ? Id{} : id));
+  }
+  timers.RunFor(5s + 4ns);
+  timers.RunFor(0s);
+  EXPECT_THAT(ran, ElementsAre(0, 5000, 10'000, 15'000, 20'000));
 }
 
 // A thread races virtual time ahead and keeps stepping the wall clock, so each entry is always

@@ -12,8 +12,8 @@
 namespace timer_thread::explore {
 namespace {
 
-// Beyond the times that the Rig waits for while a thread is frozen: a tracker whose mutex is held
-// tries again every millisecond, and that many steps would look like a livelock.
+// Later than the times that the Rig waits for while a thread is frozen. A tracker whose mutex is
+// held tries again every millisecond, and waiting through those retries would look like a livelock.
 constexpr Nanos kTick = 1000 * kMillisecond;
 constexpr Nanos kLimit = kTick;
 
@@ -27,7 +27,7 @@ RigOptions ForAddOn() {
   return options;
 }
 
-// A tracker, and a ledger of its connections. Connection 0 is added at kStart. A spread is added
+// A tracker, and a record of its connections. Connection 0 is added at kStart. A spread is added
 // to the limit, so kLimit is still the least silence; it is then the sweep that reports.
 class IdleRig {
  public:

@@ -498,6 +498,18 @@ TEST_F(IdleTrackerTest, AMassExpiryLetsOtherTimersRun) {
   EXPECT_THAT(reported_before, testing::AllOf(testing::Gt(0U), testing::Le(2048U)));
 }
 
+TEST_F(IdleTrackerTest, OneRunMakesAtMost1024Reports) {
+  Start(held_.Options());
+  AddMany(5000);
+  for (int turn = 0; turn < 30; ++turn) {
+    timers_->Advance(1s);
+    const size_t before = idle_.size();
+    held_.Run();
+    ASSERT_LE(idle_.size() - before, 1024U);
+  }
+  EXPECT_EQ(idle_.size(), 5000U);
+}
+
 TEST_F(IdleTrackerTest, AMassExpiryWaitsForNoFurtherTickOfAWheel) {
   for (const QueueKind queue : kAllQueues) {
     Start(WithQueue(queue));
@@ -680,6 +692,35 @@ TEST(IdleTrackerThreadTest, AFrozenCallerDelaysOnlyItsTracker) {
   Await([&] {
     timers->Advance(1ms);
     return reports > 0;
+  });
+}
+
+// The tracker keeps turning empty, so cancelled timers are in the executor beside their successors.
+TEST(IdleTrackerThreadTest, ReportsNeverOverlapOnAnExecutorAndNoneIsEarlyOrOutlivesAWait) {
+  constexpr auto kLimit = 100us;
+  ThreadPool pool(4);
+  const auto timers = NewThread(WithExecutor(pool.executor()));
+  std::atomic<bool> reporting{false};
+  std::atomic<TimePoint> added[8];
+  std::atomic<int> reports[8] = {};
+  const auto tracker = IdleTracker::Create(*timers, kLimit, 50us, [&](uint64_t key) {
+                         EXPECT_FALSE(reporting.exchange(true));
+                         EXPECT_GE(Clock::now() - added[key].load(), kLimit);
+                         std::this_thread::yield();
+                         ++reports[key];
+                         reporting = false;
+                       }).value();
+  RunThreads(8, [&](int key) {
+    std::mt19937 random(static_cast<unsigned>(key));
+    for (int round = 0; round < 100; ++round) {
+      reports[key] = 0;
+      added[key] = Clock::now();
+      const Handle handle = tracker->Add(static_cast<uint64_t>(key)).value();
+      std::this_thread::sleep_for(1us * (random() % 300));
+      if (round % 10 == 0) Await([&] { return reports[key] > 0; });
+      const bool removed = tracker->RemoveAndWait(handle) == CancelResult::kCancelled;
+      ASSERT_EQ(reports[key], removed ? 0 : 1) << "seed " << key;
+    }
   });
 }
 

@@ -21,12 +21,12 @@ int main() {
 
   // A server leaves the second argument out, and gets the system's clock.
   const absl::Time start = absl::FromCivil(absl::CivilDay(2026, 3, 8), zone);
-  const auto now = [&] { return start + absl::FromChrono(timers->Now().time_since_epoch()); };
-  Calendar calendar(*timers, now);
+  Calendar calendar(*timers, start);
 
   absl::Time ran;
   const Recurrence nightly = Recurrence::Daily({2, 30}, zone).value();
-  const Calendar::Id id = calendar.ScheduleEvery(nightly, [&] { ran = now(); }).value();
+  const auto job = [&] { ran = calendar.CurrentOccurrence().value(); };
+  const Calendar::Id id = calendar.ScheduleEvery(nightly, job).value();
   timers->Advance(std::chrono::hours(3));
   std::cout << absl::FormatTime(ran, zone) << "\n";                    // 2026-03-08T03:00:00-04:00
   std::cout << absl::FormatTime(*calendar.NextRun(id), zone) << "\n";  // 2026-03-09T02:30:00-04:00

@@ -50,8 +50,9 @@ class WallClockTracker {
 
   absl::Time origin() const { return origin_; }
 
-  // Steps back are numbered from 1. A correction is one that ends over a day before the latest
-  // reading. These give the number of the last of each, and where the last step back ended.
+  // Steps back are numbered from 1. A correction is a step back that ends over a day before the
+  // latest reading. These return the numbers of the last step back and of the last correction, and
+  // the wall time right after the last step back.
   uint32_t last_step_back() const { return last_step_back_; }
   uint32_t last_correction() const { return last_correction_; }
   absl::Time stepped_back_to() const { return stepped_back_to_; }
@@ -64,10 +65,13 @@ class WallClockTracker {
   }
 
   absl::Time RecordStep() {
-    // The wall clock is read first, so the time between the two readings only makes deadlines
-    // later.
-    const absl::Time now = clock_();
-    const absl::Time origin = now - SinceEpoch();
+    // Any time that passes between reading the two clocks makes the origin earlier, and so every
+    // deadline later. The better of two readings leaves out a preemption.
+    absl::Time now, origin = absl::InfinitePast();
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      now = clock_();
+      origin = std::max(origin, now - SinceEpoch());
+    }
     if (origin < origin_) {
       ++last_step_back_;
       stepped_back_to_ = now;
