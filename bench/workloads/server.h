@@ -71,7 +71,8 @@ class ServerThread {
 
   Timers& timers_;
   Producer<Timers> producer_;
-  Work work_ = Work::Lasting(/*bytes=*/4 << 20, 12 * kUs);
+  // A count and not a time, so that each contender loses as much of its cache to the work.
+  Work work_{/*bytes=*/4 << 20, /*writes=*/11'000};
   Random order_;
   ServerSamples samples_;
 };

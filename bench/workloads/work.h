@@ -16,15 +16,12 @@ class Work {
  public:
   Work(size_t bytes, size_t writes) : memory_(bytes), writes_(writes) {}
 
-  // Measures how many writes take `time` on this machine.
-  static Work Lasting(size_t bytes, Nanos time);
-
   // Not inline, so that every caller runs the same instructions.
   void Do();
 
  private:
   std::vector<uint8_t> memory_;
-  size_t writes_;
+  const size_t writes_;
   Random random_{1};
 };
 
