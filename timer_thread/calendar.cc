@@ -101,11 +101,12 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     mutex_.Lock();
     closed_ = true;
     const TimerId watcher = watcher_;
-    const Entries& entries = entries_;  // Nothing is added or erased from here on.
+    const auto first = entries_.cbegin();  // Nothing is added or erased from here on.
+    const auto end = entries_.cend();
     mutex_.Unlock();
     // All are cancelled first, so that none starts during the wait for another.
-    for (const Node& node : entries) scheduler_.Cancel(node.second.timer);
-    for (const Node& node : entries) scheduler_.CancelAndWait(node.second.timer);
+    for (auto place = first; place != end; ++place) scheduler_.Cancel(place->second.timer);
+    for (auto place = first; place != end; ++place) scheduler_.CancelAndWait(place->second.timer);
     scheduler_.CancelAndWait(watcher);
   }
 
