@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   *.cc internal/*/*.cc integrations/*/*.cc)
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  list(FILTER sources EXCLUDE REGEX "pollable_scheduler|timerfd_bell")
+  list(FILTER sources EXCLUDE REGEX "pollable_scheduler|timerfd_waker")
 endif()
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT TIMER_THREAD_CONDVAR)
   list(REMOVE_ITEM sources internal/base/futex_portable.cc)

@@ -10,7 +10,7 @@
 
 namespace timer_thread {
 namespace internal {
-class Lane;
+class RunLog;
 }  // namespace internal
 
 // Eight bins for each power of two of nanoseconds. Not thread-safe.
@@ -31,7 +31,7 @@ class Histogram {
   uint64_t CountUpTo(std::chrono::nanoseconds value) const;
 
  private:
-  friend class internal::Lane;
+  friend class internal::RunLog;
 
   static constexpr size_t kBins = size_t{61} * 8;
 

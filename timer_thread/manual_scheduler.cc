@@ -15,7 +15,7 @@ namespace internal {
 class VirtualTime final : public Timeline {
  public:
   Nanos Now() const override { return now_.load(); }
-  uint64_t NextRank() override { return ranks_.fetch_add(1); }
+  uint64_t NextSequenceNumber() override { return ranks_.fetch_add(1); }
   void OnCatchUp() override { catch_up_ticks_.fetch_add(1); }
 
   void RaiseTo(Nanos time) {
@@ -124,7 +124,7 @@ class ManualScheduler::Driver {
 absl::StatusOr<std::unique_ptr<ManualScheduler>> ManualScheduler::Create(SchedulerOptions options) {
   return internal::CreateOrReport([&]() -> absl::StatusOr<std::unique_ptr<ManualScheduler>> {
     if (absl::Status status = internal::Validate(options); !status.ok()) return status;
-    internal::CoreParts parts = {std::make_unique<internal::Bell>()};
+    internal::CoreParts parts = {std::make_unique<internal::Waker>()};
     parts.timeline = std::make_unique<VirtualTime>();
     internal::CoreRef core = Core::Create(options, std::move(parts));
     auto driver =

@@ -9,7 +9,7 @@
 #include "absl/memory/memory.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/engine/dispatcher.h"
-#include "timer_thread/internal/engine/timerfd_bell.h"
+#include "timer_thread/internal/engine/timerfd_waker.h"
 
 namespace timer_thread {
 
@@ -17,20 +17,20 @@ absl::StatusOr<std::unique_ptr<PollableScheduler>> PollableScheduler::Create(
     SchedulerOptions options) {
   return internal::CreateOrReport([&]() -> absl::StatusOr<std::unique_ptr<PollableScheduler>> {
     if (absl::Status status = internal::Validate(options); !status.ok()) return status;
-    auto owned_bell = internal::TimerfdBell::Create();
-    if (!owned_bell.ok()) return owned_bell.status();
-    internal::TimerfdBell& bell = **owned_bell;
-    internal::CoreRef core = internal::Core::Create(options, {*std::move(owned_bell)});
+    auto owned_waker = internal::TimerfdWaker::Create();
+    if (!owned_waker.ok()) return owned_waker.status();
+    internal::TimerfdWaker& waker = **owned_waker;
+    internal::CoreRef core = internal::Core::Create(options, {*std::move(owned_waker)});
     core->wakeup.Plan(internal::kNever, core->Now());
     auto dispatcher = internal::ShareDriver(std::make_unique<internal::Dispatcher>(
         std::move(core), std::move(options), internal::kEventLoopPace));
-    return absl::WrapUnique(new PollableScheduler(std::move(dispatcher), bell));
+    return absl::WrapUnique(new PollableScheduler(std::move(dispatcher), waker));
   });
 }
 
 PollableScheduler::PollableScheduler(std::shared_ptr<internal::Dispatcher> dispatcher,
-                                     internal::TimerfdBell& bell)
-    : Scheduler(dispatcher->core()), dispatcher_(std::move(dispatcher)), bell_(bell) {
+                                     internal::TimerfdWaker& waker)
+    : Scheduler(dispatcher->core()), dispatcher_(std::move(dispatcher)), waker_(waker) {
   internal::DriverInfo::Of(*this).kind = internal::DriverInfo::Kind::kPollable;
 }
 
@@ -40,24 +40,24 @@ PollableScheduler::~PollableScheduler() {
     return;
   }
   Stop();
-  bell_.Close();
+  waker_.Close();
 }
 
-int PollableScheduler::fd() const { return bell_.fd(); }
+int PollableScheduler::fd() const { return waker_.fd(); }
 
 size_t PollableScheduler::RunDue() { return RunDueUpTo(internal::Dispatcher::kNoLimit); }
 
 size_t PollableScheduler::RunDueUpTo(size_t max_runs) {
   // A callback may destroy this object.
   const std::shared_ptr<internal::Dispatcher> dispatcher = dispatcher_;
-  internal::TimerfdBell& bell = bell_;
+  internal::TimerfdWaker& waker = waker_;
   internal::Core& core = dispatcher->core();
 
   const internal::Dispatcher::Pass pass = dispatcher->RunPass(max_runs);
   if (pass.entered && !core.forked()) {
     core.recorder.CountWakeup();
     // After the pass, or another thread could take the new edge and find the pass in progress.
-    bell.Set(core.wakeup);
+    waker.Set(core.wakeup);
   }
   return pass.runs;
 }

@@ -19,7 +19,7 @@
 namespace timer_thread {
 namespace internal {
 class Dispatcher;
-class TimerfdBell;
+class TimerfdWaker;
 }  // namespace internal
 
 class PollableScheduler final : public Scheduler {
@@ -54,10 +54,11 @@ class PollableScheduler final : public Scheduler {
   int NextTimeoutMs();
 
  private:
-  PollableScheduler(std::shared_ptr<internal::Dispatcher> dispatcher, internal::TimerfdBell& bell);
+  PollableScheduler(std::shared_ptr<internal::Dispatcher> dispatcher,
+                    internal::TimerfdWaker& waker);
 
   std::shared_ptr<internal::Dispatcher> dispatcher_;
-  internal::TimerfdBell& bell_;
+  internal::TimerfdWaker& waker_;
 };
 
 }  // namespace timer_thread

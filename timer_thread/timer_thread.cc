@@ -19,7 +19,7 @@ using internal::Core;
 // Owned by the thread, which may outlive the TimerThread.
 struct Loop {
   internal::Dispatcher dispatcher;
-  internal::FutexBell& bell;
+  internal::FutexWaker& waker;
   ThreadOptions options;
 };
 
@@ -40,7 +40,7 @@ void* RunLoop(void* argument) noexcept {
   });
   core.EndPass();
 
-  internal::RunThreadLoop(loop->dispatcher, loop->bell, SleepRulesOf(options));
+  internal::RunThreadLoop(loop->dispatcher, loop->waker, SleepRulesOf(options));
   if (core.forked()) static_cast<void>(loop.release());  // The executor is the parent's.
   loop.reset();  // Inside the frame: the executor may own the TimerThread.
   return nullptr;
@@ -73,14 +73,15 @@ absl::StatusOr<std::unique_ptr<TimerThread>> TimerThread::Create(SchedulerOption
     const internal::ScopedSignalBlock signal_block(thread_options.block_signals);
 
     const internal::SleepRules rules = SleepRulesOf(thread_options);
-    auto owned_bell =
-        std::make_unique<internal::FutexBell>(thread_options.spin_before_deadline.nanos());
-    internal::FutexBell& bell = *owned_bell;
+    auto owned_waker =
+        std::make_unique<internal::FutexWaker>(thread_options.spin_before_deadline.nanos());
+    internal::FutexWaker& waker = *owned_waker;
     const internal::CoreRef core = Core::Create(
-        options, {std::move(owned_bell), nullptr, std::max(rules.slack, rules.min_wake_interval)});
+        options, {std::move(owned_waker), nullptr, std::max(rules.slack, rules.min_wake_interval)});
     auto timers = absl::WrapUnique(new TimerThread(*core));
-    auto loop = absl::WrapUnique(new Loop{
-        {core->Ref(), std::move(options), internal::kThreadPace}, bell, std::move(thread_options)});
+    auto loop = absl::WrapUnique(new Loop{{core->Ref(), std::move(options), internal::kThreadPace},
+                                          waker,
+                                          std::move(thread_options)});
 
     core->BeginPass();  // So that Stop waits for on_start.
     pthread_t thread{};

@@ -9,8 +9,8 @@ STORE = "internal/store/"
 
 PLANTS = [
     # Lost wake-ups.
-    Plant("ring_skips_the_wake", ENGINE + "futex_bell.h", "FutexWakeOne(&word_);", ""),
-    Plant("sleep_erases_a_ring", ENGINE + "futex_bell.h",
+    Plant("ring_skips_the_wake", ENGINE + "futex_waker.h", "FutexWakeOne(&word_);", ""),
+    Plant("sleep_erases_a_ring", ENGINE + "futex_waker.h",
           "word_.compare_exchange_strong(expected, asleep)",
           "(word_.store(expected = asleep), true)"),
     Plant("next_pass_overlooks_the_marks", ENGINE + "wakeup.cc",
@@ -29,9 +29,9 @@ PLANTS = [
     Plant("rearm_does_not_ring", ENGINE + "runner.cc", "core.wakeup.Ring();", "{}"),
     Plant("watchers_are_not_woken", ENGINE + "ending.cc",
           "core.watched_releases.fetch_add(1);", ""),
-    Plant("timerfd_undoes_a_ring", ENGINE + "timerfd_bell.cc", "set == time) return;",
+    Plant("timerfd_undoes_a_ring", ENGINE + "timerfd_waker.cc", "set == time) return;",
           "set == time || true) return;"),
-    Plant("slow_ring_covers_a_later_setting", ENGINE + "timerfd_bell.cc",
+    Plant("slow_ring_covers_a_later_setting", ENGINE + "timerfd_waker.cc",
           "rung_after_.store(settings);",
           "rung_after_.store(std::max(settings, settings_.load()));"),
     Plant("long_sleep_is_hushed", ENGINE + "thread_loop.cc",
@@ -47,7 +47,7 @@ PLANTS = [
     Plant("producer_trusts_a_frozen_marker", ENGINE + "wakeup.h",
           "Lower(block.segment->mark, deadline);",
           "if (Lower(block.segment->mark, deadline) <= deadline) return summons;", "frozen"),
-    Plant("ringer_trusts_a_frozen_ringer", ENGINE + "futex_bell.h",
+    Plant("ringer_trusts_a_frozen_ringer", ENGINE + "futex_waker.h",
           "StateOf(word_.load()) != kRung", "StateOf(word_.load()) < kRinging", "frozen"),
     Plant("cancel_waits_for_a_move", STORE + "task.cc",
           "    if (Phase(state) == kArmed) {\n      if (Swap(state, WithPhase(state, kEnding)))",
@@ -56,7 +56,7 @@ PLANTS = [
           "frozen"),
     Plant("producer_waits_for_its_bucket", STORE + "buckets.cc",
           "(PlaceOf(hash, count_) + step) % count_", "PlaceOf(hash, count_)", "frozen"),
-    Plant("ring_counts_before_it_is_made", ENGINE + "timerfd_bell.cc",
+    Plant("ring_counts_before_it_is_made", ENGINE + "timerfd_waker.cc",
           "SetTimerfd(kLongAgo);\n  rung_after_.store(settings);",
           "rung_after_.store(settings);\nSetTimerfd(kLongAgo);", "frozen"),
 

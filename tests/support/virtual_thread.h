@@ -16,7 +16,7 @@ class VirtualThread final : public Scheduler {
  public:
   explicit VirtualThread(const SchedulerOptions& options = {}, uint64_t first_generation = 0)
       : VirtualThread(
-            internal::Core::Create(options, {std::make_unique<internal::Bell>(),
+            internal::Core::Create(options, {std::make_unique<internal::Waker>(),
                                              std::make_unique<Time>(), 0, first_generation}),
             options) {}
 
@@ -42,7 +42,7 @@ class VirtualThread final : public Scheduler {
  private:
   struct Time final : internal::Timeline {
     internal::Nanos Now() const override { return now; }
-    uint64_t NextRank() override { return 0; }
+    uint64_t NextSequenceNumber() override { return 0; }
     void OnCatchUp() override {}
 
     internal::Nanos now = 0;

@@ -45,7 +45,7 @@ Refusal MakeRoom(Core& core, Bucket& bucket, LaterRing& ring) {
 
 void Rank(Core& core, Task task) {
   if (core.timeline != nullptr)
-    core.pool.sequence_number(task.index()).store(core.timeline->NextRank());
+    core.pool.sequence_number(task.index()).store(core.timeline->NextSequenceNumber());
 }
 
 Task::MoveResult TryToMove(Core& core, Task task, TimerId id, When when) {

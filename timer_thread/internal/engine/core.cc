@@ -62,7 +62,7 @@ Core::Core(const SchedulerOptions& options, CoreParts parts, uint32_t bucket_cou
     : timeline(std::move(parts.timeline)),
       quota(options.max_pending, bucket_count),
       buckets(bucket_count),
-      wakeup(pool, std::move(parts.bell)),
+      wakeup(pool, std::move(parts.waker)),
       queue_tick(options.queue >= QueueKind::kHashedWheel ? options.wheel_tick.nanos() : 0),
       pool(parts.first_generation, /*has_sequence_numbers=*/timeline != nullptr),
       allowed_lateness(Add(parts.oversleep, queue_tick)),

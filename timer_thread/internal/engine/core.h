@@ -37,7 +37,7 @@ absl::Status Validate(const SchedulerOptions& options);
 
 // What a driver brings to its core.
 struct CoreParts {
-  std::unique_ptr<Bell> bell;
+  std::unique_ptr<Waker> waker;
   std::unique_ptr<Timeline> timeline = nullptr;  // Null for the system's clock.
   Nanos oversleep = 0;            // How long past a deadline the driver may choose to sleep.
   uint64_t first_generation = 0;  // Random, unless a test gives one.

@@ -48,7 +48,7 @@ class Dispatcher {
     Nanos time = 0;        // When it began.
   };
 
-  // It sets the alarm, but leaves the bell alone.
+  // It sets the alarm, but leaves the waker alone.
   Pass RunPass(size_t max_runs = kNoLimit);
 
   // Does the trims that have come due, whole. Not from inside a pass.

@@ -34,7 +34,7 @@ class Job {
     const Claim claim = GetClaim();
     const CoreRef core = TakeCore();
     if (core == nullptr || core->closed()) return;
-    core->recorder.WithJobLane([&](Lane& lane) {
+    core->recorder.WithJobLane([&](RunLog& lane) {
       Runner runner(*core, lane, Task::Starter::kJob);
       runner.BeginSeries();
       runner.Run(core->pool.task(IndexOf(claim.id)), claim);

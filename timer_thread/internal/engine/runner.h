@@ -12,7 +12,7 @@ namespace timer_thread::internal {
 
 class Runner {
  public:
-  Runner(Core& core, Lane& lane, Task::Starter starter)
+  Runner(Core& core, RunLog& lane, Task::Starter starter)
       : core_(core), lane_(lane), starter_(starter) {}
 
   // Before a series of runs on one thread. In it, the end of one counts as the start of the next.
@@ -34,12 +34,12 @@ class Runner {
   void EndRun(bool periodic);
 
   Core& core_;
-  Lane& lane_;
+  RunLog& lane_;
   const Task::Starter starter_;
   Nanos now_ = 0;
 
   // Of the run in progress, if there is a hook.
-  std::optional<Lane::Run> slowest_part_;
+  std::optional<RunLog::Run> slowest_part_;
   Nanos slowest_part_took_ = 0;
 };
 

@@ -4,7 +4,7 @@ namespace timer_thread::internal {
 namespace {
 
 // Returns when a pass is needed, but not before `rest_until`; unless one is needed already.
-void SleepUntilNeeded(Core& core, FutexBell& bell, Nanos slack, Nanos rest_until) {
+void SleepUntilNeeded(Core& core, FutexWaker& waker, Nanos slack, Nanos rest_until) {
   Wakeup& wakeup = core.wakeup;
   Nanos next = wakeup.NextPass();
   Nanos now = MonotonicNow();
@@ -13,7 +13,7 @@ void SleepUntilNeeded(Core& core, FutexBell& bell, Nanos slack, Nanos rest_until
     const Nanos needed_at = Add(next, slack);
     const bool rests = needed_at <= rest_until;
     if (rests) wakeup.Hush();  // No new deadline could make this sleep shorter.
-    if (bell.Wait(now, rests ? rest_until : needed_at, /*exact=*/!rests))
+    if (waker.Wait(now, rests ? rest_until : needed_at, /*exact=*/!rests))
       core.recorder.CountWakeup();
     if (now >= rest_until || core.closed()) return;
     wakeup.Plan(next, now);  // A ring has cut the rest short.
@@ -23,14 +23,14 @@ void SleepUntilNeeded(Core& core, FutexBell& bell, Nanos slack, Nanos rest_until
 
 }  // namespace
 
-void RunThreadLoop(Dispatcher& dispatcher, FutexBell& bell, SleepRules rules) {
+void RunThreadLoop(Dispatcher& dispatcher, FutexWaker& waker, SleepRules rules) {
   Core& core = dispatcher.core();
   for (Nanos rest_until = kLongAgo;;) {
     const Dispatcher::Pass pass = dispatcher.RunPass();
     if (core.closed()) return;
     // Only a pass that ran something counts: the others must not make a lone timer late.
     if (pass.runs != 0) rest_until = Add(pass.time, rules.min_wake_interval);
-    SleepUntilNeeded(core, bell, rules.slack, rest_until);
+    SleepUntilNeeded(core, waker, rules.slack, rest_until);
   }
 }
 

@@ -4,7 +4,7 @@
 #define TIMER_THREAD_INTERNAL_ENGINE_THREAD_LOOP_H_
 
 #include "timer_thread/internal/engine/dispatcher.h"
-#include "timer_thread/internal/engine/futex_bell.h"
+#include "timer_thread/internal/engine/futex_waker.h"
 
 namespace timer_thread::internal {
 
@@ -15,7 +15,7 @@ struct SleepRules {
 };
 
 // Returns once the scheduler has stopped.
-void RunThreadLoop(Dispatcher& dispatcher, FutexBell& bell, SleepRules rules);
+void RunThreadLoop(Dispatcher& dispatcher, FutexWaker& waker, SleepRules rules);
 
 }  // namespace timer_thread::internal
 

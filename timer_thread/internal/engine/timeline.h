@@ -20,7 +20,7 @@ class Timeline {
   virtual Nanos Now() const = 0;
 
   // For a timer that is being scheduled or moved. Of two with one deadline, the lower runs first.
-  virtual uint64_t NextRank() = 0;
+  virtual uint64_t NextSequenceNumber() = 0;
 
   // A periodic timer has been armed for a tick that is already due.
   virtual void OnCatchUp() = 0;

@@ -20,7 +20,7 @@ bool Wakeup::MarkAndCheckBacklog(Block block, Nanos deadline) {
 
 bool Wakeup::Summon() {
   summoned_.store(true);
-  return bell_->NeedsRing();
+  return waker_->NeedsRing();
 }
 
 void Wakeup::Awaken() {  // D1.
@@ -78,7 +78,7 @@ Nanos Wakeup::NextPass() const {  // D6.
 
 void Wakeup::Dismiss() {
   Hush();
-  bell_->Dismiss();
+  waker_->Dismiss();
 }
 
 Nanos Wakeup::EarliestMark() const {

@@ -34,8 +34,8 @@
 
 #include "absl/base/optimization.h"
 #include "absl/functional/function_ref.h"
-#include "timer_thread/internal/engine/bell.h"
 #include "timer_thread/internal/engine/planner.h"
+#include "timer_thread/internal/engine/waker.h"
 #include "timer_thread/internal/store/pool.h"
 
 namespace timer_thread::internal {
@@ -45,7 +45,7 @@ class Wakeup {
   // The alarm of a driver that will look without a ring, and after Stop. No deadline is before it.
   static constexpr Nanos kAwake = kNan;
 
-  Wakeup(const Pool& pool, std::unique_ptr<Bell> bell) : pool_(pool), bell_(std::move(bell)) {}
+  Wakeup(const Pool& pool, std::unique_ptr<Waker> waker) : pool_(pool), waker_(std::move(waker)) {}
 
   // For producers. After true from either of the first two, the caller must Ring, which may be a
   // system call.
@@ -54,14 +54,14 @@ class Wakeup {
   [[nodiscard]] bool Announce(Block block, Nanos deadline) {
     const bool summons = ABSL_PREDICT_FALSE(deadline < block.mark().load()) &&  // P2.
                          MarkAndCheckBacklog(block, deadline);
-    Lower(block.segment->mark, deadline);                                                    // P3.
-    return (ABSL_PREDICT_FALSE(deadline < alarm_.load()) && bell_->NeedsRing()) || summons;  // P4.
+    Lower(block.segment->mark, deadline);                                                     // P3.
+    return (ABSL_PREDICT_FALSE(deadline < alarm_.load()) && waker_->NeedsRing()) || summons;  // P4.
   }
 
   // Asks for a pass at once, for a reason other than a deadline.
   [[nodiscard]] bool Summon();
 
-  void Ring() { bell_->Ring(); }
+  void Ring() { waker_->Ring(); }
 
   // False if the deadline is still to come, or has passed while the driver was overdue. It spares
   // most calls a read of the clock.
@@ -120,7 +120,7 @@ class Wakeup {
   // Those whose mark is not kNever. A marker counts its block afterwards, so this may lag.
   Atomic<uint32_t> marked_blocks_{0};
   const Pool& pool_;
-  const std::unique_ptr<Bell> bell_;
+  const std::unique_ptr<Waker> waker_;
 };
 
 }  // namespace timer_thread::internal

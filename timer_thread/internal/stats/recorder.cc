@@ -13,7 +13,7 @@
 
 namespace timer_thread::internal {
 
-void Recorder::WithJobLane(absl::FunctionRef<void(Lane&)> run) {
+void Recorder::WithJobLane(absl::FunctionRef<void(RunLog&)> run) {
   JobLane* const borrowed = Borrow();
   if (borrowed == nullptr) return WithUnlistedLane(run);
   run(borrowed->lane);
@@ -22,8 +22,8 @@ void Recorder::WithJobLane(absl::FunctionRef<void(Lane&)> run) {
 }
 
 // Not inlined, or every job would take this much of its stack.
-ABSL_ATTRIBUTE_NOINLINE void Recorder::WithUnlistedLane(absl::FunctionRef<void(Lane&)> run) {
-  Lane lane;
+ABSL_ATTRIBUTE_NOINLINE void Recorder::WithUnlistedLane(absl::FunctionRef<void(RunLog&)> run) {
+  RunLog lane;
   unlisted_finished_.fetch_add(1);
   run(lane);
   unlisted_finished_.fetch_sub(1 - lane.finished());
@@ -49,7 +49,7 @@ Recorder::~Recorder() {
   }
 }
 
-RunningCallback Recorder::Describe(const Lane::Run& run, Nanos elapsed, Naming naming) {
+RunningCallback Recorder::Describe(const RunLog::Run& run, Nanos elapsed, Naming naming) {
   RunningCallback described = {run.id, ToTimePoint(run.started), std::chrono::nanoseconds(elapsed)};
   described.thread_id = run.thread_id;
   if (naming == Naming::kUnnamed) return described;
@@ -77,11 +77,11 @@ Stats Recorder::Read(const Pool& pool, absl::FunctionRef<Nanos()> clock, Naming 
   }
 
   uint64_t not_cancelled = stats.dropped + unlisted_finished_.load();
-  std::optional<Lane::Run> oldest;
-  const auto add = [&](const Lane& lane) {
+  std::optional<RunLog::Run> oldest;
+  const auto add = [&](const RunLog& lane) {
     not_cancelled += lane.finished();
     lane.AddTo(stats);
-    const std::optional<Lane::Run> run = lane.CurrentRun();
+    const std::optional<RunLog::Run> run = lane.CurrentRun();
     if (run && (!oldest || run->started < oldest->started)) oldest = run;
   };
   add(driver_lane_);

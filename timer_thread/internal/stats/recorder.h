@@ -11,8 +11,8 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
-#include "timer_thread/internal/stats/lane.h"
-#include "timer_thread/internal/stats/symbols.h"
+#include "timer_thread/internal/stats/callback_name.h"
+#include "timer_thread/internal/stats/run_log.h"
 #include "timer_thread/internal/store/pool.h"
 #include "timer_thread/stats.h"
 
@@ -28,11 +28,11 @@ class Recorder {
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
 
-  Lane& driver_lane() { return driver_lane_; }
+  RunLog& driver_lane() { return driver_lane_; }
 
   // Lends a lane to one job of the executor. Lanes are made as they are first needed, and are kept.
   // If there is no memory for one, the run is counted when it is over, but is not timed or shown.
-  void WithJobLane(absl::FunctionRef<void(Lane&)> run);
+  void WithJobLane(absl::FunctionRef<void(RunLog&)> run);
 
   // It must come before the task is released.
   void CountDrop() { dropped_.fetch_add(1); }
@@ -41,22 +41,22 @@ class Recorder {
   void CountWakeup() { wakeups_.fetch_add(1); }
   void SetQueueBytes(size_t bytes) { queue_bytes_.store(bytes, std::memory_order_relaxed); }
 
-  RunningCallback Describe(const Lane::Run& run, Nanos elapsed, Naming naming);
+  RunningCallback Describe(const RunLog::Run& run, Nanos elapsed, Naming naming);
 
   // Leaves to the caller what the buckets, the quota and the core itself add.
   Stats Read(const Pool& pool, absl::FunctionRef<Nanos()> clock, Naming naming);
 
  private:
   struct JobLane {
-    Lane lane;
+    RunLog lane;
     Atomic<bool> lent{true};
     JobLane* next = nullptr;  // Fixed once the lane is in a chain.
   };
 
   JobLane* Borrow();
-  void WithUnlistedLane(absl::FunctionRef<void(Lane&)> run);
+  void WithUnlistedLane(absl::FunctionRef<void(RunLog&)> run);
 
-  Lane driver_lane_;
+  RunLog driver_lane_;
   // Each thread hashes to one chain, so that it mostly finds the lane that it had before.
   std::array<std::atomic<JobLane*>, 64> chains_ = {};
   Symbols symbols_;

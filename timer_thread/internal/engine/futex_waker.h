@@ -1,19 +1,19 @@
-// Not public. The bell of a driver that sleeps on a futex.
+// Not public. The waker of a driver that sleeps on a futex.
 
-#ifndef TIMER_THREAD_INTERNAL_ENGINE_FUTEX_BELL_H_
-#define TIMER_THREAD_INTERNAL_ENGINE_FUTEX_BELL_H_
+#ifndef TIMER_THREAD_INTERNAL_ENGINE_FUTEX_WAKER_H_
+#define TIMER_THREAD_INTERNAL_ENGINE_FUTEX_WAKER_H_
 
 #include <algorithm>
 #include <cstdint>
 
 #include "timer_thread/internal/base/platform.h"
-#include "timer_thread/internal/engine/bell.h"
+#include "timer_thread/internal/engine/waker.h"
 
 namespace timer_thread::internal {
 
-class FutexBell final : public Bell {
+class FutexWaker final : public Waker {
  public:
-  explicit FutexBell(Nanos spin) : spin_(spin) {}
+  explicit FutexWaker(Nanos spin) : spin_(spin) {}
 
   bool NeedsRing() const override { return StateOf(word_.load()) != kRung; }
 
@@ -74,4 +74,4 @@ class FutexBell final : public Bell {
 
 }  // namespace timer_thread::internal
 
-#endif  // TIMER_THREAD_INTERNAL_ENGINE_FUTEX_BELL_H_
+#endif  // TIMER_THREAD_INTERNAL_ENGINE_FUTEX_WAKER_H_

@@ -1,7 +1,7 @@
 // Not public. The names of plain functions. It has no lock.
 
-#ifndef TIMER_THREAD_INTERNAL_STATS_SYMBOLS_H_
-#define TIMER_THREAD_INTERNAL_STATS_SYMBOLS_H_
+#ifndef TIMER_THREAD_INTERNAL_STATS_CALLBACK_NAME_H_
+#define TIMER_THREAD_INTERNAL_STATS_CALLBACK_NAME_H_
 
 #include <atomic>
 #include <string>
@@ -32,4 +32,4 @@ class Symbols {
 
 }  // namespace timer_thread::internal
 
-#endif  // TIMER_THREAD_INTERNAL_STATS_SYMBOLS_H_
+#endif  // TIMER_THREAD_INTERNAL_STATS_CALLBACK_NAME_H_

@@ -1,4 +1,4 @@
-#include "timer_thread/internal/stats/lane.h"
+#include "timer_thread/internal/stats/run_log.h"
 
 #include <algorithm>
 #include <cassert>
@@ -18,7 +18,7 @@ void Increase(std::atomic<T>& figure, T amount) {
 
 }  // namespace
 
-void Lane::BeginRun(TimerId id, Label label, Nanos now, Nanos due, bool periodic) {
+void RunLog::BeginRun(TimerId id, Label label, Nanos now, Nanos due, bool periodic) {
   const Nanos lateness = std::max<Nanos>(Subtract(now, due), 0);
   Increase(periodic ? periodic_runs_ : fired_, uint64_t{1});
   Increase(bins_[Histogram::BinOf(std::chrono::nanoseconds(lateness))], uint64_t{1});
@@ -31,22 +31,22 @@ void Lane::BeginRun(TimerId id, Label label, Nanos now, Nanos due, bool periodic
   CountChange();
 }
 
-void Lane::Relabel(Label label) {
+void RunLog::Relabel(Label label) {
   CountChange();
   WriteLabel(label);
   CountChange();
 }
 
-void Lane::EndRun(Nanos ran_for, bool periodic) {
+void RunLog::EndRun(Nanos ran_for, bool periodic) {
   CountChange();
   busy_time_.store(Add(busy_time_.load(kUnordered), ran_for), kUnordered);
   // The release of the task publishes it.
   if (!periodic) finished_.store(finished_.load(kUnordered) + 1, kUnordered);
 }
 
-void Lane::CountChange() { changes_.store(changes_.load(kUnordered) + 1, kPublish); }
+void RunLog::CountChange() { changes_.store(changes_.load(kUnordered) + 1, kPublish); }
 
-void Lane::WriteLabel(Label label) {
+void RunLog::WriteLabel(Label label) {
   assert(changes_.load(kUnordered) % 2 == 0);
   function_.store(label.function, kPublish);
   const size_t size = std::min(label.type.size(), sizeof(type_) - 1);
@@ -60,7 +60,7 @@ void Lane::WriteLabel(Label label) {
   type_[size / 8].store(last, kPublish);
 }
 
-std::optional<Lane::Run> Lane::CurrentRun() const {
+std::optional<RunLog::Run> RunLog::CurrentRun() const {
   const uint64_t changes = changes_.load();
   if (changes % 2 == 0) return std::nullopt;
   Run run = {
@@ -70,7 +70,7 @@ std::optional<Lane::Run> Lane::CurrentRun() const {
   return run;
 }
 
-void Lane::AddTo(Stats& stats) const {
+void RunLog::AddTo(Stats& stats) const {
   using std::chrono::nanoseconds;
   stats.fired += fired_.load();
   stats.periodic_runs += periodic_runs_.load();

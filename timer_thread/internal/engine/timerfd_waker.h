@@ -1,4 +1,4 @@
-// Not public. The bell of a driver that the user's event loop polls. Linux only.
+// Not public. The waker of a driver that the user's event loop polls. Linux only.
 //
 // A timerfd takes whichever setting comes last, and a mutex to put the settings in order could be
 // held by a thread that stops. So producers only ever set "now", which is never too late, and the
@@ -11,22 +11,22 @@
 //                                 sets the timerfd to 1 h
 //                                 reads again, finds 1 ms, and sets that
 
-#ifndef TIMER_THREAD_INTERNAL_ENGINE_TIMERFD_BELL_H_
-#define TIMER_THREAD_INTERNAL_ENGINE_TIMERFD_BELL_H_
+#ifndef TIMER_THREAD_INTERNAL_ENGINE_TIMERFD_WAKER_H_
+#define TIMER_THREAD_INTERNAL_ENGINE_TIMERFD_WAKER_H_
 
 #include <cstdint>
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "timer_thread/internal/engine/bell.h"
+#include "timer_thread/internal/engine/waker.h"
 #include "timer_thread/internal/engine/wakeup.h"
 
 namespace timer_thread::internal {
 
-class TimerfdBell final : public Bell {
+class TimerfdWaker final : public Waker {
  public:
-  static absl::StatusOr<std::unique_ptr<TimerfdBell>> Create();
-  ~TimerfdBell() override;
+  static absl::StatusOr<std::unique_ptr<TimerfdWaker>> Create();
+  ~TimerfdWaker() override;
 
   int fd() const { return fd_; }
 
@@ -38,12 +38,12 @@ class TimerfdBell final : public Bell {
   // be read, and an edge-triggered loop gets a new edge if the time is past.
   void Set(const Wakeup& wakeup);
 
-  // For the scheduler's destructor, since jobs may keep the bell itself alive for longer. Waits for
-  // the threads that are using the descriptor.
+  // For the scheduler's destructor, since jobs may keep the waker itself alive for longer. Waits
+  // for the threads that are using the descriptor.
   void Close();
 
  private:
-  TimerfdBell() = default;
+  TimerfdWaker() = default;
 
   void SetTimerfd(Nanos time);
 
@@ -59,4 +59,4 @@ class TimerfdBell final : public Bell {
 
 }  // namespace timer_thread::internal
 
-#endif  // TIMER_THREAD_INTERNAL_ENGINE_TIMERFD_BELL_H_
+#endif  // TIMER_THREAD_INTERNAL_ENGINE_TIMERFD_WAKER_H_

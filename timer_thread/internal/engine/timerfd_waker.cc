@@ -1,4 +1,4 @@
-#include "timer_thread/internal/engine/timerfd_bell.h"
+#include "timer_thread/internal/engine/timerfd_waker.h"
 
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -25,22 +25,22 @@ timespec ExpiryFor(Nanos time) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TimerfdBell>> TimerfdBell::Create() {
-  auto bell = absl::WrapUnique(new TimerfdBell);
-  bell->fd_ = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-  if (bell->fd_ < 0) return absl::ErrnoToStatus(errno, "cannot create a timerfd");
-  return bell;
+absl::StatusOr<std::unique_ptr<TimerfdWaker>> TimerfdWaker::Create() {
+  auto waker = absl::WrapUnique(new TimerfdWaker);
+  waker->fd_ = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+  if (waker->fd_ < 0) return absl::ErrnoToStatus(errno, "cannot create a timerfd");
+  return waker;
 }
 
-TimerfdBell::~TimerfdBell() { Close(); }
+TimerfdWaker::~TimerfdWaker() { Close(); }
 
-void TimerfdBell::Ring() {
+void TimerfdWaker::Ring() {
   const uint64_t settings = settings_.load();
   SetTimerfd(kLongAgo);
   rung_after_.store(settings);
 }
 
-void TimerfdBell::Set(const Wakeup& wakeup) {
+void TimerfdWaker::Set(const Wakeup& wakeup) {
   for (Nanos time = wakeup.NextPass();;) {
     SetTimerfd(time);
     settings_.fetch_add(1);
@@ -49,14 +49,14 @@ void TimerfdBell::Set(const Wakeup& wakeup) {
 }
 
 // A user counts itself and then looks at closed_, and Close does the reverse.
-void TimerfdBell::SetTimerfd(Nanos time) {
+void TimerfdWaker::SetTimerfd(Nanos time) {
   users_.fetch_add(1);
   const itimerspec setting = {{}, ExpiryFor(time)};
   if (!closed_.load()) timerfd_settime(fd_, TFD_TIMER_ABSTIME, &setting, nullptr);
   users_.fetch_sub(1);
 }
 
-void TimerfdBell::Close() {
+void TimerfdWaker::Close() {
   if (closed_.exchange(true) || fd_ < 0) return;
   for (uint32_t attempt = 0; users_.load() != 0; ++attempt) Backoff(attempt);
   close(fd_);

@@ -1,4 +1,4 @@
-#include "timer_thread/internal/stats/symbols.h"
+#include "timer_thread/internal/stats/callback_name.h"
 
 #include <array>
 #include <utility>

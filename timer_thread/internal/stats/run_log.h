@@ -4,8 +4,8 @@
 // It holds a copy of the callable's name: a slow reader may outlast the callable, and the plugin
 // that the name lay in.
 
-#ifndef TIMER_THREAD_INTERNAL_STATS_LANE_H_
-#define TIMER_THREAD_INTERNAL_STATS_LANE_H_
+#ifndef TIMER_THREAD_INTERNAL_STATS_RUN_LOG_H_
+#define TIMER_THREAD_INTERNAL_STATS_RUN_LOG_H_
 
 #include <array>
 #include <atomic>
@@ -18,7 +18,7 @@
 
 namespace timer_thread::internal {
 
-class alignas(64) Lane {
+class alignas(64) RunLog {
  public:
   static constexpr size_t kNameWords = 32;
 
@@ -77,4 +77,4 @@ class alignas(64) Lane {
 
 }  // namespace timer_thread::internal
 
-#endif  // TIMER_THREAD_INTERNAL_STATS_LANE_H_
+#endif  // TIMER_THREAD_INTERNAL_STATS_RUN_LOG_H_

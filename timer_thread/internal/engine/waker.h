@@ -1,17 +1,17 @@
 // Not public. What wakes a sleeping driver. wakeup.h says when it must ring.
 
-#ifndef TIMER_THREAD_INTERNAL_ENGINE_BELL_H_
-#define TIMER_THREAD_INTERNAL_ENGINE_BELL_H_
+#ifndef TIMER_THREAD_INTERNAL_ENGINE_WAKER_H_
+#define TIMER_THREAD_INTERNAL_ENGINE_WAKER_H_
 
 namespace timer_thread::internal {
 
-// This base class serves a driver that never sleeps. No method of a bell waits for another thread.
-class Bell {
+// This base class serves a driver that never sleeps. No method of a waker waits for another thread.
+class Waker {
  public:
-  Bell() = default;
-  Bell(const Bell&) = delete;
-  Bell& operator=(const Bell&) = delete;
-  virtual ~Bell() = default;
+  Waker() = default;
+  Waker(const Waker&) = delete;
+  Waker& operator=(const Waker&) = delete;
+  virtual ~Waker() = default;
 
   // False if Ring would change nothing.
   virtual bool NeedsRing() const { return false; }
@@ -25,4 +25,4 @@ class Bell {
 
 }  // namespace timer_thread::internal
 
-#endif  // TIMER_THREAD_INTERNAL_ENGINE_BELL_H_
+#endif  // TIMER_THREAD_INTERNAL_ENGINE_WAKER_H_
