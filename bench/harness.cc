@@ -27,7 +27,7 @@ namespace {
 int measured = 0;
 int failed = 0;
 
-enum class Mode { kPlain, kSmoke, kFull };
+enum class Mode { kTrivial, kSmoke, kFull };
 
 // Copies the worker's output, lines of a name and a number, into the counters.
 bool RunWorker(const std::string& command, benchmark::UserCounters& counters) {
@@ -103,8 +103,8 @@ int main(int argc, char** argv) {
   const std::string flag = argc == 2 ? argv[1] : "";
   const Mode mode = flag == "--smoke"  ? Mode::kSmoke
                     : flag == "--full" ? Mode::kFull
-                                       : Mode::kPlain;
-  if (mode == Mode::kPlain && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+                                       : Mode::kTrivial;
+  if (mode == Mode::kTrivial && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
   bench::AddContext();
 
   const std::set<std::string> built = absl::StrSplit(BENCH_CONTENDERS, ' ');

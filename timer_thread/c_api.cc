@@ -64,6 +64,7 @@ absl::Status StartThread(const tt_options& from, tt_scheduler& scheduler) {
   if (const int64_t interval = from.min_wake_interval_ns; interval != 0) {
     thread.min_wake_interval = nanoseconds(interval == TT_WAKE_FOR_EACH_DEADLINE ? 0 : interval);
   }
+  thread.spare_threads = from.spare_threads;
   if (from.short_slice < TT_SLICE_DEFAULT || from.short_slice > TT_SLICE_UNCHANGED) {
     return absl::InvalidArgumentError("short_slice must be one of the three TT_SLICE_ values");
   }
@@ -133,7 +134,10 @@ tt_diagnosis DiagnosisOf(const Scheduler& timers, Naming naming) {
                      from.lateness.Percentile(99).count(),
                      from.lateness.max().count(),
                      running.id.value(),
-                     running.elapsed.count()};
+                     running.elapsed.count(),
+                     from.all_running.size(),
+                     from.takeovers,
+                     from.short_slice};
   diagnosis.overdue_ns = from.overdue.count();
   running.name.copy(diagnosis.running_name, sizeof(diagnosis.running_name) - 1);
   diagnosis.running_thread_id = running.thread_id;
@@ -175,10 +179,10 @@ tt_error tt_create_pollable(const tt_options* options, tt_scheduler** scheduler,
   const auto start = [](const tt_options& from, tt_scheduler& started) {
     if (from.thread_name != nullptr || from.on_start != nullptr ||
         from.spin_before_deadline_ns != 0 || from.slack_ns != 0 || from.min_wake_interval_ns != 0 ||
-        from.short_slice != 0) {
+        from.short_slice != 0 || from.spare_threads != 0) {
       return absl::InvalidArgumentError(
-          "thread_name, on_start, spin_before_deadline_ns, slack_ns, min_wake_interval_ns and "
-          "short_slice need a thread");
+          "thread_name, on_start, spin_before_deadline_ns, slack_ns, min_wake_interval_ns, "
+          "short_slice and spare_threads need a thread");
     }
     auto created = timer_thread::PollableScheduler::Create(OptionsOf(from));
     if (!created.ok()) return created.status();

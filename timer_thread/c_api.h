@@ -1,8 +1,9 @@
 /* The C interface to a TimerThread or a PollableScheduler. Valid C99 and C++.
  *
  * The contract is that of timer_thread/scheduler.h: a timer never fires early, and has exactly one
- * outcome. Every function is thread-safe and may be called from a callback. Callbacks run one at a
- * time, on the timer thread or in tt_run_due. The library never frees an argument: whoever learns
+ * outcome. Every function is thread-safe and may be called from a callback. Unless there are spare
+ * threads, callbacks run one at a time, on the timer thread or in tt_run_due.
+ * The library never frees an argument: whoever learns
  * the outcome does.
  *
  * Times are nanoseconds on the clock of tt_now, and saturate: INT64_MAX waits for ever, and a past
@@ -64,12 +65,13 @@ typedef struct tt_options {
   int queue;               /* A TT_QUEUE_ value. */
   int64_t wheel_tick_ns;   /* 0 is a millisecond. */
   const char* thread_name; /* Copied. */
-  tt_callback on_start;    /* Runs first, on the timer thread. tt_create does not wait. */
+  tt_callback on_start;    /* Runs first on each thread. tt_create does not wait. */
   void* on_start_argument;
   int64_t spin_before_deadline_ns; /* CPU for precision. */
   int64_t slack_ns;                /* Lateness for fewer wake-ups. */
   int64_t min_wake_interval_ns;    /* 0 is 100 us. This and the next are as in ThreadOptions. */
   int short_slice;                 /* A TT_SLICE_ value. */
+  size_t spare_threads; /* At most 32, as in ThreadOptions. With any, callbacks may overlap. */
 } tt_options;
 
 /* Starts a timer thread. `options` may be null. On an error, `*scheduler` is null, and `message`
@@ -154,6 +156,9 @@ typedef struct tt_stats {
   int64_t lateness_p50_ns, lateness_p99_ns, lateness_max_ns;
   tt_timer_id running_id; /* 0 if no callback is running. */
   int64_t running_for_ns;
+  uint64_t running_count; /* The two above are of the callback that started first. */
+  uint64_t takeovers;
+  bool short_slice;
 } tt_stats;
 
 tt_stats tt_get_stats(const tt_scheduler* scheduler);

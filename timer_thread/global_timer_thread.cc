@@ -1,5 +1,5 @@
-// TimerThread::Global and its options. Both are published by compare-and-swap: a forked child could
-// inherit a mutex or the guard of a static locked.
+// TimerThread::Global and its options. Both are published by compare-and-swap, because a forked
+// child could inherit a mutex, or the guard of a static variable, in the locked state.
 
 #include <dlfcn.h>
 #ifdef __linux__
@@ -76,15 +76,15 @@ void KeepThisModuleLoaded() {
 
 // Threads that race to be first each start a candidate, and all but one of these are destroyed.
 struct Candidate {
-  // True for the one that is kept. Both its starter and its thread ask, so that once it is
-  // published neither waits for the other.
+  // True for the candidate that is kept. The starting thread and the new ones all call this, so
+  // that none of them has to wait for another to publish it.
   bool Publish() const {
     TimerThread* seen = inherited;
     return global.compare_exchange_strong(seen, timers) || seen == timers;
   }
 
-  internal::Mutex
-      starting;  // Held by the starter until the thread is set up and `timers` is written.
+  // Held by the starting thread until it has set up the new threads and written `timers`.
+  internal::Mutex starting;
   TimerThread* timers = nullptr;
   TimerThread* inherited = nullptr;
 };
@@ -92,10 +92,10 @@ struct Candidate {
 ThreadOptions OptionsFor(std::shared_ptr<Candidate> candidate, const ThreadOptions& configured) {
   ThreadOptions options = configured;
   options.block_signals = true;
-  options.on_start = [candidate = std::move(candidate), &configured] {
+  options.on_start = [candidate = std::move(candidate), on_start = configured.on_start] {
     internal::ResetInheritedState();
     { const internal::MutexLock wait_for_starter(candidate->starting); }
-    if (candidate->Publish() && configured.on_start) configured.on_start();
+    if (candidate->Publish() && on_start) on_start();
   };
   return options;
 }
@@ -133,7 +133,7 @@ TimerThread& TimerThread::Global() {
     std::abort();
   }
   (*created)->IgnoreStop();
-  internal::ScheduleLikeProcess((*created)->native_handle());
+  for (const pthread_t thread : (*created)->threads_) internal::ScheduleLikeProcess(thread);
   candidate->timers = created->get();
   candidate->starting.Unlock();
   return candidate->Publish() ? *created->release() : *global.load();

@@ -15,7 +15,7 @@ namespace internal {
 class VirtualTime final : public Timeline {
  public:
   Nanos Now() const override { return now_.load(); }
-  uint64_t NextSequenceNumber() override { return ranks_.fetch_add(1); }
+  uint64_t NextSequenceNumber() override { return sequence_numbers_.fetch_add(1); }
   void OnCatchUp() override { catch_up_ticks_.fetch_add(1); }
 
   void RaiseTo(Nanos time) {
@@ -28,7 +28,7 @@ class VirtualTime final : public Timeline {
 
  private:
   std::atomic<Nanos> now_{0};
-  std::atomic<uint64_t> ranks_{0};
+  std::atomic<uint64_t> sequence_numbers_{0};
   std::atomic<uint64_t> catch_up_ticks_{0};
 };
 
@@ -43,7 +43,7 @@ class ManualScheduler::Driver {
  public:
   Driver(internal::CoreRef core, SchedulerOptions options)
       : time_(static_cast<VirtualTime&>(*core->timeline)),
-        dispatcher_(std::move(core), std::move(options), internal::kManualPace) {}
+        dispatcher_(std::move(core), std::move(options), internal::kManualRules) {}
 
   Core& core() const { return dispatcher_.core(); }
 
@@ -62,7 +62,7 @@ class ManualScheduler::Driver {
   bool MoveToNext() {
     if (core().forked() || core().frames.Inside()) return false;
     const internal::MutexLock lock(mutex_);
-    // The alarm may be that of a timer that has gone, so it does not show whether there is one.
+    // The plan may be for a timer that has been cancelled, so it does not show that one is left.
     while (dispatcher_.RunPass().runs == 0) {
       if (core().closed() || next_pass() == kNever || !HasUpcomingTimer()) return false;
       time_.RaiseTo(next_pass());

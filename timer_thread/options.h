@@ -63,13 +63,11 @@ struct SchedulerOptions {
   // executor must not throw.
   std::function<void(Callback)> executor = nullptr;
 
-  // Called after each callback that ran for longer than the threshold, on the thread that ran it
-  // and under no lock. With an executor, calls may overlap. To see a callback that is still stuck,
-  // read Stats::running.
-  std::function<void(TimerId, std::chrono::nanoseconds ran_for)> on_slow_callback = nullptr;
   Delay slow_callback_threshold = std::chrono::milliseconds(10);
 
-  // As on_slow_callback, and after it, but with the callback's name too.
+  // Called after each callback that ran for longer than the threshold, on the thread that ran it
+  // and under no lock. With an executor or spare threads, calls may overlap. To see a callback that
+  // is still stuck, read Stats::running.
   std::function<void(const RunningCallback&)> on_slow_run = nullptr;
 };
 

@@ -23,7 +23,7 @@ absl::StatusOr<std::unique_ptr<PollableScheduler>> PollableScheduler::Create(
     internal::CoreRef core = internal::Core::Create(options, {*std::move(owned_waker)});
     core->wakeup.Plan(internal::kNever, core->Now());
     auto dispatcher = internal::ShareDriver(std::make_unique<internal::Dispatcher>(
-        std::move(core), std::move(options), internal::kEventLoopPace));
+        std::move(core), std::move(options), internal::kEventLoopRules));
     return absl::WrapUnique(new PollableScheduler(std::move(dispatcher), waker));
   });
 }

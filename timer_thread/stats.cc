@@ -18,11 +18,18 @@ std::ostream& operator<<(std::ostream& out, const Stats& stats) {
       << "cost:     " << stats.wakeups << " wake-ups, " << stats.contended_locks
       << " contended locks, " << show(stats.busy_time) << " in callbacks, " << stats.memory_bytes
       << " bytes\n"
-      << "running:  ";
-  if (!stats.running) return out << "nothing\n";
-  const RunningCallback& running = *stats.running;
-  return out << "timer " << running.id << " for " << show(running.elapsed) << " on thread "
-             << running.thread_id << (running.name.empty() ? "" : ": ") << running.name << "\n";
+      << "thread:   " << stats.takeovers << " take-overs, short slice "
+      << (stats.short_slice ? "on" : "off") << "\n";
+  const auto print = [&](const RunningCallback& run) {
+    out << "running:  timer " << run.id << " for " << show(run.elapsed) << " on thread "
+        << run.thread_id << (run.name.empty() ? "" : ": ") << run.name << "\n";
+  };
+  if (!stats.running) return out << "running:  nothing\n";
+  print(*stats.running);
+  for (const RunningCallback& run : stats.all_running) {
+    if (run.id != stats.running->id) print(run);
+  }
+  return out;
 }
 
 }  // namespace timer_thread

@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "timer_thread/clock.h"
 #include "timer_thread/histogram.h"
@@ -22,18 +23,20 @@ struct RunningCallback {
   TimePoint since;
   std::chrono::nanoseconds elapsed{0};  // From `since` to the call of GetStats.
 
-  // The type that was passed, cut to 255 bytes; for a lambda it says where that was written. For a
-  // Calendar or an IdleTracker, that of the user's callback. What was first wrapped in a Callback
-  // or a std::function goes by the wrapper. A plain function goes by its symbol, and is empty if
-  // the program has been stripped, or Abseil cannot read symbols on this system.
+  // The name of the type that was passed as the callback, cut to 255 bytes. For a lambda, it says
+  // where the lambda was written. For a Calendar or an IdleTracker, it names the user's callback.
+  // A callable that was first wrapped in a Callback or a std::function has the wrapper's name.
+  //
+  // A plain function has the name of its symbol. That is empty if the program has been stripped, if
+  // Abseil cannot read symbols on this system, or while the process can map no memory.
   std::string name = {};
 
   // The system's number for the thread that runs it, as gdb and top show it.
   int64_t thread_id = 0;
 };
 
-// At rest, scheduled = fired + cancelled + dropped + pending. While other threads are busy, the
-// figures are not of one instant, but no counter ever goes back.
+// When nothing is going on, scheduled = fired + cancelled + dropped + pending. While other threads
+// are busy, the figures are not all of one instant, but no counter ever decreases.
 struct Stats {
   uint64_t scheduled = 0;
   uint64_t fired = 0;      // One-shot timers that started. A periodic one never counts here.
@@ -42,32 +45,43 @@ struct Stats {
   uint64_t pending = 0;
   uint64_t periodic_runs = 0;
   uint64_t refused = 0;
-  uint64_t wakeups = 0;          // Sleeps of the timer thread that ended, or calls of RunDue.
-  uint64_t memory_bytes = 0;     // What is resident of tasks, buckets and queue; not callables'.
+  uint64_t wakeups = 0;          // Of the timer thread and its spares; or calls of RunDue.
+  uint64_t memory_bytes = 0;     // Resident for tasks, buckets and queue. Not what callables own.
   uint64_t contended_locks = 0;  // Times that a producer found its bucket locked.
 
   // Spent in callbacks that have returned, summed over all threads.
   std::chrono::nanoseconds busy_time{0};
 
-  // To the start of each callback, from its deadline; or from the arming or move, if the deadline
-  // was past by then. (Not so for the further ticks that kCatchUp makes up, nor for a deadline that
-  // falls within a stall of the driver.)
+  // The time from each deadline to the start of its callback. If the deadline was already past when
+  // the timer was armed or moved, it counts from then instead. There are two exceptions, which
+  // count from the deadline: the ticks that kCatchUp makes up, and a past deadline that is armed
+  // while the driver is stalled.
   Histogram lateness;
 
-  // The callback in progress; with an executor, the one that started first.
+  // The callback in progress. If there are several, it is the one that started first.
   std::optional<RunningCallback> running;
 
-  // How long ago the oldest timer came due whose run has not started, or 0. It grows while the
-  // loop, the executor or the timer thread is stuck or starved, when no other figure moves.
+  // How long the oldest due timer has been waiting for its run to start, or 0. It grows while the
+  // loop, the executor or the timer thread is stuck or gets no CPU, when no other figure moves.
   std::chrono::nanoseconds overdue{0};
+
+  // Every callback in progress, in the order in which they started. With an executor or spare
+  // threads there may be several.
+  std::vector<RunningCallback> all_running = {};
+
+  // Times that a spare thread began to run timers in place of another thread.
+  uint64_t takeovers = 0;
+
+  // Whether the timer thread got the slice of ThreadOptions::short_slice when it started.
+  bool short_slice = false;
 };
 
-// A few lines for people. The layout may change.
+// A few lines for people to read. The layout may change.
 std::ostream& operator<<(std::ostream& out, const Stats& stats);
 
-// The Prometheus text format, with `name` as the value of the label "scheduler". Any name is safe,
-// and no two names share a label: a byte that is not valid UTF-8 is shown as \xNN, and so is the
-// backslash of text that would look like that.
+// The Prometheus text format, with `name` as the value of the label "scheduler". Any name is safe.
+// A byte that is not valid UTF-8 is shown as \xNN. So is the backslash of text that already looks
+// like that, so that two names never have the same label.
 std::string ToPrometheusText(const Stats& stats, std::string_view name = "default");
 
 // The same for several schedulers, by name. Joining single exports would repeat the headers.

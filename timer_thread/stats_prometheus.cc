@@ -115,11 +115,16 @@ std::string ToPrometheusText(const std::map<std::string, Stats>& schedulers) {
   out.Add("counter", "refused_total", "Timers refused.", &Stats::refused);
   out.Add("counter", "periodic_runs_total", "Runs of periodic timers.", &Stats::periodic_runs);
   out.Add("counter", "wakeups_total", "Wake-ups of the driving thread.", &Stats::wakeups);
+  out.Add("counter", "takeovers_total", "Take-overs by spare threads.", &Stats::takeovers);
   out.Add("counter", "contended_locks_total", "Buckets found locked.", &Stats::contended_locks);
   out.Add("counter", "busy_seconds_total", "Time spent in callbacks.",
           [](const Stats& stats) { return Seconds(stats.busy_time); });
   out.Add("gauge", "pending", "Timers now pending.", &Stats::pending);
   out.Add("gauge", "memory_bytes", "Memory held by the scheduler.", &Stats::memory_bytes);
+  out.Add("gauge", "short_slice", "1 if the timer thread has the short time slice.",
+          [](const Stats& stats) { return stats.short_slice ? 1 : 0; });
+  out.Add("gauge", "running_callbacks", "Callbacks in progress.",
+          [](const Stats& stats) { return stats.all_running.size(); });
   out.Add("gauge", "running_callback_seconds", "Age of the oldest running callback, or 0.",
           [](const Stats& stats) {
             return Seconds(stats.running.value_or(RunningCallback()).elapsed);

@@ -1,4 +1,4 @@
-// TimerThread: a Scheduler with a thread of its own. The one to use for request timeouts.
+// TimerThread: a Scheduler with a thread of its own. It is the one to use for request timeouts.
 //
 //   TimerThread& timers = TimerThread::Global();
 //   const TimerId timeout = timers.ScheduleAfter(100ms, [call] { call->Fail(); });
@@ -11,10 +11,12 @@
 #include <pthread.h>
 
 #include <chrono>
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "timer_thread/scheduler.h"  // IWYU pragma: export
@@ -22,73 +24,95 @@
 namespace timer_thread {
 
 struct ThreadOptions {
-  // Linux shows the first 15 bytes.
+  // The thread's name. Linux shows the first 15 bytes.
   std::string name = "timer_thread";
 
-  // Runs first, on the thread: the place to set its priority or affinity. Create does not wait for
-  // it; Stop does.
+  // Runs on the thread before any callback does: the place to set its priority or affinity. Create
+  // does not wait for it, but Stop does. Each spare thread runs a copy of it too, at the same time.
   std::function<void()> on_start = nullptr;
 
-  // CPU for precision: the thread busy-waits for this last part of each sleep. Zero or more. (Even
-  // at zero it wakes early by what the kernel takes to wake it, up to 50 us, and may spin for
-  // that.)
+  // Trades CPU for precision: the thread busy-waits for this last part of each sleep. It must be
+  // zero or more. Even at zero, the thread asks the kernel to wake it early by the kernel's own
+  // latency, up to 50 us, and spins if it is then early.
   Delay spin_before_deadline = std::chrono::nanoseconds(0);
 
-  // Lateness for fewer wake-ups: the thread sleeps this long past a deadline, and then runs all
-  // that is due, and what comes due meanwhile. Zero or more, and finite.
+  // Trades lateness for fewer wake-ups: the thread sleeps this long past a deadline. It then runs
+  // all that is due, and what comes due meanwhile. It must be zero or more, and finite.
   Delay slack = std::chrono::nanoseconds(0);
 
   // The thread blocks asynchronous signals from its start, so that they go to the program's own
-  // threads. Those are all but the faults, SIGABRT and SIGPROF. Threads and programs that a
-  // callback starts inherit the mask.
+  // threads. That is every signal except the faults, SIGABRT and SIGPROF. Threads and programs that
+  // a callback starts inherit the mask.
   bool block_signals = false;
 
-  // Once it has run timers, the thread runs no more until this long after it began on those. So a
-  // lone timer is exact, and a dense stream is served in batches, each timer at most this late. It
-  // delays neither what is already due when a batch ends, nor Stop. A periodic timer with a shorter
-  // period is late, and so misses ticks: see MissedTicks. Zero or more, and finite. With 0, or with
-  // spin_before_deadline, the thread wakes for each deadline.
+  // After the thread has woken to run timers, it does not wake to run more until this much later.
+  // So a lone timer is exact, and a dense stream is served in batches, each timer at most this
+  // late. This does not delay a timer that is already due when a batch ends, nor Stop. A periodic
+  // timer with a shorter period loses no tick to it: those ticks come in batches too. It must be
+  // zero or more, and finite. With 0, or with spin_before_deadline, the thread wakes for each
+  // deadline.
   Delay min_wake_interval = std::chrono::microseconds(100);
 
-  // Asks Linux, from 6.12, for a time slice of 100 us, with which the thread mostly preempts a busy
-  // one as it wakes. That needs no privilege, and changes neither its priority nor its share of the
-  // CPU. It leaves alone a policy other than SCHED_OTHER, and a slice that on_start has set.
-  // Threads that a callback starts inherit the slice. Unset, it is on unless there is a seccomp
-  // filter, which might kill the process for the call; most containers have one.
+  // Asks Linux 6.12 or later for a time slice of 100 us. With that, the thread usually preempts a
+  // busy one when it wakes. It needs no privilege, and changes neither the thread's priority nor
+  // its share of the CPU. A policy other than SCHED_OTHER, or a slice that on_start has set, is
+  // left alone. Threads that a callback starts inherit the slice.
+  //
+  // If this is unset, it is on unless the process has a seccomp filter, as most containers do. A
+  // filter might kill the process for calling sched_setattr. Stats::short_slice shows the result.
   std::optional<bool> short_slice = std::nullopt;
+
+  // Threads that take over when the timer thread is descheduled, or is stuck in a callback. At most
+  // 32. As with an executor, callbacks may then run on any of the threads, and those of different
+  // timers may overlap. So may calls of the executor, if there is one.
+  //
+  // The timer thread still runs callbacks itself. When due work has waited for 200 us (or for 100
+  // us more than `slack` or `min_wake_interval` allow), a spare runs it, and goes on serving until
+  // the timer thread is back. With N spares, N callbacks may hang and the other timers stay on
+  // time. A spare cannot help in the microseconds for which a thread is picking the next timer. It
+  // wakes shortly after deadlines to check, which adds to the CPU of each timer that fires.
+  //
+  // On Linux a waiting spare keeps off the CPU that the timer thread last used, within the affinity
+  // that it was given. That calls sched_setaffinity, and `short_slice` permits or forbids this call
+  // in the same way as its own.
+  size_t spare_threads = 0;
 };
 
 class TimerThread final : public Scheduler {
  public:
   // Like a std::thread, the thread inherits the caller's signal mask, affinity and priority.
-  // InvalidArgument names a bad option; ResourceExhausted means no memory or no thread.
+  // InvalidArgument names a bad option. ResourceExhausted means that there was no memory, or that a
+  // thread could not be started. After an error no thread is left, and on_start has not run.
   static absl::StatusOr<std::unique_ptr<TimerThread>> Create(SchedulerOptions options = {},
                                                              ThreadOptions thread_options = {});
 
-  // Started on first use, and again on the first use after a fork. If it cannot be started, the
-  // process aborts with a message.
+  // One instance for the process. It is started on first use, and again on the first use after a
+  // fork. If it cannot be started, the process aborts with a message.
   //
-  // It is never destroyed. Stop on it returns at once, drops no timer and waits for no callback, so
-  // each user must CancelAndWait its own timers.
+  // It is never destroyed. Stop on it returns at once, drops no timer and waits for no callback. So
+  // each user must call CancelAndWait on its own timers.
   //
-  // Whichever thread starts it, it blocks signals as with block_signals, and on Linux has the
-  // affinity, policy and nice value of the main thread. (Without CAP_SYS_NICE or RLIMIT_NICE, the
-  // kernel will not raise it from a starter's SCHED_IDLE or higher nice value.) The module that
-  // holds this library then stays loaded through dlclose, so the first use must not come from a
-  // destructor that dlclose runs.
+  // It does not take after the thread that happens to start it. It blocks signals as with
+  // block_signals, and on Linux it has the affinity, policy and nice value of the main thread.
+  // (Without CAP_SYS_NICE or RLIMIT_NICE, the kernel does not let it rise above a starting thread
+  // that has SCHED_IDLE or a higher nice value.)
+  //
+  // From then on, dlclose does not unload the module that holds this library. So the first use
+  // must not come from a destructor that dlclose runs.
   static TimerThread& Global();
 
   // Sets the options of Global(), for which block_signals is always on. The last call counts.
-  // InvalidArgument names a bad option; FailedPrecondition means that Global() has already been
-  // called in this process. A forked child inherits the options, and may set others. They are
-  // never destroyed.
+  // InvalidArgument names a bad option. FailedPrecondition means that Global() has already been
+  // called in this process. A forked child inherits the options, and may set others. The options
+  // are never destroyed.
   static absl::Status ConfigureGlobal(SchedulerOptions options, ThreadOptions thread_options = {});
 
-  // Stops, and joins the thread. One of its own callbacks may destroy a TimerThread; the thread
-  // then ends by itself.
+  // Calls Stop, and joins the threads. If one of its own callbacks destroys a TimerThread, the
+  // threads end by themselves instead.
   ~TimerThread() override;
 
-  pthread_t native_handle() const { return *thread_; }
+  // That of the timer thread, and not of a spare.
+  pthread_t native_handle() const { return threads_.front(); }
 
  private:
   explicit TimerThread(internal::Core& core) : Scheduler(core) {}
@@ -96,7 +120,7 @@ class TimerThread final : public Scheduler {
   static absl::Status Validate(const SchedulerOptions& options,
                                const ThreadOptions& thread_options);
 
-  std::optional<pthread_t> thread_;  // Empty only inside Create.
+  std::vector<pthread_t> threads_;  // The timer thread, and then the spares.
 };
 
 }  // namespace timer_thread

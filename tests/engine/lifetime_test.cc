@@ -139,6 +139,25 @@ TEST_P(LifetimeTest, ADroppedCallableMayOwnItsScheduler) {
   EXPECT_EQ(probe_.destroyed, 1);
 }
 
+TEST_P(LifetimeTest, ACancelledCallableMayBeTheLastOwnerOfItsScheduler) {
+  enum How { kCancel, kCancelAndWait, kFromAnotherDestructor };
+  for (int round = 0; round < 60; ++round) {
+    Probe pending;
+    auto owner = std::make_shared<Driven>(GetParam());
+    const std::weak_ptr<Driven> watcher = owner;
+    Scheduler& timers = **owner;
+    timers.ScheduleAfter(1h, pending.MakeCallback());
+    TimerId id = timers.ScheduleAfter(1h, [owner = std::move(owner)] {});
+    if (round % 3 == kFromAnotherDestructor) {
+      id = timers.ScheduleAfter(1h, WithDestructor(Nothing, [&timers, id] { timers.Cancel(id); }));
+    }
+    EXPECT_EQ(round % 3 == kCancelAndWait ? timers.CancelAndWait(id) : timers.Cancel(id),
+              CancelResult::kCancelled);
+    EXPECT_TRUE(watcher.expired());
+    EXPECT_EQ(pending.destroyed, 1);
+  }
+}
+
 TEST_P(LifetimeTest, EveryStopWaitsForTheRunningCallback) {
   Gate gate;
   timers_->ScheduleEvery(1ms, [&] { gate.Pass(); });
@@ -246,7 +265,7 @@ TEST(DestructionTest, ATimerThreadMayBeDestroyedFromItsOwnThread) {
     const auto destroy = [&timers] { timers.reset(); };
     SchedulerOptions options;
     if (place == kExecutor) options.executor = [&](Callback) { destroy(); };
-    if (place == kSlowHook) options.on_slow_callback = [&](TimerId, auto) { destroy(); };
+    if (place == kSlowHook) options.on_slow_run = [&](const RunningCallback&) { destroy(); };
     options.slow_callback_threshold = 0s;
     Latch ended;
     timers = NewThread(options, ReportingExit(ended));

@@ -95,6 +95,17 @@ TEST(WakeIntervalTest, ItDoesNotMakeATimerWaitForTheSlackOfAnother) {
   second.Wait();
 }
 
+// tests/explore counts the ticks exactly, on a clock that cannot stall.
+TEST(WakeIntervalTest, TicksThatComeDueInOneIntervalAllRun) {
+  ThreadOptions options;
+  options.min_wake_interval = 50ms;
+  std::atomic<uint64_t> runs{0};
+  const auto timers = NewThread({}, options);
+  timers->ScheduleEvery(5ms, [&] { ++runs; });
+  Await([&] { return runs >= 40; });
+  EXPECT_LT(timers->GetStats().wakeups, runs / 2);
+}
+
 TEST(WakeIntervalTest, SpinningTurnsItOff) {
   ThreadOptions options = WithInterval(1h);
   options.spin_before_deadline = 1us;

@@ -22,7 +22,8 @@ target_link_libraries(timer_thread_modelled PUBLIC
 
 add_executable(timer_thread_explore
   canaries.cc group_scenarios.cc heap.cc idle_scenarios.cc main.cc memory.cc
-  mixed_scenarios.cc pages.cc rig.cc scheduler_scenarios.cc search.cc timerfd.cc world.cc)
+  mixed_scenarios.cc pages.cc rig.cc scheduler_scenarios.cc search.cc spare_scenarios.cc timerfd.cc
+  world.cc)
 target_link_libraries(timer_thread_explore PRIVATE timer_thread_modelled absl::flags_parse)
 
 # A sanitizer cannot follow the fibers, and the model has its own checks for races and the heap.
@@ -44,6 +45,7 @@ timer_thread_add_exploration(frozen --freeze --at_most=1)
 timer_thread_add_exploration(frozen_random --freeze --random=10000)
 timer_thread_add_exploration(frozen_timerfd --freeze --scenario=two_schedules_vs_poll)
 timer_thread_add_exploration(frozen_timerfd_deeper --freeze --scenario=two_moves_vs_poll --deeper=1)
+timer_thread_add_exploration(frozen_spare --freeze --scenario=spare_vs_frozen_thread --deeper=1)
 timer_thread_add_exploration(pruning --at_most=1 --check_pruning)
 
 # A canary's name, up to any hyphen, is the message that it must fail with.

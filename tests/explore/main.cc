@@ -123,8 +123,8 @@ void ExploreAll(const std::vector<Scenario>& scenarios) {
 // A canary runs only when it is named.
 std::vector<Scenario> Select(const std::string& name) {
   std::vector<Scenario> selected;
-  for (const auto list :
-       {SchedulerScenarios, IdleScenarios, GroupScenarios, MixedScenarios, LitmusTests, Canaries}) {
+  for (const auto list : {SchedulerScenarios, SpareScenarios, IdleScenarios, GroupScenarios,
+                          MixedScenarios, LitmusTests, Canaries}) {
     for (const Scenario& scenario : list()) {
       if (name.empty() ? list != Canaries : name == scenario.name) selected.push_back(scenario);
     }

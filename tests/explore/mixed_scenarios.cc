@@ -1,5 +1,5 @@
 // Three threads pick operations on shared timers, whose callbacks and destructors call back in.
-// There are more timers than the pool has tasks. All the checks are the rig's.
+// All the checks are the rig's.
 
 #include <array>
 
@@ -80,10 +80,11 @@ class Mixer {
   Rig rig_;
 };
 
-void MixOn(bool pollable, bool executor) {
+void MixOn(bool pollable, bool executor, size_t spares = 0) {
   RigOptions options;
   options.pollable = pollable;
   options.executor = executor;
+  options.spares = spares;
   options.num_buckets = 1 + Pick(3);
   options.max_pending = Pick(4) == 0 ? 4 : 0;
   Mixer(options).Run();
@@ -95,6 +96,8 @@ std::vector<Scenario> MixedScenarios() {
   return {
       {"mix_on_thread", [] { MixOn(/*pollable=*/false, /*executor=*/false); }, std::nullopt},
       {"mix_on_executor", [] { MixOn(/*pollable=*/false, /*executor=*/true); }, std::nullopt},
+      {"mix_on_spares", [] { MixOn(/*pollable=*/false, /*executor=*/false, 1 + Pick(2)); },
+       std::nullopt},
       {"mix_on_timerfd", [] { MixOn(/*pollable=*/true, /*executor=*/false); }, std::nullopt},
   };
 }

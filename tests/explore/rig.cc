@@ -4,6 +4,8 @@
 #include <chrono>
 #include <utility>
 
+#include "timer_thread/internal/engine/core_access.h"
+#include "timer_thread/internal/engine/thread_team.h"
 #include "timer_thread/timer_thread.h"
 
 namespace timer_thread::explore {
@@ -18,6 +20,11 @@ constexpr size_t kTimersThatFit = 3;
 // hold up every Schedule, and with two it may hold up none.
 static size_t BucketsFor(const RigOptions& options) {
   return freezing && options.num_buckets == 1 ? 1 + Pick(2) : options.num_buckets;
+}
+
+// Each thread that hangs costs one wait, and a thread that finds the pass lock taken one more.
+static Nanos TakeoverTime(size_t spares) {
+  return spares == 0 ? 0 : static_cast<Nanos>(spares + 1) * internal::ThreadTeam::kPatience;
 }
 
 class Timer::Callable {
@@ -197,7 +204,8 @@ void Timer::CheckReleased(Site site) {
 }
 
 Rig::Rig(const RigOptions& options)
-    : slack_(options.slack + options.min_wake_interval),
+    : slack_(options.slack + options.min_wake_interval + TakeoverTime(options.spares)),
+      spares_(options.spares),
       audited_(!options.add_on),
       buckets_(BucketsFor(options)),
       limited_(options.max_pending != 0) {
@@ -218,6 +226,7 @@ Rig::Rig(const RigOptions& options)
     thread_options.slack = nanoseconds(options.slack);
     thread_options.min_wake_interval = nanoseconds(options.min_wake_interval);
     thread_options.short_slice = false;
+    thread_options.spare_threads = options.spares;
     scheduler_ =
         TimerThread::Create(std::move(scheduler_options), std::move(thread_options)).value();
   }
@@ -309,7 +318,7 @@ bool Rig::TakeJob(bool run) {
 
 // Nothing will happen until the driver wakes, so no live timer may be due before that.
 void Rig::OnIdle(Nanos driver_wakes_at) {
-  if (!DriverIsFree()) return;
+  if (!DriverIsFree() || IsDriver(FrozenThread())) return;
   for (const Timer& timer : timers_) {
     const bool may_be_a_job =
         jobs_unfinished() != 0 && (timer.period_ != 0 || timer.earliest_ <= PeekClock());
@@ -321,11 +330,17 @@ void Rig::OnIdle(Nanos driver_wakes_at) {
 }
 
 bool Rig::DriverIsFree() const {
-  const auto on_driver = [](const Timer& timer) { return timer.used_by_ == DriverThread(); };
-  return !stopping_ && std::none_of(timers_.begin(), timers_.end(), on_driver);
+  const auto on_driver = [](const Timer& timer) { return IsDriver(timer.used_by_); };
+  return !stopping_ &&
+         static_cast<size_t>(std::count_if(timers_.begin(), timers_.end(), on_driver)) <= spares_;
 }
 
 void Rig::WhileFrozen() {
+  if (IsDriver(FrozenThread())) {  // With the pass lock, it may hold up all timers.
+    internal::Core& core = internal::CoreAccess::Of(*scheduler_);
+    if (!core.TryLockPass()) return;
+    core.UnlockPass();
+  }
   if (!event_loop_ || Pick(2) == 0) Probe();  // A probe would set a wrong timerfd right.
   AwaitTimers();
   if (!stopping_) scheduler_->GetStats();
@@ -354,9 +369,9 @@ void Rig::AwaitTimers() {
   const auto overdue = [this](const Timer& timer) {
     return timer.IsLeftAlone() && timer.period_ == 0 && timer.latest_ <= PeekClock() - slack_;
   };
-  // The ledger cannot tell whose job a frozen thread has taken.
-  Check(!DriverIsFree() ||
-            std::count_if(timers_.begin(), timers_.end(), overdue) <= jobs_unfinished(),
+  // The ledger cannot tell whose job or claim a frozen thread has taken.
+  const uint32_t excused = jobs_unfinished() + (IsDriver(FrozenThread()) ? 1 : 0);
+  Check(!DriverIsFree() || std::count_if(timers_.begin(), timers_.end(), overdue) <= excused,
         "held up: a timer did not fire");
 }
 

@@ -104,6 +104,7 @@ struct RigOptions {
   Nanos spin = 0;
   Nanos slack = 0;
   Nanos min_wake_interval = 0;
+  size_t spares = 0;  // Not with an executor, since the rig's takes one job at a time.
 };
 
 class Rig final : private Monitor {
@@ -148,6 +149,7 @@ class Rig final : private Monitor {
   void WriteStorage(const void* address, Site site = Site::Here());
 
   const Nanos slack_;  // How late the options allow a timer to be.
+  const size_t spares_;
   const bool audited_;
   const size_t buckets_;
   const bool limited_;

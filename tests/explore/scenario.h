@@ -20,6 +20,9 @@ struct Scenario {
 // Races between the methods of a scheduler and its driver.
 std::vector<Scenario> SchedulerScenarios();
 
+// The same for a timer thread that has spares.
+std::vector<Scenario> SpareScenarios();
+
 // The same for an IdleTracker.
 std::vector<Scenario> IdleScenarios();
 

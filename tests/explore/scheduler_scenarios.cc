@@ -44,6 +44,10 @@ Timer& Posted(Rig& rig, Nanos period = 0) {
   return timer;
 }
 
+void UseBucket(uint32_t number, uint32_t count) {
+  internal::ThisThread().bucket_hash = internal::HashFor(number, count);
+}
+
 RigOptions WithExecutor() {
   RigOptions options;
   options.executor = true;
@@ -126,8 +130,8 @@ void ScheduleAgainstTimeout() {
   CheckFired(timer);
 }
 
-// The driver has just run a timer. It rests, with or without a timer that is due within the rest.
-void ScheduleAgainstRest() {
+// The driver has just run a timer. It pauses, with or without a timer that is due within the pause.
+void ScheduleAgainstPause() {
   RigOptions options;
   options.min_wake_interval = kMillisecond;
   Rig rig(options);
@@ -140,7 +144,7 @@ void ScheduleAgainstRest() {
   CheckFired(timer);
 }
 
-void StopAgainstRest() {
+void StopAgainstPause() {
   RigOptions options;
   options.min_wake_interval = internal::kSecond;
   Rig rig(options);
@@ -150,7 +154,24 @@ void StopAgainstRest() {
     timer.Schedule(kLater);
     rig.DestroyScheduler();
   }});
-  Check(PeekClock() == kSoon, "the destructor waited for the end of a rest");
+  Check(PeekClock() == kSoon, "the destructor waited for the end of a pause");
+}
+
+// The period is less than half of the pause, so several ticks come due in each.
+void ShortPeriodLosesNoTick() {
+  constexpr Nanos kShortPeriod = 40 * internal::kMicrosecond;
+  RigOptions options;
+  options.min_wake_interval = 100 * internal::kMicrosecond;
+  options.add_on = true;
+  options.spares = Pick(2);
+  Rig rig(options);
+  int runs = 0;
+  const TimerId id = rig.scheduler().ScheduleEvery(
+      std::chrono::nanoseconds(kShortPeriod), [&runs] { ++runs; },
+      Pick(2) == 0 ? MissedTicks::kSkip : MissedTicks::kDelay);
+  RunUntil(kStart + kShortPeriod + 4 * options.min_wake_interval);
+  rig.scheduler().CancelAndWait(id);
+  Check(runs == 11, "batching cost a periodic timer a tick");
 }
 
 // The new block is the second of its segment, or the first of a new one.
@@ -194,7 +215,7 @@ void MaxPendingIsExact() {
   Check(accepted[0] != accepted[1], "max_pending was not exact");
 }
 
-// A place is free by the time that its timer is seen to be over.
+// A permit is free by the time that its timer is seen to be over.
 void MaxPendingAgainstCancel() {
   RigOptions options;
   options.max_pending = 1;
@@ -265,24 +286,31 @@ void CancelAgainstReuse() {
   CheckFired(fresh);
 }
 
-// A crowded block goes to the depot, is found roomy there and comes back, perhaps to another
-// bucket.
-void CancelAgainstDepot() {
-  RigOptions options;
-  options.num_buckets = 2;
-  Rig rig(options);
-  Timer& old = Undrained(rig, kLatest);
-  for (int i = 0; i < 5; ++i) Undrained(rig, kLatest);
+// Leaves the first slab free and unlocked, and the second one full and locked, both in bucket 0.
+void FillTwoSlabsAndFreeTheFirst(Rig& rig, uint32_t buckets) {
+  UseBucket(0, buckets);
+  std::array<Timer*, size_t{2}* internal::kTasksPerSlab> timers = {};
+  for (Timer*& timer : timers) timer = &Undrained(rig, kLatest);
+  for (size_t i = 0; i < internal::kTasksPerSlab; ++i) timers[i]->Cancel();
   RunUntil(kStart);
+}
+
+// Two buckets want the free slab. One of them is its owner, or else both would steal it.
+void RaceForASlab(uint32_t first_bucket) {
+  RigOptions options;
+  options.num_buckets = 3;
+  Rig rig(options);
+  FillTwoSlabsAndFreeTheFirst(rig, 3);
+  const auto schedule = [](Timer& timer, uint32_t bucket) {
+    UseBucket(bucket, 3);
+    Check(timer.Schedule(kLatest), "a timer was refused although a slab was to be had");
+  };
   Timer& first = rig.NewTimer();
   Timer& second = rig.NewTimer();
-  Race({[&] {
-          old.Cancel();
-          first.Schedule(kLatest);
-        },
-        [&] { second.Schedule(kLatest); }});
+  Race({[&] { schedule(first, first_bucket); }, [&] { schedule(second, 2); }});
   RunUntil(kEnd);
   CheckFired(first);
+  CheckFired(second);
 }
 
 void CancelAgainstCancel() {
@@ -368,20 +396,17 @@ void RescheduleAgainstReuse() {
   RigOptions options;
   options.num_buckets = 2;
   Rig rig(options);
-  const auto use_bucket = [](uint32_t place) {
-    internal::ThisThread().bucket_hash = internal::HashFor(place, 2);
-  };
-  use_bucket(0);
+  UseBucket(0, 2);
   Undrained(rig, kLatest);
   Timer& old = Undrained(rig, kLatest);
   Timer& fresh = rig.NewTimer();
   RunUntil(kStart);
   Race({[&] {
-          use_bucket(1);
+          UseBucket(1, 2);
           old.Move(kStart);
         },
         [&] {
-          use_bucket(0);
+          UseBucket(0, 2);
           old.Cancel();
           fresh.Schedule(kLater);
         }});
@@ -448,6 +473,15 @@ void CallbackDestroysScheduler() {
   Race({[&] { by_move ? timer.Move(kStart) : timer.Schedule(kStart); }});
   RunUntil(kEnd);
   CheckFired(timer);
+}
+
+// Cancel holds no reference to the core, and the timer thread may end at any moment.
+void CancelledCallableDestroysScheduler() {
+  Rig rig;
+  Timer& timer = rig.NewTimer();
+  timer.on_destroy = [&] { rig.DestroyScheduler(); };
+  timer.Schedule(kLater);
+  Race({[&] { timer.Cancel(); }});
 }
 
 // The executor.
@@ -559,6 +593,19 @@ void TrimAgainstSchedule() {
   if (accepted) CheckFired(fresh);
 }
 
+// The producer fills a slab and unlocks it, between the trim's first look at it and its lock.
+void TrimAgainstRefill() {
+  Rig rig;
+  AfterPeak(rig);
+  const Nanos deadline = PeekClock() + kMillisecond;
+  std::array<Timer*, internal::kTasksPerSlab + 1> timers = {};
+  for (Timer*& timer : timers) timer = &rig.NewTimer();
+  Race({[&] {
+    for (Timer* timer : timers) timer->Schedule(deadline);
+  }});
+  RunUntil(deadline);
+}
+
 // The timer that makes the pool large has no deadline to wake the driver with.
 void GrowthAgainstSleep() {
   RigOptions options;
@@ -600,8 +647,9 @@ std::vector<Scenario> SchedulerScenarios() {
       {"two_moves_vs_poll", MovesAgainstPoll, 2},
       {"schedule_vs_drain", ScheduleAgainstDrain, 4},
       {"schedule_vs_timeout", ScheduleAgainstTimeout, 4},
-      {"schedule_vs_rest", ScheduleAgainstRest, 3},
-      {"stop_vs_rest", StopAgainstRest, 3},
+      {"schedule_vs_pause", ScheduleAgainstPause, 3},
+      {"stop_vs_pause", StopAgainstPause, 3},
+      {"short_period_loses_no_tick", ShortPeriodLosesNoTick, 1},
       {"growth_vs_drain", GrowthAgainstDrain, 3},
       {"overdue_timers_keep_order", OverdueTimersKeepOrder, 3},
       {"max_pending_is_exact", MaxPendingIsExact, 4},
@@ -610,7 +658,8 @@ std::vector<Scenario> SchedulerScenarios() {
       {"cancel_vs_fire", CancelAgainstFire, 4},
       {"cancel_vs_drain", CancelAgainstDrain, 4},
       {"cancel_vs_reuse", CancelAgainstReuse, 2},
-      {"cancel_vs_depot", CancelAgainstDepot, 2},
+      {"steal_vs_owner", [] { RaceForASlab(0); }, 2},
+      {"steal_vs_steal", [] { RaceForASlab(1); }, 2},
       {"cancel_vs_cancel", CancelAgainstCancel, 2},
       {"cancel_and_wait_vs_rearm", CancelAndWaitAgainstRearm, 3},
       {"two_waiters_vs_fire", TwoWaitersAgainstFire, 2},
@@ -627,6 +676,7 @@ std::vector<Scenario> SchedulerScenarios() {
       {"stop_vs_cancel", StopAgainstCancel, 2},
       {"stop_from_callback_vs_stop", StopFromCallbackAgainstStop, 3},
       {"callback_destroys_scheduler", CallbackDestroysScheduler, 4},
+      {"cancelled_callable_destroys_scheduler", CancelledCallableDestroysScheduler, 3},
       {"job_vs_cancel", JobAgainstCancel, 3},
       {"job_vs_reschedule", JobAgainstReschedule, 4},
       {"job_vs_move_to_the_past", JobAgainstMoveToThePast, 3},
@@ -637,6 +687,7 @@ std::vector<Scenario> SchedulerScenarios() {
       {"stats_never_go_back", StatsNeverGoBack, 2},
       {"growth_vs_sleep", GrowthAgainstSleep, 2},
       {"trim_vs_schedule", TrimAgainstSchedule, 2},
+      {"trim_vs_refill", TrimAgainstRefill, 1},
       {"trim_vs_stats", TrimAgainstStats, 2},
   };
 }

@@ -38,10 +38,11 @@ struct World {
   uint32_t steps = 0;
   bool racing = false;
   bool allocations_may_fail = false;
+  bool drivers_may_freeze = false;
 
   size_t thread_count = 0;
   size_t current = 0;
-  size_t driver = 0;
+  ThreadSet drivers = 0;
   ThreadSet alive = 0;
   ThreadSet runnable = 0;
   ThreadSet spinning = 0;
@@ -162,8 +163,12 @@ void SwitchTo(size_t next) {
 void Idle() {
   if (world.alive == 0) LeaveExecution();
   if (world.monitor != nullptr) {
-    const size_t driver = world.driver;
-    world.monitor->OnIdle(WatchesTheClock(driver) ? world.now : world.threads[driver].wakes_at);
+    Nanos wakes_at = kNever;
+    for (size_t i = 0; i < world.thread_count; ++i) {
+      if (!IsDriver(i)) continue;
+      wakes_at = std::min(wakes_at, WatchesTheClock(i) ? world.now : world.threads[i].wakes_at);
+    }
+    world.monitor->OnIdle(wakes_at);
   }
   if (world.awaiting_racers && (world.frozen != 0 || (world.racers & world.alive) == 0)) {
     return Wake(Only(0));
@@ -230,7 +235,8 @@ void AwaitRacers() {
 }
 
 bool MayFreeze() {
-  return freezing && world.frozen == 0 && (world.racers & Only(world.current)) != 0;
+  const ThreadSet candidates = world.racers | (world.drivers_may_freeze ? world.drivers : 0);
+  return freezing && world.frozen == 0 && (candidates & Only(world.current)) != 0;
 }
 
 void Freeze() {
@@ -244,7 +250,8 @@ void Freeze() {
 void OutlastFreeze() {
   if (world.monitor != nullptr) world.monitor->WhileFrozen();
   const ThreadSet waiting = BlockedThreads([](size_t i) {
-    return (world.racers & Only(i)) != 0 && world.threads[i].leaves_to_wait == 0;
+    const Thread& thread = world.threads[i];
+    return (world.racers & Only(i)) != 0 && thread.leaves_to_wait == 0 && thread.wakes_at == kNever;
   });
   if (waiting != 0) FailStuck();
   Wake(std::exchange(world.frozen, 0));
@@ -306,6 +313,7 @@ void RunUntil(Nanos time) {
 }
 
 void AllowAllocationFailures() { world.allocations_may_fail = true; }
+void AllowFreezingDrivers() { world.drivers_may_freeze = true; }
 void SetMonitor(Monitor* monitor) { world.monitor = monitor; }
 
 MayWait::MayWait(bool allowed) : allowed_(allowed) {
@@ -315,7 +323,9 @@ MayWait::MayWait(bool allowed) : allowed_(allowed) {
 MayWait::~MayWait() { world.threads[world.current].leaves_to_wait -= allowed_ ? 1 : 0; }
 
 size_t CurrentThread() { return world.current; }
-size_t DriverThread() { return world.driver; }
+bool IsDriver(std::optional<size_t> thread) {
+  return thread && (world.drivers & Only(*thread)) != 0;
+}
 
 std::optional<size_t> FrozenThread() {
   if (world.frozen == 0) return std::nullopt;
@@ -435,7 +445,9 @@ void Spin(Nanos deadline, Site site) {
 internal::ThreadState& CurrentThreadState() { return world.threads[world.current].state; }
 
 size_t StartThread(void* (*body)(void*), void* argument) {
-  return world.driver = AddThread(body, argument);
+  const size_t added = AddThread(body, argument);
+  world.drivers |= Only(added);
+  return added;
 }
 
 void JoinThread(size_t thread, Site site) {

@@ -62,9 +62,12 @@ void RunUntil(Nanos time);
 // From now on, any allocation during a race may fail.
 void AllowAllocationFailures();
 
+// From now on, the thread that is frozen may also be one that the library has started.
+void AllowFreezingDrivers();
+
 class Monitor {
  public:
-  // No thread can run. The driver sleeps until `driver_wakes_at`.
+  // No thread can run. The first of the library's threads to wake does so at `driver_wakes_at`.
   virtual void OnIdle(Nanos driver_wakes_at) = 0;
 
   // These two run on thread 0.
@@ -90,7 +93,7 @@ class MayWait {
 
 // These are not steps.
 size_t CurrentThread();
-size_t DriverThread();  // The last one from StartThread.
+bool IsDriver(std::optional<size_t> thread);  // True for one from StartThread.
 std::optional<size_t> FrozenThread();
 View& CurrentView();
 Nanos PeekClock();

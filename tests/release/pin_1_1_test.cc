@@ -123,7 +123,6 @@ void OptionsAndStats() {
   options.wheel_tick = 2ms;
   options.executor = [](tt::Callback job) { job(); };
   options.slow_callback_threshold = 1ms;
-  options.on_slow_callback = [&](TimerId, nanoseconds) { ++slow; };
   options.on_slow_run = [&](const tt::RunningCallback& run) {
     slow += run.id && run.since == tt::TimePoint() && run.elapsed == 1s && !run.name.empty();
   };
@@ -141,7 +140,7 @@ void OptionsAndStats() {
   const auto manual = tt::ManualScheduler::Create(options).value();
   manual->ScheduleAfter(0s, [&] { manual->Jump(1s); });
   manual->Advance(0s);
-  Expect(slow == 2);
+  Expect(slow == 1);
   for (const auto queue : {tt::QueueKind::kHeap, tt::QueueKind::kTree, tt::QueueKind::kList,
                            tt::QueueKind::kHierarchicalWheel}) {
     tt::SchedulerOptions with_queue;

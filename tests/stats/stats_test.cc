@@ -112,11 +112,11 @@ TEST(SlowHookTest, ReportsEachRunThatExceedsTheThreshold) {
   std::unique_ptr<ManualScheduler> timers;
   SchedulerOptions options;
   options.slow_callback_threshold = 5ms;
-  options.on_slow_callback = [&](TimerId id, nanoseconds ran_for) {
-    reports.emplace_back(id, ran_for);
+  options.on_slow_run = [&](const RunningCallback& run) {
+    reports.emplace_back(run.id, run.elapsed);
     timers->Advance(50ms);  // Must not be blamed on the next callback.
     EXPECT_FALSE(timers->GetStats().running);
-    if (reports.size() != 2) timers->CancelAndWait(id);
+    if (reports.size() != 2) timers->CancelAndWait(run.id);
   };
   timers = NewManual(options);
   const TimerId once = timers->ScheduleAfter(1ms, [&] { timers->Advance(5ms + 1ns); });

@@ -24,9 +24,9 @@ class VirtualThread final : public Scheduler {
   int RunFor(Delay delay) {
     const internal::Nanos end = time_.now + delay.nanos();
     int wakeups = 0;
-    for (RunPass(); alarm() <= end; RunPass()) {
-      if (alarm() > time_.now) ++wakeups;
-      time_.now = std::max(time_.now, alarm());
+    for (RunPass(); next_pass() <= end; RunPass()) {
+      if (next_pass() > time_.now) ++wakeups;
+      time_.now = std::max(time_.now, next_pass());
     }
     time_.now = end;
     return wakeups;
@@ -51,9 +51,9 @@ class VirtualThread final : public Scheduler {
   VirtualThread(internal::CoreRef core, const SchedulerOptions& options)
       : Scheduler(*core),
         time_(static_cast<Time&>(*core->timeline)),
-        dispatcher_(std::move(core), options, internal::kThreadPace) {}
+        dispatcher_(std::move(core), options, internal::kThreadRules) {}
 
-  internal::Nanos alarm() const { return core().wakeup.NextPass(); }
+  internal::Nanos next_pass() const { return core().wakeup.NextPass(); }
 
   Time& time_;
   internal::Dispatcher dispatcher_;

@@ -96,7 +96,7 @@ void BthreadTimers::Stop() {
   Core& core = CoreAccess::Of(*timers);
   core.Close();
   if (core.forked() || core.frames.Inside()) return;
-  for (uint32_t attempt = 0; core.in_pass(); ++attempt) Backoff(attempt);
+  core.AwaitDrivers();
 }
 
 uint64_t BthreadTimers::Schedule(void (*function)(void*), void* argument,

@@ -71,9 +71,9 @@ inline constexpr CallableType kCallableType = {
 // A callable in the caller's frame, on its way to a task.
 struct CallableRef {
   enum Kind {
-    kPlain,   // It is in a CallableBytes, is copied as such, and has nothing to destroy.
-    kObject,  // It is moved and destroyed by its type's functions.
-    kEmpty,   // These two are refused.
+    kTrivial,  // It is in a CallableBytes, is copied as such, and has nothing to destroy.
+    kObject,   // It is moved and destroyed by its type's functions.
+    kEmpty,    // These two are refused.
     kNoMemory,
   };
 
@@ -107,7 +107,7 @@ auto WithCallableRef(F& callable, Use use) {
   if constexpr (kFitsInTask<F> && std::is_trivially_copyable_v<F>) {
     CallableBytes copy = {};
     if constexpr (!std::is_empty_v<F>) std::memcpy(&copy, std::addressof(callable), sizeof(F));
-    return use(CallableRef{CallableRef::kPlain, &kCallableType<F>, &copy});
+    return use(CallableRef{CallableRef::kTrivial, &kCallableType<F>, &copy});
   } else if constexpr (kFitsInTask<F>) {
     return use(CallableRef{CallableRef::kObject, &kCallableType<F>, std::addressof(callable)});
   } else {

@@ -1,4 +1,4 @@
-// Not public. What a callable is called in Stats and by the slow-run hook.
+// Not public. What identifies a callable in Stats. stats/callback_name.h turns it into a name.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_LABEL_H_
 #define TIMER_THREAD_INTERNAL_BASE_LABEL_H_
@@ -6,14 +6,12 @@
 #include <string_view>
 #include <type_traits>
 
-#include "timer_thread/internal/base/c_call.h"
-
 namespace timer_thread::internal {
 
 // It points into the callable's module, so it is valid only while the callable exists.
 struct Label {
   std::string_view type;
-  const void* function = nullptr;  // Instead, for a plain function.
+  const void* function = nullptr;  // Set instead of `type` for a plain function.
 };
 
 template <class F>
@@ -29,12 +27,11 @@ constexpr std::string_view NameOfType() {
   return kSignature.substr(kStart, kSignature.size() - 1 - kStart);
 }
 
+// A callable that wraps another overloads this, so that it gets the name of what it wraps.
 template <class F>
 Label LabelOf([[maybe_unused]] const F& callable) {
   if constexpr (std::is_function_v<std::remove_pointer_t<F>>) {
     return {{}, reinterpret_cast<const void*>(callable)};
-  } else if constexpr (std::is_same_v<F, CCall>) {
-    return LabelOf(callable.function);
   } else {
     constexpr std::string_view kName = NameOfType<F>();
     return {kName};

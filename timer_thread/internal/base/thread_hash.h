@@ -21,7 +21,7 @@ inline ThreadState& HashedThread() {
   return thread;
 }
 
-constexpr uint32_t PlaceOf(uint32_t hash, uint32_t count) {
+constexpr uint32_t IndexFor(uint32_t hash, uint32_t count) {
   return static_cast<uint32_t>(uint64_t{hash} * count >> 32);
 }
 

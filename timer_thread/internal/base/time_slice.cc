@@ -35,21 +35,24 @@ SchedulingAttributes GetAttributes(pid_t thread = 0) {
   return attributes;
 }
 
-// A filter may kill the process for the call, as systemd's ~@resources does.
-bool MayAsk(std::optional<bool> wanted) { return wanted ? *wanted : prctl(PR_GET_SECCOMP) <= 0; }
-
 }  // namespace
 
-void SetUpWithShortSlice(std::optional<bool> wanted, absl::FunctionRef<void()> set_up) {
-  const SchedulingAttributes before = MayAsk(wanted) ? GetAttributes() : SchedulingAttributes();
+bool MayChangeScheduling(std::optional<bool> wanted) {
+  return wanted ? *wanted : prctl(PR_GET_SECCOMP) <= 0;
+}
+
+bool SetUpWithShortSlice(std::optional<bool> wanted, absl::FunctionRef<void()> set_up) {
+  const SchedulingAttributes before =
+      MayChangeScheduling(wanted) ? GetAttributes() : SchedulingAttributes();
   set_up();
-  if (before.size == 0 || !MayAsk(wanted)) return;
+  if (before.size == 0 || !MayChangeScheduling(wanted)) return false;
   SchedulingAttributes attributes = GetAttributes();
-  const bool chosen = before.policy == SCHED_OTHER && attributes.slice != before.slice;
-  if (attributes.policy != SCHED_OTHER || attributes.slice <= kShortestSlice || chosen) return;
+  if (attributes.policy != SCHED_OTHER || attributes.slice == 0) return false;
+  if (attributes.slice <= kShortestSlice) return true;
+  if (before.policy == SCHED_OTHER && attributes.slice != before.slice) return false;
   attributes.flags = kKeepPolicy;
   attributes.slice = kShortestSlice;
-  syscall(SYS_sched_setattr, 0, &attributes, 0);
+  return syscall(SYS_sched_setattr, 0, &attributes, 0) == 0;
 }
 
 void UndoInheritedSlice() {
@@ -66,8 +69,11 @@ void UndoInheritedSlice() {
 
 namespace timer_thread::internal {
 
-void SetUpWithShortSlice(std::optional<bool> /*wanted*/, absl::FunctionRef<void()> set_up) {
+bool MayChangeScheduling(std::optional<bool> /*wanted*/) { return false; }
+
+bool SetUpWithShortSlice(std::optional<bool> /*wanted*/, absl::FunctionRef<void()> set_up) {
   set_up();
+  return false;
 }
 
 void UndoInheritedSlice() {}

@@ -5,15 +5,16 @@
 namespace timer_thread::internal {
 namespace {
 
-// A ring may be a system call, so it must not be made under a bucket's mutex. Declared before the
-// lock, this makes it afterwards, and keeps the core alive until then.
-class LaterRing {
+// Wakeup::Wake may be a system call, so it must not be made under a bucket's mutex. An object of
+// this class is declared before the lock, makes the call after the unlock, and keeps the core
+// alive.
+class DeferredWake {
  public:
-  LaterRing() = default;
-  LaterRing(const LaterRing&) = delete;
-  LaterRing& operator=(const LaterRing&) = delete;
-  ~LaterRing() {
-    if (ABSL_PREDICT_FALSE(core_ != nullptr)) core_->wakeup.Ring();
+  DeferredWake() = default;
+  DeferredWake(const DeferredWake&) = delete;
+  DeferredWake& operator=(const DeferredWake&) = delete;
+  ~DeferredWake() {
+    if (ABSL_PREDICT_FALSE(core_ != nullptr)) core_->wakeup.Wake();
   }
 
   void Request(Core& core) { core_ = core.Ref(); }
@@ -29,8 +30,8 @@ Refusal CheckRequest(const Core& core, When when, const CallableRef& callable) {
   return when.deadline == kNan ? Refusal::kNanTime : Refusal::kNone;
 }
 
-// After kNone the bucket has a free task, and the caller a place of the quota.
-Refusal MakeRoom(Core& core, Bucket& bucket, LaterRing& ring) {
+// After kNone the bucket has a free task, and the caller has a permit of the quota.
+Refusal Reserve(Core& core, Bucket& bucket, DeferredWake& wake) {
   if (ABSL_PREDICT_FALSE(core.stopped())) return Refusal::kStopped;
   if (ABSL_PREDICT_FALSE(!core.quota.Take())) return Refusal::kMaxPending;
   if (ABSL_PREDICT_TRUE(bucket.HasFreeTask())) return Refusal::kNone;
@@ -39,24 +40,25 @@ Refusal MakeRoom(Core& core, Bucket& bucket, LaterRing& ring) {
     return Refusal::kNoMemory;
   }
   const bool needs_trim = !core.trim_is_planned.load() && core.pool.IsLarge();
-  if (needs_trim && core.wakeup.Summon()) ring.Request(core);
+  if (needs_trim && core.wakeup.RequestPass()) wake.Request(core);
   return Refusal::kNone;
 }
 
-void Rank(Core& core, Task task) {
-  if (core.timeline != nullptr)
-    core.pool.sequence_number(task.index()).store(core.timeline->NextSequenceNumber());
+void AssignSequenceNumber(Core& core, Task task) {
+  if (core.timeline == nullptr) return;
+  core.pool.sequence_number(task.index()).store(core.timeline->NextSequenceNumber());
 }
 
 Task::MoveResult TryToMove(Core& core, Task task, TimerId id, When when) {
-  LaterRing ring;
-  // A reference keeps the core alive as well as a bucket does, but all threads share its count.
+  DeferredWake wake;
+  // Either a bucket or a reference keeps the core alive. The bucket is tried first, because all
+  // threads would contend for the reference count.
   const BucketLock bucket = BucketLock::Try(core.buckets.Own());
   const CoreRef reference = bucket ? nullptr : core.Ref();
   const Task::MoveResult result = task.Move(id, when, core.queue_tick, [&] { return core.Now(); });
   if (result != Task::MoveResult::kMoved) return result;
-  Rank(core, task);
-  if (core.wakeup.Announce(core.pool.BlockOf(task), when.deadline)) ring.Request(core);
+  AssignSequenceNumber(core, task);
+  if (core.wakeup.Announce(core.pool.BlockOf(task), when.deadline)) wake.Request(core);
   return result;
 }
 
@@ -71,15 +73,15 @@ TimerId Schedule(Core& core, When when, Cadence cadence, const CallableRef& call
   Refusal why = CheckRequest(core, when, callable);
   if (ABSL_PREDICT_FALSE(why != Refusal::kNone)) return Refuse(core, why);
 
-  LaterRing ring;
+  DeferredWake wake;
   const BucketLock bucket = core.buckets.Lock();
-  why = MakeRoom(core, *bucket, ring);
+  why = Reserve(core, *bucket, wake);
   if (ABSL_PREDICT_FALSE(why != Refusal::kNone)) return Refuse(core, why);
 
   Task task = bucket->TakeFreeTask();
-  Rank(core, task);
+  AssignSequenceNumber(core, task);
   const TimerId id = task.Arm(when, cadence, callable);
-  if (core.wakeup.Announce(bucket->current_block(), when.deadline)) ring.Request(core);
+  if (core.wakeup.Announce(bucket->current_block(), when.deadline)) wake.Request(core);
   bucket->PrefetchNextTask();
   return id;
 }

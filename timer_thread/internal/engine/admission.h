@@ -1,4 +1,5 @@
-// Not public. How a timer gets its deadline: Schedule and Reschedule, as in Scheduler.
+// Not public. How a timer gets its deadline. Schedule and Reschedule have the contracts that
+// scheduler.h gives them.
 //
 // From the moment that a task is armed or moved, its callback may run and destroy the scheduler.
 // Holding a bucket keeps the core alive until the deadline is announced, because Stop waits for
@@ -13,7 +14,7 @@
 
 namespace timer_thread::internal {
 
-// Both keep a kNan, which is then refused.
+// Both pass a kNan on, which Schedule and Reschedule then refuse.
 inline When After(const Core& core, Nanos delay) {
   if (delay == kNan) return {kNan, kNan};
   const Nanos now = core.Now();

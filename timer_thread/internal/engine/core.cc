@@ -11,19 +11,10 @@ namespace {
 
 constexpr size_t kMaxBuckets = 1024;
 
-// docs/performance.md has the measurements behind this choice.
+// Enough that two running threads seldom share a bucket. `tools/run buckets` measures the choice.
 uint32_t BucketCount(size_t requested) {
   if (requested != 0) return static_cast<uint32_t>(requested);
   return std::clamp(4 * CpuCount(), 64U, uint32_t{kMaxBuckets});
-}
-
-std::function<void(const RunningCallback&)> BothHooks(const SchedulerOptions& options) {
-  if (!options.on_slow_callback) return options.on_slow_run;
-  return
-      [first = options.on_slow_callback, second = options.on_slow_run](const RunningCallback& run) {
-        first(run.id, run.elapsed);
-        if (second) second(run);
-      };
 }
 
 }  // namespace
@@ -51,7 +42,7 @@ void CoreUnref::operator()(Core* core) const {
 }
 
 CoreRef Core::Create(const SchedulerOptions& options, CoreParts parts) {
-  // Leaves every task at least half of its generations.
+  // A random start makes the ids of two schedulers differ, and leaves half of the generations.
   if (parts.first_generation == 0) {
     parts.first_generation = 1 + RandomSeed() % (kLastGeneration / 2);
   }
@@ -66,8 +57,7 @@ Core::Core(const SchedulerOptions& options, CoreParts parts, uint32_t bucket_cou
       queue_tick(options.queue >= QueueKind::kHashedWheel ? options.wheel_tick.nanos() : 0),
       pool(parts.first_generation, /*has_sequence_numbers=*/timeline != nullptr),
       allowed_lateness(Add(parts.oversleep, queue_tick)),
-      on_slow_run(BothHooks(options)),
-      slow_naming(options.on_slow_run ? Recorder::Naming::kNamed : Recorder::Naming::kUnnamed),
+      on_slow_run(options.on_slow_run),
       slow_threshold(on_slow_run ? options.slow_callback_threshold.nanos() : kNever) {}
 
 Stats Core::GetStats(Recorder::Naming naming) {

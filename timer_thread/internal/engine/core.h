@@ -1,7 +1,8 @@
-// Not public. The state of a scheduler that any thread may touch. What happens to it is in
-// admission.h, runner.h and ending.h; what only the driving thread touches is in dispatcher.h.
+// Not public. The state of a scheduler that any thread may touch. The operations on it are in
+// admission.h, runner.h and ending.h. What only a pass touches is in dispatcher.h.
 //
-// It is reference-counted, for executor jobs and for a callback that destroys its scheduler.
+// It is reference-counted, because an executor's job may outlive the scheduler, and a callback may
+// destroy it.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_CORE_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_CORE_H_
@@ -35,7 +36,7 @@ using CoreRef = std::unique_ptr<Core, CoreUnref>;
 // An error names the field and its limit.
 absl::Status Validate(const SchedulerOptions& options);
 
-// What a driver brings to its core.
+// What a driver gives to its core.
 struct CoreParts {
   std::unique_ptr<Waker> waker;
   std::unique_ptr<Timeline> timeline = nullptr;  // Null for the system's clock.
@@ -43,7 +44,7 @@ struct CoreParts {
   uint64_t first_generation = 0;  // Random, unless a test gives one.
 };
 
-// Aligned so that a job can keep a task's version in the low bits of its pointer to the core.
+// Aligned so that a Job can keep a task's version in the low bits of its pointer to the core.
 class alignas(kVersionCount) Core {
  public:
   // `options` must be valid.
@@ -60,26 +61,37 @@ class alignas(kVersionCount) Core {
   bool stopped() const { return stopped_.load(); }
   bool closed() const { return forked() || stopped(); }
 
-  // The first step of Stop.
+  // The first step of Stop. From now on no timer is accepted, and no pass starts a callback.
   void Close() { stopped_.store(true); }
 
-  // For an id that may be anything. A forked child finds nothing.
+  // `id` may have any value. A forked child finds nothing.
   std::optional<Task> Find(TimerId id) const { return forked() ? std::nullopt : pool.Find(id); }
 
-  // BeginPass is false if a pass is already in progress. Stop waits for EndPass.
-  bool BeginPass() { return !in_pass_.exchange(true); }
-  void EndPass() { in_pass_.store(false); }
-  bool in_pass() const { return in_pass_.load(); }
+  // The pass lock, which lets one thread at a time into the dispatcher. No thread sleeps on it.
+  bool TryLockPass() { return (drivers_.fetch_or(kPassLock) & kPassLock) == 0; }
+  void UnlockPass() { drivers_.fetch_sub(kPassLock); }
+
+  // These enclose user code that a timer thread calls without the pass lock.
+  void BeginUserCode() { drivers_.fetch_add(kOneInUserCode); }
+  void EndUserCode() { drivers_.fetch_sub(kOneInUserCode); }
+
+  // After Close: waits until no thread has the pass lock or is in such user code.
+  void AwaitDrivers() const {
+    for (uint32_t attempt = 0; drivers_.load() != 0; ++attempt) Backoff(attempt);
+  }
 
   Stats GetStats(Recorder::Naming naming);
 
  private:
   friend CoreUnref;
 
+  static constexpr uint32_t kPassLock = 1;
+  static constexpr uint32_t kOneInUserCode = 2;
+
   Core(const SchedulerOptions& options, CoreParts parts, uint32_t bucket_count);
 
-  // What a request reads lies together, up to the start of the pool: a line that is constant until
-  // Stop, one with the alarm, and the pointers to the first segments.
+  // Everything that Schedule and Cancel read lies together, from here to the start of `pool`. That
+  // is one cache line that is constant until Stop, one with the plan, and the first segments.
   const ForkDetector fork_detector_;
   Atomic<bool> stopped_{false};
 
@@ -95,20 +107,22 @@ class alignas(kVersionCount) Core {
   CentralFreeList central_free_list{pool};
   Recorder recorder;
 
-  const Nanos allowed_lateness;  // The driver's oversleep, and the queue's tick.
+  const Nanos allowed_lateness;  // The driver's oversleep, plus the queue's tick.
 
-  const std::function<void(const RunningCallback&)> on_slow_run;  // Calls both of the user's hooks.
-  const Recorder::Naming slow_naming;
+  const std::function<void(const RunningCallback&)> on_slow_run;
   const Nanos slow_threshold;  // kNever if there is no hook.
 
-  // While false, whoever finds the pool large summons the driver. See trimmer.h.
+  // While this is false, a producer that finds the pool large requests a pass. See trimmer.h.
   Atomic<bool> trim_is_planned{false};
 
-  // The futex of those who wait for a run to end.
-  alignas(64) Atomic<uint32_t> watched_releases{0};
+  // The futex of the threads that wait for a run to end.
+  alignas(64) Atomic<uint32_t> awaited_releases{0};
+
+  // When a timer thread last ended a pause between batches: see ThreadOptions::min_wake_interval.
+  Atomic<Nanos> paused_until{kLongAgo};
 
  private:
-  Atomic<bool> in_pass_{false};
+  Atomic<uint32_t> drivers_{0};
   alignas(64) Atomic<uint64_t> references_{1};
 };
 

@@ -1,124 +1,126 @@
-// Not public. The driver's half of a scheduler: it drains the buckets' blocks into the queue, runs
-// what is due, and plans when to look again. It has no thread; each driver calls it in its own way.
+// Not public. The driver's half of a scheduler. It has no thread: each driver calls it for a pass.
 //
-// A pass serves all that was due when it began, and then does one step of each kind of upkeep. A
-// call returns early if it has used up its runs, or its budget for work that leads to no run, such
-// as skipping cancelled timers. The next call then finishes that pass before it begins its own.
+// A pass drains the timers that were due when it began into the queue, runs them, and then tidies:
+// one step each of draining ahead, sweeping and trimming. Last, it plans the next pass.
+//
+// A call may return in the middle of a pass: when it has made the runs that it was asked for, or
+// has used up its budget for work that leads to no run, such as skipping cancelled timers. The next
+// call, on whichever thread, finishes that pass first.
+//
+// The tasks hold all that is known about the timers, and the queue is only an index of them. So if
+// the queue cannot get memory, the dispatcher deletes it, and for a second takes due timers
+// straight from their blocks, in no order.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_DISPATCHER_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_DISPATCHER_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <limits>
 #include <memory>
 
+#include "absl/types/span.h"
 #include "timer_thread/internal/engine/core.h"
-#include "timer_thread/internal/engine/planner.h"
+#include "timer_thread/internal/engine/drainer.h"
 #include "timer_thread/internal/engine/runner.h"
+#include "timer_thread/internal/engine/sweeper.h"
 #include "timer_thread/internal/engine/trimmer.h"
 #include "timer_thread/internal/queue/queue.h"
 #include "timer_thread/options.h"
 
 namespace timer_thread::internal {
 
-// How a driver wants its passes.
-struct Pace {
-  int64_t budget;  // For work between two runs. The unit is about one cache miss.
+// What differs between the drivers' passes.
+struct PassRules {
+  int64_t budget;  // For the work between two runs. The unit is about one cache miss.
   bool trims;      // If not, the driver calls Trim.
 };
 
-// A thread comes straight back, so it can afford to look often for timers that are newly due.
-inline constexpr Pace kThreadPace = {512, true};
-inline constexpr Pace kEventLoopPace = {8192, true};
-inline constexpr Pace kManualPace = {std::numeric_limits<int64_t>::max(), false};
+// A thread comes straight back, so it can afford to return often and look for newly due timers.
+inline constexpr PassRules kThreadRules = {512, true};
+inline constexpr PassRules kEventLoopRules = {8192, true};
+inline constexpr PassRules kManualRules = {std::numeric_limits<int64_t>::max(), false};
 
 class Dispatcher {
  public:
   static constexpr size_t kNoLimit = std::numeric_limits<size_t>::max();
 
-  Dispatcher(CoreRef core, SchedulerOptions options, Pace pace);
+  Dispatcher(CoreRef core, SchedulerOptions options, PassRules rules);
 
   Core& core() const { return *core_; }
 
   struct Pass {
     bool entered = false;  // False if another pass was in progress.
     size_t runs = 0;       // Callbacks run, or jobs given to the executor.
-    Nanos time = 0;        // When it began.
+    Nanos time = 0;        // When the pass began.
   };
 
-  // It sets the alarm, but leaves the waker alone.
+  // It sets the plan, but does not touch the waker.
   Pass RunPass(size_t max_runs = kNoLimit);
 
-  // Does the trims that have come due, whole. Not from inside a pass.
+  // For a driver that runs callbacks outside the pass lock, which it must hold for this call. The
+  // pass goes on up to its next run, and returns the claim to that run; or a null one if it ends.
+  Claim TakeNextRun();
+
+  // Runs what TakeNextRun returned, or passes it to the executor. Any thread may call this at any
+  // time.
+  void Dispatch(Claim claim) const noexcept;
+
+  // Completes the trims that are due. Not from inside a pass.
   void Trim();
 
  private:
-  // What is left of the pass, in order.
-  enum class Stage { kDrainDue, kDrainEarlier, kRunDue, kOver };
-
-  // What became of a block's timers.
-  struct Drained {
-    Nanos left = kNever;      // The earliest deadline that stays in the block.
-    Nanos latest_due = kNan;  // Among those that were queued, if any is due.
+  // What one call of RunPass or TakeNextRun has done, and may still do.
+  struct Call {
+    size_t max_runs;
+    int64_t budget;
+    Claim* taken = nullptr;  // For TakeNextRun.
+    size_t runs = 0;
   };
 
-  void RunQueued();
-  void Begin();
-  bool Serve();
-  bool DrainUpTo(Nanos horizon, Nanos cutoff);
-  Drained Drain(Block block, Nanos horizon, Nanos cutoff);
-  bool RunDue();
-  void Fire(uint64_t ticket) noexcept;
-  bool MayGoOn() const { return budget_ > 0 && !core_->closed(); }
-
-  void DrainAhead();
-  void Sweep();
+  void WorkAndPlan(Call& call);
+  bool ContinuePass(Call& call);
+  void BeginPass();
+  bool RunDue(Call& call);
+  bool FillBatch();
+  bool RunBatch(Call& call);
+  bool Fire(uint64_t ticket, Call& call) noexcept;
+  void Tidy();
   bool TrimIfDueBy(Nanos time);
   Nanos NextPassAt();
-
-  // See shortage.h.
-  void DropQueue();
-  void RunUnqueued();
+  void DeleteQueue();
+  void ReportQueueBytes();
 
   const CoreRef core_;
-  Pool& pool_;
-  Wakeup& wakeup_;
-  const Pace pace_;
+  const PassRules rules_;
 
-  // Both are bound at construction, so that no job or queue gets its code from a plugin that runs a
-  // pass. The first holds the executor, or is empty. That is not in the core because it may own the
-  // jobs, and they own the core.
+  // These two are bound at construction. Otherwise a plugin that runs a pass would make jobs and
+  // queues whose code lies in that plugin. `hand_over_` holds the executor, or is empty. The core
+  // cannot hold it, because an executor may own its jobs, and jobs own the core.
   const std::function<void(Claim)> hand_over_;
   const std::function<std::unique_ptr<queue::Queue>()> make_queue_;
 
-  // All the rest is touched only between Core::BeginPass and Core::EndPass.
+  // The core's pass lock guards all the rest.
+  Drainer drainer_;
   Runner runner_;
-  Planner planner_;
+  Sweeper sweeper_;
   Trimmer trimmer_;
 
-  // Of the present call.
-  size_t runs_ = 0;
-  size_t max_runs_ = 0;
-  int64_t budget_ = 0;
+  std::unique_ptr<queue::Queue> queue_;  // Null until the first pass, and while memory is short.
+  Nanos make_queue_at_ = kLongAgo;
 
-  // Of the present pass.
-  Stage stage_ = Stage::kOver;
-  Nanos pass_time_ = 0;  // It runs what is due by this time.
-  uint32_t next_block_ = 0;
-  uint32_t blocks_drained_ = 0;
-  Nanos latest_due_ = kNan;  // The latest deadline that was due when it was drained.
+  bool pass_is_unfinished_ = false;
+  Nanos pass_time_ = 0;  // The pass runs what is due by this time.
 
-  std::unique_ptr<queue::Queue> queue_;
-  Nanos make_queue_at_ = kLongAgo;  // While there is none.
-  bool sweeping_ = false;
-  size_t pushes_ = 0;  // Since the last step of a sweep.
-  size_t size_after_sweep_ = 0;
+  // Due entries leave the queue in batches, so that their tasks can be prefetched.
+  std::array<queue::Entry, 64> batch_storage_ = {};
+  absl::Span<queue::Entry> batch_;  // Those that have not been run yet.
 };
 
-// For a driver that a callback may destroy in the middle of a pass: the caller of the pass holds it
-// too. A forked child leaks it, since another thread may have been in the middle of a pass.
+// Lets the thread in a pass share a driver with its scheduler, which a callback may destroy. A
+// forked child leaks the driver, because another thread may have been in the middle of a pass.
 template <class Driver>
 std::shared_ptr<Driver> ShareDriver(std::unique_ptr<Driver> driver) {
   return {driver.release(), [](Driver* shared) {

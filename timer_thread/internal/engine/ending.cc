@@ -3,14 +3,24 @@
 namespace timer_thread::internal {
 namespace {
 
-// A run can be long, so its watchers sleep until the runner wakes them. The end of a destructor is
-// polled for instead, which spares Cancel a second atomic read-modify-write.
+// A callable may be the last owner of its scheduler. Cancel takes no reference to the core, since
+// all threads would contend for the count. Instead, the scheduler's destructor leaves one in this
+// frame.
+struct DestructorFrame : Frame {
+  DestructorFrame(const Core& core, TimerId id)
+      : Frame(core.frames, Frames::Kind::kDestructor, id) {}
+
+  mutable CoreRef keep_alive;
+};
+
+// A run can be long, so a waiter sleeps until the runner wakes it. But it polls for the end of a
+// destructor, because waking it would cost every Cancel a second atomic read-modify-write.
 void AwaitRelease(Core& core, Task task, TimerId id) {
   for (uint32_t attempt = 0;;) {
-    const uint32_t releases = core.watched_releases.load();
-    switch (task.Watch(id)) {
+    const uint32_t releases = core.awaited_releases.load();
+    switch (task.AddWaiter(id)) {
       case Task::Progress::kRunning:
-        FutexWait(core.watched_releases, releases, kNever);
+        FutexWait(core.awaited_releases, releases, kNever);
         break;
       case Task::Progress::kEnding:
         Backoff(attempt++);
@@ -39,8 +49,8 @@ void DropPending(Core& core) {
 CancelResult Cancel(Core& core, TimerId id) {
   std::optional<Task> task = core.Find(id);
   if (!task) return CancelResult::kNotFound;
-  // A place of the quota must be free before the timer can be seen to be over.
-  if (!core.quota.limited() && task->CancelIfPlain(id)) return CancelResult::kCancelled;
+  // The shortcut frees the task at once, but a permit must be returned before that.
+  if (!core.quota.limited() && task->CancelIfTrivial(id)) return CancelResult::kCancelled;
   return EndTimer(core, *task, id, Task::Ender::kCancel);
 }
 
@@ -52,36 +62,37 @@ CancelResult CancelAndWait(Core& core, TimerId id) {
 }
 
 bool Stop(Core& core) {
-  // Under a Stop further up this stack, there is nothing left to do.
+  // If a Stop further up this thread's stack is dropping timers, it will do the rest.
   if (core.forked() || core.frames.Innermost(Frames::Kind::kStop) != nullptr) return false;
   const CoreRef keep_alive = core.Ref();  // A dropped callable may own the scheduler.
+  if (const Frame* frame = core.frames.Outermost(Frames::Kind::kDestructor)) {
+    static_cast<const DestructorFrame*>(frame)->keep_alive = core.Ref();
+  }
 
   core.Close();
   core.buckets.AwaitHolders();  // From here on, no task is armed.
-  core.wakeup.Dismiss();
+  core.wakeup.ShutDown();
   DropPending(core);
   if (core.frames.Inside()) return false;
 
   core.pool.ForEachCommittedTask([&](Task task) {
     if (const TimerId id = task.Occupant()) AwaitRelease(core, task, id);
   });
-  for (uint32_t attempt = 0; core.in_pass(); ++attempt) Backoff(attempt);
+  core.AwaitDrivers();
   return true;
 }
 
 void Dispose(Core& core, Task task, TimerId id, bool dropped) {
   core.quota.Return();
   if (dropped) core.recorder.CountDrop();
-  {
-    const Frame frame(core.frames, Frames::Kind::kDestructor, id);
-    task.DestroyCallable();
-  }
+  const DestructorFrame frame(core, id);
+  task.DestroyCallable();
   task.Release();
 }
 
-void WakeWatchers(Core& core) {
-  core.watched_releases.fetch_add(1);
-  FutexWakeAll(&core.watched_releases);
+void WakeWaiters(Core& core) {
+  core.awaited_releases.fetch_add(1);
+  FutexWakeAll(&core.awaited_releases);
 }
 
 }  // namespace timer_thread::internal

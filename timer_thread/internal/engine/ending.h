@@ -1,5 +1,5 @@
-// Not public. How a timer ends without its last run, and how to wait for its end: Cancel,
-// CancelAndWait and Stop, as in Scheduler.
+// Not public. How a timer ends without its last run, and how a thread waits for its end. Cancel,
+// CancelAndWait and Stop have the contracts that scheduler.h gives them.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_ENDING_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_ENDING_H_
@@ -11,14 +11,16 @@ namespace timer_thread::internal {
 CancelResult Cancel(Core& core, TimerId id);
 CancelResult CancelAndWait(Core& core, TimerId id);
 
-// False if it could not wait.
+// False if it could not wait, because the caller is inside user code of this scheduler.
 bool Stop(Core& core);
 
-// For whoever has set a task to Ending while its timer still counted as pending.
+// Destroys the callable and frees the task. It is for the thread that has set the task to Ending,
+// if the timer still counted as pending. If the callable was the scheduler's last owner, `core` may
+// be deleted by the time this returns.
 void Dispose(Core& core, Task task, TimerId id, bool dropped);
 
-// For a runner that has released a task which was watched.
-void WakeWatchers(Core& core);
+// For a runner that has released a task for which threads are waiting.
+void WakeWaiters(Core& core);
 
 }  // namespace timer_thread::internal
 

@@ -1,6 +1,6 @@
-// Not public. Marks on a thread's stack that say: this thread is calling user code for an owner,
-// such as a scheduler. A call that comes back into the library reads them, so as not to wait for
-// itself.
+// Not public. Records on a thread's stack that the thread is calling user code on behalf of an
+// owner, such as a scheduler. When that code calls back into the library, the call reads them, so
+// that it does not wait for its own thread.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_FRAME_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_FRAME_H_
@@ -10,9 +10,7 @@
 
 namespace timer_thread::internal {
 
-class Runner;
-
-// One owner's frames. Each method is about those of the calling thread.
+// One owner's frames. Each method looks only at those of the calling thread.
 class Frames {
  public:
   enum class Kind { kPass, kCallback, kDestructor, kStop };
@@ -22,9 +20,12 @@ class Frames {
   Frames& operator=(const Frames&) = delete;
 
   bool Inside() const;
-  const Frame* Innermost(Kind kind) const;
 
-  // True in that timer's callback, or its callable's destructor.
+  // Null if there is none.
+  const Frame* Innermost(Kind kind) const;
+  const Frame* Outermost(Kind kind) const;
+
+  // True in that timer's callback, and in its callable's destructor.
   bool InsideTimer(TimerId id) const;
 
  private:
@@ -33,22 +34,22 @@ class Frames {
   template <class Matches>
   const Frame* Find(Matches matches) const;
 
-  // That of the copy of the library that made the owner. A plugin's copy has other thread state.
+  // A plugin may have its own copy of the library, with other thread-local variables. This is the
+  // function of the copy that made the owner.
   ThreadState& (*const this_thread_)() = ThisThread;
 };
 
 class Frame {
  public:
-  Frame(const Frames& owner, Frames::Kind kind, TimerId id = {}, Runner* runner = nullptr)
-      : owner_(&owner), kind_(kind), id_(id), runner_(runner), thread_(owner.this_thread_()) {
+  Frame(const Frames& owner, Frames::Kind kind, TimerId id = {})
+      : owner_(&owner), kind_(kind), id_(id), thread_(owner.this_thread_()) {
     thread_.innermost_frame = this;
   }
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
-  ~Frame() { thread_.innermost_frame = outer_; }
+  ~Frame() { thread_.innermost_frame = outer_; }  // The owner may be gone by now.
 
   TimerId id() const { return id_; }
-  Runner* runner() const { return runner_; }
 
  private:
   friend Frames;
@@ -56,7 +57,6 @@ class Frame {
   const Frames* const owner_;
   const Frames::Kind kind_;
   const TimerId id_;
-  Runner* const runner_;
   ThreadState& thread_;
   const Frame* const outer_ = thread_.innermost_frame;
 };
@@ -74,6 +74,15 @@ inline bool Frames::Inside() const {
 
 inline const Frame* Frames::Innermost(Kind kind) const {
   return Find([kind](const Frame& frame) { return frame.kind_ == kind; });
+}
+
+inline const Frame* Frames::Outermost(Kind kind) const {
+  const Frame* outermost = nullptr;
+  Find([&](const Frame& frame) {
+    if (frame.kind_ == kind) outermost = &frame;
+    return false;
+  });
+  return outermost;
 }
 
 inline bool Frames::InsideTimer(TimerId id) const {

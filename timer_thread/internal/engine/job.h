@@ -12,9 +12,9 @@
 
 namespace timer_thread::internal {
 
-// A pointer and an id, so that on a 64-bit target a Callback holds it without an allocation. It
-// holds a claim and not the callable, which is why Cancel, Reschedule and Stop still win until the
-// job starts.
+// A job holds a claim and not the callable. That is why Cancel, Reschedule and Stop still win until
+// it starts. It is packed into a pointer and an id, so that on a 64-bit target a Callback holds it
+// without an allocation.
 class Job {
  public:
   Job(CoreRef core, Claim claim)
@@ -33,12 +33,7 @@ class Job {
   void operator()() {
     const Claim claim = GetClaim();
     const CoreRef core = TakeCore();
-    if (core == nullptr || core->closed()) return;
-    core->recorder.WithJobLane([&](RunLog& lane) {
-      Runner runner(*core, lane, Task::Starter::kJob);
-      runner.BeginSeries();
-      runner.Run(core->pool.task(IndexOf(claim.id)), claim);
-    });
+    if (core != nullptr) RunOutsidePass(*core, claim);
   }
 
  private:
@@ -51,7 +46,7 @@ class Job {
     return CoreRef(reinterpret_cast<Core*>(std::exchange(core_plus_version_, nullptr) - offset));
   }
 
-  std::byte* core_plus_version_;  // Holds a reference.
+  std::byte* core_plus_version_;  // Owns a reference to the core.
   TimerId id_;
 };
 

@@ -1,10 +1,10 @@
-// Not public. Decides when the driver drains blocks ahead of their deadlines, and how far. All the
-// tuning of the drain is here. None of it affects correctness: a block that is due is drained
-// whatever the plan.
+// Not public. Decides when the driver drains blocks ahead of their deadlines, and how far ahead.
+// This affects only speed: a block that is due is drained in any case.
 //
-// Draining late is cheap, because most timers are cancelled by then. Draining early is punctual,
-// because the work is done before the deadline. So the driver works in rounds: at or before the
-// earliest mark, it goes once over the pool and drains all that is near, a few blocks in each pass.
+// Draining late is cheap, because most timers have been cancelled by then. Draining early is
+// punctual, because the work is done before the deadline. As a compromise, the driver works in
+// rounds. A round starts at or before the earliest mark, goes once over the pool, and drains every
+// block whose mark is near. Each pass does a few blocks of it.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_PLANNER_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_PLANNER_H_
@@ -26,17 +26,18 @@ struct Backlog {
 class Planner {
  public:
   // A round starts ahead of the earliest mark by a lead that grows with the backlog. Producers
-  // summon the driver each time that it has grown by kBacklogStep blocks.
+  // request a pass each time that it has grown by kBacklogStep blocks.
   static constexpr Nanos kLeadPerBlock = 5 * kMicrosecond;
   static constexpr uint32_t kBacklogStep = 1024;
 
   // A round looks this much further than it must, so that one wake-up serves many blocks.
   static constexpr Nanos kReach = 20 * kMillisecond;
 
-  // Between rounds, or timeouts shorter than the lead would keep the driver awake.
-  static constexpr Nanos kPause = 5 * kMillisecond;
+  // The least time between rounds. Without it, timeouts that are shorter than the lead would keep
+  // the driver awake.
+  static constexpr Nanos kRoundInterval = 5 * kMillisecond;
 
-  // What one pass drains ahead, so that timers which are due do not wait.
+  // The most that one pass drains ahead, so that timers which come due meanwhile do not wait long.
   static constexpr uint32_t kBlocksPerStep = 16;
 
   static constexpr Nanos LeadFor(uint32_t backlog_blocks) {
@@ -69,7 +70,7 @@ class Planner {
     if (in_round_) return kLongAgo;
     if (backlog.earliest_mark == kNever) return kNever;
     return std::max(Subtract(backlog.earliest_mark, LeadFor(backlog.blocks)),
-                    Add(last_round_at_, kPause));
+                    Add(last_round_at_, kRoundInterval));
   }
 
  private:

@@ -14,8 +14,8 @@ Quota::Quota(size_t limit, uint32_t shards)
   for (uint32_t i = 0; i < count_; ++i) shards_[i].word.store((limit + i) / count_);
 }
 
-// Two laps that find every shard empty, and no return between them, prove that all were empty at
-// once. The counts of returns only rise, so their sum shows whether there was one.
+// If two laps find every shard empty, and no permit was returned between them, then all shards were
+// empty at one instant. The counts of returns only rise, so their sum shows whether there was one.
 bool Quota::TakeFromSomeShard() {
   ThreadState& thread = HashedThread();
   const uint32_t own = ShardOf(thread);
@@ -24,7 +24,7 @@ bool Quota::TakeFromSomeShard() {
     for (uint32_t step = 0, shard = own; step < count_; ++step) {
       Atomic<uint64_t>& word = shards_[shard].word;
       uint64_t seen = word.load();
-      while (PlacesIn(seen) != 0) {
+      while (PermitsIn(seen) != 0) {
         if (!word.compare_exchange_strong(seen, seen - 1)) continue;
         if (shard != own) thread.quota_offset = HashFor(shard, count_) - thread.bucket_hash;
         return true;

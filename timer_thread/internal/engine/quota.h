@@ -1,9 +1,10 @@
-// Not public. Keeps the number of pending timers within max_pending, exactly, with no lock and with
-// no word that all threads write. Each pending timer holds one place.
+// Not public. Keeps the number of pending timers within max_pending. It is a sharded counting
+// semaphore: exact, with no lock, and with no word that all threads write. Each pending timer holds
+// one permit.
 //
-// The places that are free lie in shards, one for each bucket. A thread takes from one shard and
-// returns to it. When that runs dry, the thread moves to one that has places; the places themselves
-// are never carried across, so a thread that stops holds only that of its own timer.
+// There is a shard for each bucket. A thread takes permits from one shard and returns them to it.
+// When that is empty, the thread changes to a shard that is not. No thread carries permits from one
+// shard to another, so a thread that stops holds only the permit of its own timer.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_QUOTA_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_QUOTA_H_
@@ -19,12 +20,12 @@ namespace timer_thread::internal {
 
 class Quota {
  public:
-  // A limit of 0 is none.
+  // A `limit` of 0 means no limit.
   Quota(size_t limit, uint32_t shards);
 
   bool limited() const { return count_ != 0; }
 
-  // False only if, at some instant during the call, no place was free.
+  // False only if, at some instant during the call, no permit was free.
   bool Take() { return !limited() || TakeFromSomeShard(); }
 
   void Return() {
@@ -34,16 +35,16 @@ class Quota {
   size_t memory_bytes() const { return count_ * sizeof(Shard); }
 
  private:
-  // A shard's word holds its free places, below a count of the returns to it.
+  // The low bits of a shard's word are its free permits. The others count the returns to it.
   static constexpr uint64_t kOneReturn = uint64_t{1} << 28;
-  static uint64_t PlacesIn(uint64_t word) { return word % kOneReturn; }
+  static uint64_t PermitsIn(uint64_t word) { return word % kOneReturn; }
 
   struct alignas(128) Shard {
     Atomic<uint64_t> word{0};
   };
 
   uint32_t ShardOf(const ThreadState& thread) const {
-    return PlaceOf(thread.bucket_hash + thread.quota_offset, count_);
+    return IndexFor(thread.bucket_hash + thread.quota_offset, count_);
   }
 
   bool TakeFromSomeShard();

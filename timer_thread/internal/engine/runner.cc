@@ -1,28 +1,41 @@
 #include "timer_thread/internal/engine/runner.h"
 
+#include <algorithm>
+#include <optional>
+#include <utility>
+
 #include "timer_thread/internal/base/system_info.h"
 #include "timer_thread/internal/engine/ending.h"
 
 namespace timer_thread::internal {
 namespace {
 
-// Announces the next run of a periodic timer. If that is due already it has been waiting for this
-// runner, and must not wait for the driver's slack as well. The driver itself will see to that.
+// Announces the next run of a periodic timer. If that run is already due, it has been waiting for
+// this runner, and must not wait for the driver's slack or pause as well. So a runner outside a
+// pass requests one. A driver that is in a pass will see the deadline before it sleeps.
 void Rearm(Core& core, Task task, Nanos deadline, Nanos now, Task::Starter starter) {
-  const bool rings = core.wakeup.Announce(core.pool.BlockOf(task), deadline);
-  const bool summons = starter == Task::Starter::kJob && deadline <= now && core.wakeup.Summon();
-  if (rings || summons) core.wakeup.Ring();
+  const bool for_deadline = core.wakeup.Announce(core.pool.BlockOf(task), deadline);
+  const bool for_request =
+      starter == Task::Starter::kJob && deadline <= now && core.wakeup.RequestPass();
+  if (for_deadline || for_request) core.wakeup.Wake();
 }
 
 void NoteCatchUp(Core& core) {
   if (core.timeline != nullptr) core.timeline->OnCatchUp();
 }
 
+// How long a timer thread's pause between batches has delayed the tick at `deadline`. The limit
+// leaves room for the kernel's latency, and keeps a stall from passing for a pause.
+Nanos DelayByBatching(const Core& core, Nanos deadline) {
+  const Nanos most = Add(core.allowed_lateness, core.allowed_lateness);
+  return std::clamp<Nanos>(Subtract(core.paused_until.load(), deadline), 0, most);
+}
+
 }  // namespace
 
 void Runner::BeginSeries() {
   now_ = core_.Now();
-  lane_.SetThread(SystemThreadId());
+  log_.SetThread(SystemThreadId());
 }
 
 bool Runner::Run(Task task, Claim claim) noexcept {
@@ -31,8 +44,8 @@ bool Runner::Run(Task task, Claim claim) noexcept {
   const bool periodic = run->cadence.periodic();
   if (!periodic) core_.quota.Return();
 
-  const Frame frame(core_.frames, Frames::Kind::kCallback, claim.id, this);
-  lane_.BeginRun(claim.id, task.label(), now_, run->when.due, periodic);
+  const Frame frame(core_.frames, Frames::Kind::kCallback, claim.id);
+  log_.BeginRun(claim.id, task.label(), now_, run->when.due, periodic);
   task.Invoke();
   if (core_.forked()) return true;  // The callback has forked, and this is the child.
   periodic ? FinishPeriodic(task, claim.id, *run) : FinishOneShot(task);
@@ -41,19 +54,20 @@ bool Runner::Run(Task task, Claim claim) noexcept {
 
 void Runner::FinishOneShot(Task task) {
   const Task::Outcome outcome = task.Finish(kNever);
-  task.DestroyCallable();  // Counts as part of the run: it delays other timers just the same.
+  task.DestroyCallable();  // This counts as part of the run, since it delays other timers too.
   EndRun(/*periodic=*/false);
   task.Release();
-  if (outcome.watched) WakeWatchers(core_);
+  if (outcome.has_waiters) WakeWaiters(core_);
 }
 
 void Runner::FinishPeriodic(Task task, TimerId id, const Task::Run& run) {
   EndRun(/*periodic=*/true);
-  const Nanos next_tick = run.cadence.NextTick(run.when.deadline, now_);
+  const Nanos tick = run.when.deadline;
+  const Nanos next_tick = run.cadence.NextTick(tick, now_, DelayByBatching(core_, tick));
   const Task::Outcome outcome = task.Finish(next_tick);
   if (outcome.ending) {
     Dispose(core_, task, id, /*dropped=*/!outcome.cancelled);
-    if (outcome.watched) WakeWatchers(core_);
+    if (outcome.has_waiters) WakeWaiters(core_);
     now_ = core_.Now();  // The destructor is no part of the next run.
     return;
   }
@@ -62,28 +76,23 @@ void Runner::FinishPeriodic(Task task, TimerId id, const Task::Run& run) {
 }
 
 void Runner::EndRun(bool periodic) {
-  const Nanos started = now_;
-  now_ = core_.Now();
+  const Nanos started = std::exchange(now_, core_.Now());
   const Nanos ran_for = now_ - started;
-  const bool slow = ran_for > core_.slow_threshold;
-  if (slow && !slowest_part_) slowest_part_ = lane_.CurrentRun();
-  lane_.EndRun(ran_for, periodic);
-  if (slow) {
-    core_.on_slow_run(core_.recorder.Describe(*slowest_part_, ran_for, core_.slow_naming));
-    now_ = core_.Now();
-  }
-  slowest_part_.reset();
+  if (ran_for <= core_.slow_threshold) return log_.EndRun(ran_for, periodic);
+
+  const RunLog::Run slow = *log_.CurrentRun();
+  log_.EndRun(ran_for, periodic);
+  core_.on_slow_run(core_.recorder.Describe(slow, ran_for));
+  now_ = core_.Now();
 }
 
-void Runner::RunPart(Label label, absl::FunctionRef<void()> part) {
-  lane_.Relabel(label);
-  if (core_.slow_naming == Recorder::Naming::kUnnamed) return part();
-  const Nanos started = core_.Now();
-  part();
-  const Nanos took = core_.Now() - started;
-  if (slowest_part_ && took <= slowest_part_took_) return;
-  slowest_part_ = lane_.CurrentRun();
-  slowest_part_took_ = took;
+void RunOutsidePass(Core& core, Claim claim) {
+  if (core.closed()) return;
+  core.recorder.WithBorrowedLog([&](RunLog& log) {
+    Runner runner(core, log, Task::Starter::kJob);
+    runner.BeginSeries();
+    runner.Run(core.pool.task(IndexOf(claim.id)), claim);
+  });
 }
 
 void Discard(Core& core, Claim claim) {

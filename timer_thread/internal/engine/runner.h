@@ -1,32 +1,27 @@
-// Not public. Runs callbacks, for the driver or for one job of the executor.
+// Not public. Runs callbacks on one thread: those of a pass, or a single one outside a pass.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_RUNNER_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_RUNNER_H_
 
-#include <optional>
-
-#include "absl/functional/function_ref.h"
 #include "timer_thread/internal/engine/core.h"
 
 namespace timer_thread::internal {
 
 class Runner {
  public:
-  Runner(Core& core, RunLog& lane, Task::Starter starter)
-      : core_(core), lane_(lane), starter_(starter) {}
+  Runner(Core& core, RunLog& log, Task::Starter starter)
+      : core_(core), log_(log), starter_(starter) {}
 
-  // Before a series of runs on one thread. In it, the end of one counts as the start of the next.
+  // Call this before a series of runs on one thread. Within the series, the end of one run counts
+  // as the start of the next, which saves a reading of the clock.
   void BeginSeries();
 
-  // As of the start of the series, or the end of its last run.
+  // The time at the start of the series, or at the end of its last run.
   Nanos now() const { return now_; }
 
-  // False if the claim, which is to `task`, no longer holds.
+  // Calls the task's callback, and then frees the task or arms its next tick. False, and nothing is
+  // done, if the timer has been cancelled or moved since the claim was made.
   bool Run(Task task, Claim claim) noexcept;
-
-  // For an add-on, whose one timer calls many callbacks. The run in progress goes by `label` from
-  // now on, and if it turns out slow it is reported by the name of its slowest part.
-  void RunPart(Label label, absl::FunctionRef<void()> part);
 
  private:
   void FinishOneShot(Task task);
@@ -34,14 +29,13 @@ class Runner {
   void EndRun(bool periodic);
 
   Core& core_;
-  RunLog& lane_;
+  RunLog& log_;
   const Task::Starter starter_;
   Nanos now_ = 0;
-
-  // Of the run in progress, if there is a hook.
-  std::optional<RunLog::Run> slowest_part_;
-  Nanos slowest_part_took_ = 0;
 };
+
+// For an executor's job, or a thread that has spares. The task must have been marked as due.
+void RunOutsidePass(Core& core, Claim claim);
 
 // For a job that is destroyed without having run.
 void Discard(Core& core, Claim claim);

@@ -1,4 +1,4 @@
-// Not public. What a driver supplies if it keeps time of its own, in place of the system's clock.
+// Not public. The clock of a driver that runs on virtual time.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_TIMELINE_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_TIMELINE_H_
@@ -19,7 +19,8 @@ class Timeline {
 
   virtual Nanos Now() const = 0;
 
-  // For a timer that is being scheduled or moved. Of two with one deadline, the lower runs first.
+  // For a timer that is being scheduled or moved. Of two timers with the same deadline, the one
+  // with the lower number runs first.
   virtual uint64_t NextSequenceNumber() = 0;
 
   // A periodic timer has been armed for a tick that is already due.

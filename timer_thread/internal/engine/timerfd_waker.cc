@@ -34,10 +34,10 @@ absl::StatusOr<std::unique_ptr<TimerfdWaker>> TimerfdWaker::Create() {
 
 TimerfdWaker::~TimerfdWaker() { Close(); }
 
-void TimerfdWaker::Ring() {
+void TimerfdWaker::Wake() {
   const uint64_t settings = settings_.load();
   SetTimerfd(kLongAgo);
-  rung_after_.store(settings);
+  woken_after_.store(settings);
 }
 
 void TimerfdWaker::Set(const Wakeup& wakeup) {
@@ -48,7 +48,8 @@ void TimerfdWaker::Set(const Wakeup& wakeup) {
   }
 }
 
-// A user counts itself and then looks at closed_, and Close does the reverse.
+// This raises users_ and then reads closed_, and Close does the reverse. So the descriptor is not
+// used after it is closed, when its number may belong to another file.
 void TimerfdWaker::SetTimerfd(Nanos time) {
   users_.fetch_add(1);
   const itimerspec setting = {{}, ExpiryFor(time)};

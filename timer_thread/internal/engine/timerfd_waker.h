@@ -1,8 +1,8 @@
 // Not public. The waker of a driver that the user's event loop polls. Linux only.
 //
-// A timerfd takes whichever setting comes last, and a mutex to put the settings in order could be
-// held by a thread that stops. So producers only ever set "now", which is never too late, and the
-// driver alone sets exact times. One of those may undo a ring:
+// A timerfd keeps whichever setting comes last. A mutex could put the settings in order, but a
+// thread might stop while it holds it. So producers only ever set "now", which is never too late,
+// and only the driver sets exact times. The driver may then undo a producer's wake, so it checks:
 //
 //   A producer                    The driver, in Set
 //                                 reads when a pass is needed: in 1 h
@@ -30,9 +30,11 @@ class TimerfdWaker final : public Waker {
 
   int fd() const { return fd_; }
 
-  bool NeedsRing() const override { return rung_after_.load() != settings_.load(); }
-  void Ring() override;
-  void Dismiss() override { SetTimerfd(kNever); }
+  bool NeedsWake(Nanos /*deadline*/) const override {
+    return woken_after_.load() != settings_.load();
+  }
+  void Wake() override;
+  void ShutDown() override { SetTimerfd(kNever); }
 
   // For the driver, after a pass. Setting a timerfd also clears its readiness, so it never has to
   // be read, and an edge-triggered loop gets a new edge if the time is past.
@@ -51,10 +53,10 @@ class TimerfdWaker final : public Waker {
   Atomic<uint32_t> users_{0};
   Atomic<bool> closed_{false};
 
-  // The driver counts each setting after it has made it. A ring that has been completed since the
-  // last count makes others needless: either it stands, or the driver has yet to read again.
+  // The driver raises settings_ after each of its settings. If a Wake has been completed since
+  // then, no other is needed: either that one still stands, or the driver has yet to read again.
   Atomic<uint64_t> settings_{1};
-  Atomic<uint64_t> rung_after_{0};
+  Atomic<uint64_t> woken_after_{0};
 };
 
 }  // namespace timer_thread::internal

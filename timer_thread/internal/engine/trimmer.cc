@@ -10,7 +10,7 @@ constexpr uint32_t kBucketsPerStep = 256;
 constexpr uint32_t kSlabsPerStep = 32;
 constexpr size_t kEntriesToSweep = 1024;
 
-// A queue that takes more than this for each entry has them scattered over its memory.
+// If a queue takes more than this for each entry, its entries are scattered and worth compacting.
 constexpr size_t kMostBytesPerEntry = 64;
 
 }  // namespace
@@ -39,22 +39,31 @@ bool Trimmer::Work(queue::Queue* queue) {
   return true;
 }
 
+void Trimmer::CatchUp(queue::Queue* queue) {
+  const Nanos now = core_.Now();
+  const Nanos due = NextWorkAt(now);
+  // After two trims in a row, a third would find nothing.
+  for (int left = due > now ? 0 : Add(due, kInterval) > now ? 1 : 2; left > 0;) {
+    if (Work(queue)) --left;
+  }
+}
+
 void Trimmer::Step(queue::Queue* queue) {
   switch (stage_) {
     case Stage::kIdle:
     case Stage::kBuckets:
       timers_ = 0;
-      stage_ = StripBuckets() ? Stage::kSlabs : Stage::kBuckets;
+      stage_ = ReleaseIdleBuckets() ? Stage::kSlabs : Stage::kBuckets;
       break;
     case Stage::kSlabs:
       if (TrimSlabs()) stage_ = Stage::kQueue;
       break;
     case Stage::kQueue:
-      if (queue == nullptr || TidyQueue(*queue)) stage_ = Stage::kIdle;
+      if (queue == nullptr || ShrinkQueue(*queue)) stage_ = Stage::kIdle;
   }
 }
 
-bool Trimmer::StripBuckets() {
+bool Trimmer::ReleaseIdleBuckets() {
   for (const uint32_t end = next_ + kBucketsPerStep; next_ < core_.buckets.count(); ++next_) {
     if (next_ == end) return false;
     Bucket& bucket = core_.buckets[next_];
@@ -76,7 +85,7 @@ bool Trimmer::TrimSlabs() {
 }
 
 // A queue with more entries than there are timers has stale ones.
-bool Trimmer::TidyQueue(queue::Queue& queue) {
+bool Trimmer::ShrinkQueue(queue::Queue& queue) {
   const bool wasteful =
       queue.size() > timers_ || queue.memory_bytes() / kMostBytesPerEntry > queue.size();
   if (wasteful && !queue.Sweep(kEntriesToSweep)) return false;

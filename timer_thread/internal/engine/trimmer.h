@@ -1,13 +1,13 @@
 // Not public. Gives the memory of a past peak back to the system, in short steps on the driver.
 //
-// A trim takes the blocks of idle buckets to the depot, goes over the slabs, and then tidies the
-// queue. A block is given back when a trim finds it empty, and no bucket has taken it since the
-// trim before. So memory goes 10 to 20 s after its last use, and a load that swings faster keeps
-// what it needs.
+// A trim makes idle buckets abandon their slabs, goes over all slabs, and then shrinks the queue. A
+// block is decommitted when a trim finds it empty, and no bucket has used it since the previous
+// trim. So memory goes back 10 to 20 s after its last use, and a load that swings faster than that
+// keeps what it needs.
 //
-// Trims are planned while the pool is large. A producer grows the pool and then reads
-// Core::trim_is_planned, and the trimmer clears that and then reads the pool's size. So either the
-// trimmer plans on, or the producer summons the driver.
+// Trims are planned only while the pool is large. A producer grows the pool and then reads
+// Core::trim_is_planned; the trimmer clears that flag and then reads the pool's size. So either the
+// trimmer plans another trim, or the producer requests a pass, which does.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_TRIMMER_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_TRIMMER_H_
@@ -29,24 +29,29 @@ class Trimmer {
   // When to call Work next. kNever while the pool is small.
   Nanos NextWorkAt(Nanos now);
 
-  // One step, and more for up to an eighth of the time that the driver has kept it waiting, so that
+  // Does one step. If the call is late, it goes on for up to an eighth of that lateness, so that
   // slow callbacks cannot starve it. `queue` may be null. True when it has completed a trim.
   bool Work(queue::Queue* queue);
+
+  // Completes the trims that have come due, for a driver whose clock leaps.
+  void CatchUp(queue::Queue* queue);
 
  private:
   enum class Stage { kIdle, kBuckets, kSlabs, kQueue };
 
   void Step(queue::Queue* queue);
-  bool StripBuckets();
+
+  // Each does one step of its stage, and returns true at the end of the stage.
+  bool ReleaseIdleBuckets();
   bool TrimSlabs();
-  bool TidyQueue(queue::Queue& queue);
+  bool ShrinkQueue(queue::Queue& queue);
 
   Core& core_;
   Nanos next_at_ = kNever;
   Nanos began_at_ = 0;
   Stage stage_ = Stage::kIdle;
-  uint32_t next_ = 0;  // The bucket or the slab.
-  size_t timers_ = 0;  // Those found in the slabs.
+  uint32_t next_ = 0;  // The number of the next bucket or slab.
+  size_t timers_ = 0;  // How many this trim has found in the slabs.
 };
 
 }  // namespace timer_thread::internal

@@ -12,39 +12,40 @@ uint32_t Wakeup::MarkBlock(Block block, Nanos time) {
   return joined ? marked_blocks_.fetch_add(1) + 1 : 0;
 }
 
-// Now and then it summons the driver, who made its plan for a smaller backlog.
+// Each time that the backlog has grown by a step it requests a pass, so that the driver plans
+// again.
 bool Wakeup::MarkAndCheckBacklog(Block block, Nanos deadline) {
   const uint32_t marked_blocks = MarkBlock(block, deadline);
-  return marked_blocks != 0 && marked_blocks % Planner::kBacklogStep == 0 && Summon();
+  return marked_blocks != 0 && marked_blocks % Planner::kBacklogStep == 0 && RequestPass();
 }
 
-bool Wakeup::Summon() {
-  summoned_.store(true);
-  return waker_->NeedsRing();
+bool Wakeup::RequestPass() {
+  pass_requested_.store(true);
+  return waker_->NeedsWake(Waker::kUrgent);
 }
 
-void Wakeup::Awaken() {  // D1.
-  alarm_.store(kAwake);
-  if (summoned()) summoned_.store(false);
+void Wakeup::BeginPass() {  // D1.
+  plan_.store(kAwake);
+  if (pass_requested()) pass_requested_.store(false);
 }
 
 std::optional<uint32_t> Wakeup::DrainMarked(uint32_t first_block, Nanos horizon,
                                             absl::FunctionRef<bool()> may_go_on,
                                             absl::FunctionRef<Nanos(Block)> drain) {
   horizon = std::min(horizon, kNever - 1);
-  std::optional<uint32_t> left_out;
+  std::optional<uint32_t> stopped_at;
   const uint32_t end_block = pool_.block_count();
   for (uint32_t start = first_block - first_block % kBlocksPerSegment;
-       start < end_block && !left_out; start += kBlocksPerSegment) {
+       start < end_block && !stopped_at; start += kBlocksPerSegment) {
     Segment& segment = *pool_.block(start).segment;
     if (segment.mark.load() > horizon) continue;
     segment.mark.store(kNever);  // D2.
     Nanos earliest = kNever;
-    // Counted after D2, which may have erased the mark of a block that is new.
+    // The blocks are counted again after D2, which may have erased the mark of a new one.
     const uint32_t end = std::min(pool_.block_count(), start + kBlocksPerSegment);
     for (Block block = {&segment, start}; block.number < end; ++block.number) {
       Nanos mark = block.mark().load();
-      const bool near = mark <= horizon && block.number >= first_block && !left_out;
+      const bool near = mark <= horizon && block.number >= first_block && !stopped_at;
       if (near && may_go_on()) {
         [[maybe_unused]] const Nanos reset = block.mark().exchange(kNever);  // D3.
         assert(reset <= mark);  // Only the driver raises a mark.
@@ -52,13 +53,13 @@ std::optional<uint32_t> Wakeup::DrainMarked(uint32_t first_block, Nanos horizon,
         mark = drain(block);  // D4.
         MarkBlock(block, mark);
       } else if (near) {
-        left_out = block.number;
+        stopped_at = block.number;
       }
       earliest = std::min(earliest, mark);
     }
     Lower(segment.mark, earliest);
   }
-  return left_out;
+  return stopped_at;
 }
 
 void Wakeup::MarkAgain(Block block, Nanos deadline) {
@@ -66,19 +67,19 @@ void Wakeup::MarkAgain(Block block, Nanos deadline) {
   Lower(block.segment->mark, deadline);
 }
 
-void Wakeup::Plan(Nanos time, Nanos now) {            // D5.
-  planned_at_.store(now, std::memory_order_relaxed);  // The next store publishes it.
-  alarm_.store(std::min(time, EarliestMark()));
+void Wakeup::Plan(Nanos time, Nanos pass_began_at) {              // D5.
+  last_pass_at_.store(pass_began_at, std::memory_order_relaxed);  // The next store publishes it.
+  plan_.store(std::min(time, EarliestMark()));
 }
 
 Nanos Wakeup::NextPass() const {  // D6.
-  const Nanos alarm = alarm_.load();
-  return std::min(alarm, summoned() ? kLongAgo : EarliestMark());
+  const Nanos plan = plan_.load();
+  return std::min(plan, pass_requested() ? kLongAgo : EarliestMark());
 }
 
-void Wakeup::Dismiss() {
-  Hush();
-  waker_->Dismiss();
+void Wakeup::ShutDown() {
+  plan_.store(kAwake);
+  waker_->ShutDown();
 }
 
 Nanos Wakeup::EarliestMark() const {

@@ -1,23 +1,24 @@
 // Not public. The wake-up protocol between producers and the driver. Only this class writes marks.
 //
-// A block's mark is the earliest deadline in it that the driver has not drained, or is earlier. A
-// segment's mark is the same for its blocks. Producers only ever lower marks. The alarm is a time
-// by which the driver will look again, and only the driver sets it. Producers work upwards and the
-// driver downwards, and every step is sequentially consistent.
+// A block's mark is a lower bound on the deadlines in it that the driver has not drained. A
+// segment's mark is a lower bound on its blocks' marks. Producers only ever lower marks. The plan
+// is a time by which the driver will make its next pass, and only a pass sets it. Producers work
+// from the task upwards and the driver downwards, and every step is sequentially consistent.
 //
-//   A producer, for deadline d              The driver
-//   P1  store the task as Armed             D1  alarm = awake                        Awaken
-//   P2  lower the block's mark to d         D2  reset a near segment's mark          DrainMarked
-//   P3  lower the segment's mark to d       D3  reset each near block's mark in it
-//   P4  ring, if d is before the alarm      D4  queue its tasks, or mark it again
-//                                           D5  alarm = the plan                     Plan
-//                                           D6  read the segments' marks again       NextPass
-//                                           D7  sleep until the earliest, or a ring
+//   A producer, for deadline d                The driver
+//   P1  store the task as Armed               D1  plan = kAwake                      BeginPass
+//   P2  lower the block's mark to d           D2  reset a near segment's mark        DrainMarked
+//   P3  lower the segment's mark to d         D3  reset each near block's mark in it
+//   P4  wake it, if d is before the plan      D4  queue its tasks, or mark it again
+//                                             D5  set the plan                       Plan
+//                                             D6  read the segments' marks again     NextPass
+//                                             D7  sleep until the earliest, or a wake
 //
 // No timer is lost. At each level one side writes and then reads, and the other does the reverse,
 // so at least one sees the other. If P2 comes before D3, D4 finds the task; if after, the block's
 // mark keeps d. P3 and D2 do the same for the segment. If P4 comes before D5, then P3 came before
-// D6, and the driver sees d; if it comes after, it sees the plan, and rings if that is too late.
+// D6, and the driver sees d; if it comes after, it sees the plan, and wakes the driver if that is
+// too late.
 //
 // No producer relies on another, who may stop for good between two steps: it checks every level,
 // even when a lower one needed no change. Nearly always that costs three loads, and the driver
@@ -42,41 +43,42 @@ namespace timer_thread::internal {
 
 class Wakeup {
  public:
-  // The alarm of a driver that will look without a ring, and after Stop. No deadline is before it.
+  // The plan during a pass, and after Stop. No deadline is before it, so no producer wakes anyone.
   static constexpr Nanos kAwake = kNan;
 
   Wakeup(const Pool& pool, std::unique_ptr<Waker> waker) : pool_(pool), waker_(std::move(waker)) {}
 
-  // For producers. After true from either of the first two, the caller must Ring, which may be a
-  // system call.
+  // For producers. If one of the first two returns true, the caller must call Wake. That is left to
+  // the caller because it may be a system call.
 
   // Steps P2 to P4.
   [[nodiscard]] bool Announce(Block block, Nanos deadline) {
-    const bool summons = ABSL_PREDICT_FALSE(deadline < block.mark().load()) &&  // P2.
-                         MarkAndCheckBacklog(block, deadline);
-    Lower(block.segment->mark, deadline);                                                     // P3.
-    return (ABSL_PREDICT_FALSE(deadline < alarm_.load()) && waker_->NeedsRing()) || summons;  // P4.
+    const bool for_backlog = ABSL_PREDICT_FALSE(deadline < block.mark().load()) &&  // P2.
+                             MarkAndCheckBacklog(block, deadline);
+    Lower(block.segment->mark, deadline);                                  // P3.
+    const bool before_plan = ABSL_PREDICT_FALSE(deadline < plan_.load());  // P4.
+    return (before_plan && waker_->NeedsWake(deadline)) || for_backlog;
   }
 
   // Asks for a pass at once, for a reason other than a deadline.
-  [[nodiscard]] bool Summon();
+  [[nodiscard]] bool RequestPass();
 
-  void Ring() { waker_->Ring(); }
+  void Wake() { waker_->Wake(); }
 
-  // False if the deadline is still to come, or has passed while the driver was overdue. It spares
-  // most calls a read of the clock.
+  // A test that spares most callers a reading of the clock. If it is false, the deadline is still
+  // to come, or else it passed while the driver was overdue.
   bool MayBePast(Nanos deadline) const {
-    const Nanos alarm = alarm_.load();
-    return alarm == kAwake || deadline < std::max(alarm, planned_at_.load());
+    const Nanos plan = plan_.load();
+    return plan == kAwake || deadline < std::max(plan, last_pass_at());
   }
 
-  // For the driver.
+  // For the thread that is in a pass.
 
-  void Awaken();
+  void BeginPass();
 
-  // Steps D2 to D4 for each block from `first_block` on whose mark is within `horizon`, for as long
-  // as `may_go_on`. `drain` returns the earliest deadline that it has left in the block. The result
-  // is the first block that had to be left out.
+  // Steps D2 to D4 for each block from `first_block` on whose mark is at most `horizon`, for as
+  // long as `may_go_on`. `drain` returns the earliest deadline that it has left in the block. If
+  // this has to stop early, it returns the number of the block to go on from.
   std::optional<uint32_t> DrainMarked(uint32_t first_block, Nanos horizon,
                                       absl::FunctionRef<bool()> may_go_on,
                                       absl::FunctionRef<Nanos(Block)> drain);
@@ -84,23 +86,21 @@ class Wakeup {
   // For a task that the driver has taken out of the queue again.
   void MarkAgain(Block block, Nanos deadline);
 
-  // For a pass at `time`, or at the earliest mark.
-  void Plan(Nanos time, Nanos now);
+  // Plans the next pass for `time`, or for the earliest mark if that is sooner.
+  void Plan(Nanos time, Nanos pass_began_at);
 
-  // For a driver that will look again soon, and that a new deadline is not to wake until then.
-  void Hush() { alarm_.store(kAwake); }
+  // For any thread.
 
-  // For anyone.
-
-  // When a pass is needed next, with what has been announced since the plan; or kAwake.
+  // When a pass is needed next: the plan, or a deadline that was announced since. Or kAwake.
   Nanos NextPass() const;
 
-  bool summoned() const { return summoned_.load(); }
+  Nanos last_pass_at() const { return last_pass_at_.load(); }
+  bool pass_requested() const { return pass_requested_.load(); }
   Backlog backlog() const { return {EarliestMark(), marked_blocks()}; }
   uint32_t marked_blocks() const { return marked_blocks_.load(); }
 
   // For Stop.
-  void Dismiss();
+  void ShutDown();
 
  private:
   // Lowers `word` to at most `time`, and returns what it held before.
@@ -114,10 +114,10 @@ class Wakeup {
   bool MarkAndCheckBacklog(Block block, Nanos deadline);
   Nanos EarliestMark() const;
 
-  Atomic<Nanos> alarm_{kAwake};
-  Atomic<Nanos> planned_at_{0};
-  Atomic<bool> summoned_{false};
-  // Those whose mark is not kNever. A marker counts its block afterwards, so this may lag.
+  Atomic<Nanos> plan_{kAwake};
+  Atomic<Nanos> last_pass_at_{0};
+  Atomic<bool> pass_requested_{false};
+  // The blocks whose mark is not kNever. It may lag, because it is raised after the mark is set.
   Atomic<uint32_t> marked_blocks_{0};
   const Pool& pool_;
   const std::unique_ptr<Waker> waker_;

@@ -1,5 +1,5 @@
-// Not public. Counts a pool's timers from its state words, for Stats. It waits for nobody, and its
-// cost follows the blocks that are present.
+// Not public. Counts a pool's timers from its state words, for Stats. It waits for no other thread,
+// and its cost follows the number of committed blocks.
 
 #ifndef TIMER_THREAD_INTERNAL_STATS_CENSUS_H_
 #define TIMER_THREAD_INTERNAL_STATS_CENSUS_H_
@@ -11,10 +11,10 @@
 namespace timer_thread::internal {
 
 struct Census {
-  uint64_t ended = 0;     // Timers whose tasks were released: the generations that have passed.
+  uint64_t ended = 0;     // Timers whose tasks have been released.
   uint64_t occupied = 0;  // Timers that still have a task.
   uint64_t pending = 0;
-  Nanos oldest_due = kNever;  // When the oldest timer came due whose run has not started.
+  Nanos oldest_due = kNever;  // The earliest time at which a timer that has not started came due.
 };
 
 Census TakeCensus(const Pool& pool, Nanos now);

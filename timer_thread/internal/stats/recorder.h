@@ -20,7 +20,7 @@ namespace timer_thread::internal {
 
 class Recorder {
  public:
-  // To name a plain function may take a search of the program's file.
+  // Whether to name the running callbacks. To name a function may open the program's file.
   enum class Naming { kNamed, kUnnamed };
 
   Recorder() = default;
@@ -28,48 +28,53 @@ class Recorder {
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
 
-  RunLog& driver_lane() { return driver_lane_; }
+  // For the callbacks that run inside a pass.
+  RunLog& driver_log() { return driver_log_; }
 
-  // Lends a lane to one job of the executor. Lanes are made as they are first needed, and are kept.
+  // Lends a log for one run outside a pass. Logs are made when they are first needed, and are kept.
   // If there is no memory for one, the run is counted when it is over, but is not timed or shown.
-  void WithJobLane(absl::FunctionRef<void(RunLog&)> run);
+  void WithBorrowedLog(absl::FunctionRef<void(RunLog&)> run);
 
-  // It must come before the task is released.
+  // This must come before the task is released.
   void CountDrop() { dropped_.fetch_add(1); }
 
   void CountRefusal() { refused_.fetch_add(1); }
   void CountWakeup() { wakeups_.fetch_add(1); }
+  void CountTakeover() { takeovers_.fetch_add(1); }
+  void SetShortSlice(bool in_effect) { short_slice_.store(in_effect); }
   void SetQueueBytes(size_t bytes) { queue_bytes_.store(bytes, std::memory_order_relaxed); }
 
-  RunningCallback Describe(const RunLog::Run& run, Nanos elapsed, Naming naming);
+  RunningCallback Describe(const RunLog::Run& run, Nanos elapsed, Naming naming = Naming::kNamed);
 
-  // Leaves to the caller what the buckets, the quota and the core itself add.
+  // The caller adds what the buckets, the quota and the core itself contribute.
   Stats Read(const Pool& pool, absl::FunctionRef<Nanos()> clock, Naming naming);
 
  private:
-  struct JobLane {
-    RunLog lane;
+  struct PooledLog {
+    RunLog log;
     Atomic<bool> lent{true};
-    JobLane* next = nullptr;  // Fixed once the lane is in a chain.
+    PooledLog* next = nullptr;  // Constant once the log is in a list.
   };
 
-  JobLane* Borrow();
-  void WithUnlistedLane(absl::FunctionRef<void(RunLog&)> run);
+  PooledLog* Borrow();
+  void WithTemporaryLog(absl::FunctionRef<void(RunLog&)> run);
 
-  RunLog driver_lane_;
-  // Each thread hashes to one chain, so that it mostly finds the lane that it had before.
-  std::array<std::atomic<JobLane*>, 64> chains_ = {};
-  Symbols symbols_;
+  RunLog driver_log_;
+  // Each thread hashes to one list, so that it usually finds the log that it had before.
+  std::array<std::atomic<PooledLog*>, 64> pooled_logs_ = {};
+  CallbackNames names_;
 
-  // Of the jobs that had no lane. The last counts a job until it is known not to have fired.
-  std::atomic<uint64_t> unlisted_fired_{0};
-  std::atomic<uint64_t> unlisted_periodic_runs_{0};
-  Atomic<uint64_t> unlisted_finished_{0};
+  // For the runs that got no log. The last counts a run until it is known not to have fired.
+  std::atomic<uint64_t> unlogged_fired_{0};
+  std::atomic<uint64_t> unlogged_periodic_runs_{0};
+  Atomic<uint64_t> unlogged_finished_{0};
 
   alignas(64) Atomic<uint64_t> dropped_{0};
   Atomic<uint64_t> cancelled_{0};  // The greatest result of Read so far.
   std::atomic<uint64_t> wakeups_{0};
+  std::atomic<uint64_t> takeovers_{0};
   std::atomic<size_t> queue_bytes_{0};
+  std::atomic<bool> short_slice_{false};
   alignas(64) Atomic<uint64_t> refused_{0};
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cassert>
 #include <chrono>
-#include <cstring>
 
 namespace timer_thread::internal {
 namespace {
@@ -25,48 +24,28 @@ void RunLog::BeginRun(TimerId id, Label label, Nanos now, Nanos due, bool period
   Increase(total_lateness_, static_cast<double>(lateness));
   most_lateness_.store(std::max(most_lateness_.load(kUnordered), lateness), kUnordered);
 
+  assert(sequence_.load(kUnordered) % 2 == 0);
   id_.store(id.value(), kPublish);
   started_.store(now, kPublish);
-  WriteLabel(label);
-  CountChange();
-}
-
-void RunLog::Relabel(Label label) {
-  CountChange();
-  WriteLabel(label);
-  CountChange();
+  label_.Store(label);
+  AdvanceSequence();
 }
 
 void RunLog::EndRun(Nanos ran_for, bool periodic) {
-  CountChange();
+  AdvanceSequence();
   busy_time_.store(Add(busy_time_.load(kUnordered), ran_for), kUnordered);
-  // The release of the task publishes it.
+  // Task::Release publishes this.
   if (!periodic) finished_.store(finished_.load(kUnordered) + 1, kUnordered);
 }
 
-void RunLog::CountChange() { changes_.store(changes_.load(kUnordered) + 1, kPublish); }
-
-void RunLog::WriteLabel(Label label) {
-  assert(changes_.load(kUnordered) % 2 == 0);
-  function_.store(label.function, kPublish);
-  const size_t size = std::min(label.type.size(), sizeof(type_) - 1);
-  for (size_t i = 0; i < size / 8; ++i) {
-    uint64_t word = 0;
-    std::memcpy(&word, label.type.data() + 8 * i, 8);
-    type_[i].store(word, kPublish);
-  }
-  uint64_t last = 0;
-  if (size % 8 != 0) std::memcpy(&last, label.type.data() + size / 8 * 8, size % 8);
-  type_[size / 8].store(last, kPublish);
-}
+void RunLog::AdvanceSequence() { sequence_.store(sequence_.load(kUnordered) + 1, kPublish); }
 
 std::optional<RunLog::Run> RunLog::CurrentRun() const {
-  const uint64_t changes = changes_.load();
-  if (changes % 2 == 0) return std::nullopt;
-  Run run = {
-      TimerId::FromValue(id_.load()), started_.load(), thread_id_.load(), function_.load(), {}};
-  for (size_t i = 0; i < kNameWords; ++i) run.type[i] = type_[i].load();
-  if (changes_.load() != changes) return std::nullopt;
+  const uint64_t sequence = sequence_.load();
+  if (sequence % 2 == 0) return std::nullopt;
+  const Run run = {TimerId::FromValue(id_.load()), started_.load(), thread_id_.load(),
+                   label_.Load()};
+  if (sequence_.load() != sequence) return std::nullopt;
   return run;
 }
 

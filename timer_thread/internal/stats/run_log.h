@@ -1,8 +1,5 @@
-// Not public. Where one runner at a time records its runs, so that it needs neither a lock nor a
-// locked instruction. Any thread may read it meanwhile.
-//
-// It holds a copy of the callable's name: a slow reader may outlast the callable, and the plugin
-// that the name lay in.
+// Not public. Where a thread records the callbacks that it runs. A log has one writer at a time, so
+// it needs neither a lock nor a locked instruction. Any thread may read it meanwhile.
 
 #ifndef TIMER_THREAD_INTERNAL_STATS_RUN_LOG_H_
 #define TIMER_THREAD_INTERNAL_STATS_RUN_LOG_H_
@@ -12,60 +9,55 @@
 #include <cstdint>
 #include <optional>
 
-#include "timer_thread/internal/base/label.h"
 #include "timer_thread/internal/base/platform.h"
+#include "timer_thread/internal/stats/callback_name.h"
 #include "timer_thread/stats.h"
 
 namespace timer_thread::internal {
 
 class alignas(64) RunLog {
  public:
-  static constexpr size_t kNameWords = 32;
-
   struct Run {
     TimerId id;
     Nanos started;
     int64_t thread_id;
-    const void* function;                   // As in Label.
-    std::array<uint64_t, kNameWords> type;  // Text that ends with a zero byte.
+    LabelCopy label;
   };
 
-  // For the runner.
+  // For the writer.
 
   void SetThread(int64_t id) { thread_id_.store(id, kPublish); }
   void BeginRun(TimerId id, Label label, Nanos now, Nanos due, bool periodic);
-  void Relabel(Label label);
 
   // For a one-shot timer, this must come before its task is released.
   void EndRun(Nanos ran_for, bool periodic);
 
-  // For anyone.
+  // For any thread.
 
   // The runs of one-shot timers that have ended.
   uint64_t finished() const { return finished_.load(); }
   uint64_t periodic_runs() const { return periodic_runs_.load(); }
 
-  // The run in progress. One that ends or is relabelled during the call may be missed.
+  // The run in progress. One that ends during the call may be missed.
   std::optional<Run> CurrentRun() const;
 
   void AddTo(Stats& stats) const;
 
  private:
-  // Pairs with CurrentRun: who sees a field of a later run also sees that changes_ has moved.
+  // Pairs with the loads in CurrentRun. A reader that sees a field of a later run also sees that
+  // `sequence_` has changed.
   static constexpr auto kPublish = std::memory_order_release;
 
-  void CountChange();
-  void WriteLabel(Label label);
+  void AdvanceSequence();
 
   Atomic<uint64_t> finished_{0};
 
-  // The rest decides nothing, so it does not pass through the seam.
-  std::atomic<uint64_t> changes_{0};  // Odd while the next five show a run.
+  // No decision depends on the rest, so the model checker need not see it, and it is std::atomic.
+  std::atomic<uint64_t> sequence_{0};  // A seqlock: odd while the next four describe a run.
   std::atomic<uint64_t> id_{0};
   std::atomic<Nanos> started_{0};
   std::atomic<int64_t> thread_id_{0};
-  std::atomic<const void*> function_{nullptr};
-  std::array<std::atomic<uint64_t>, kNameWords> type_ = {};
+  AtomicLabel label_;
 
   std::atomic<uint64_t> fired_{0};
   std::atomic<uint64_t> periodic_runs_{0};

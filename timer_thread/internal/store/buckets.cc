@@ -7,7 +7,7 @@ Bucket& Buckets::LockAnother() const {
   uint32_t& hash = HashedThread().bucket_hash;
   for (uint32_t attempt = 0;; Backoff(attempt++)) {
     for (uint32_t step = 1; step <= count_; ++step) {
-      const uint32_t number = (PlaceOf(hash, count_) + step) % count_;
+      const uint32_t number = (IndexFor(hash, count_) + step) % count_;
       if (buckets_[number].IsLocked() || !buckets_[number].TryLock()) continue;
       hash = HashFor(number, count_);
       return buckets_[number];

@@ -19,7 +19,7 @@ class Buckets {
 
   uint32_t count() const { return count_; }
   Bucket& operator[](uint32_t number) const { return buckets_[number]; }
-  Bucket& Own() const { return buckets_[PlaceOf(HashedThread().bucket_hash, count_)]; }
+  Bucket& Own() const { return buckets_[IndexFor(HashedThread().bucket_hash, count_)]; }
 
   // Locks a bucket. A thread that finds its own locked takes the next free one and keeps to that,
   // so threads spread out. It waits only while every bucket is locked.

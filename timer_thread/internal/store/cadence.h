@@ -13,10 +13,11 @@ namespace timer_thread::internal {
 struct Cadence {
   bool periodic() const { return period != 0; }
 
-  // The tick after the one at `tick`, whose run returned at `now`.
-  Nanos NextTick(Nanos tick, Nanos now) const {
+  // The tick that follows the one at `tick`, whose run returned at `now`. If the driver chose to
+  // start that run `excused` late, a tick that is no more overdue than that has not been missed.
+  Nanos NextTick(Nanos tick, Nanos now, Nanos excused = 0) const {
     const Nanos next = Add(tick, period);
-    if (next > now || missed == MissedTicks::kCatchUp) return next;
+    if (Add(next, excused) > now || missed == MissedTicks::kCatchUp) return next;
     if (missed == MissedTicks::kDelay) return Add(now, period);
     // Unsigned, because a first tick long ago can be more than 2^63 ns behind.
     const uint64_t behind = static_cast<uint64_t>(now) - static_cast<uint64_t>(tick);

@@ -8,13 +8,13 @@ using namespace task_state;  // NOLINT(google-build-using-namespace)
 
 namespace {
 
-// For the times in a body. Pairs with their loads: who sees a new time also sees the state that
-// allowed it to be written.
+// For the times in a body. Pairs with their loads: a thread that sees a new time also sees the
+// state that allowed it to be written.
 constexpr auto kPublishTime = std::memory_order_release;
 
 constexpr uint64_t Unqueued(uint64_t state) { return state & ~(kQueued | kDue); }
 
-// The task with no entry, job or tick that stands for its old time.
+// The state after a move: no entry, job or next tick is left for the old time.
 constexpr uint64_t Moved(uint64_t state) {
   return Phase(state) == kRunning ? state | kMovedInRun : Unqueued(state);
 }
@@ -25,12 +25,12 @@ bool HasNextRun(TimerId id, uint64_t state) {
 
 bool Honours(uint64_t state, Claim claim, Task::Starter starter) {
   return Names(claim.id, state) && Has(state, kQueued) && Version(state) == claim.version &&
-         (starter == Task::Starter::kDriver || Has(state, kDue));
+         (starter == Task::Starter::kPass || Has(state, kDue));
 }
 
 }  // namespace
 
-// `due` is before the deadline only if a runner wrote it and then lost to a move.
+// `due` is before the deadline only if a runner wrote it, and a move then overruled that runner.
 When Task::WhenIn(uint64_t state) const {
   const Nanos deadline = DeadlineIn(state);
   return {deadline, std::max(deadline, body_.due.load())};
@@ -52,7 +52,7 @@ Task::MoveResult Task::Move(TimerId id, When when, Nanos queue_tick,
     // An entry for a time still to come would run the timer too late.
     const bool keep_entry =
         stays_queued && (Has(state, kDue) || DeadlineIn(state) <= Subtract(now, queue_tick));
-    // A timer that keeps its turn has been waiting since it first came due.
+    // A timer that keeps its entry has been waiting since it first came due.
     if (keep_entry) when.due = std::min(when.due, std::max(when.deadline, body_.due.load()));
     CompleteMove(when, keep_entry);
     return MoveResult::kMoved;
@@ -86,7 +86,7 @@ CancelResult Task::End(TimerId id, Ender ender) {
 void Task::DestroyCallable() {
   const uint64_t state = state_.load(std::memory_order_relaxed);  // This thread set the phase.
   assert(Phase(state) == kEnding);
-  if (!Has(state, kPlain)) body_.type->destroy(&body_.callable);
+  if (!Has(state, kTrivial)) body_.type->destroy(&body_.callable);
 }
 
 void Task::Release() {
@@ -98,10 +98,10 @@ void Task::Release() {
   state_.store(Vacated(state), std::memory_order_release);
 }
 
-Task::Progress Task::Watch(TimerId id) {
+Task::Progress Task::AddWaiter(TimerId id) {
   uint64_t state = state_.load();
   while (Names(id, state) && Has(state, kLast)) {
-    if (Swap(state, state | kWatched)) return Progress::kRunning;
+    if (Swap(state, state | kHasWaiters)) return Progress::kRunning;
   }
   return Names(id, state) && Phase(state) == kEnding ? Progress::kEnding : Progress::kOver;
 }
@@ -131,8 +131,8 @@ Claim Task::Redeem(uint64_t ticket, Nanos now) const {
   return {IdIn(state), Version(state)};
 }
 
-bool Task::HandOver(Claim claim) {
-  for (uint64_t state = state_.load(); Honours(state, claim, Starter::kDriver);) {
+bool Task::MarkDue(Claim claim) {
+  for (uint64_t state = state_.load(); Honours(state, claim, Starter::kPass);) {
     if (Swap(state, state | kDue)) return true;
   }
   return false;
@@ -152,7 +152,7 @@ Task::Outcome Task::Finish(Nanos next_tick) {
     assert(Phase(state) == kRunning);
     if (Has(state, kLast)) {
       if (!Swap(state, WithPhase(state, kEnding))) continue;
-      return {true, Has(state, kCancelledInRun), Has(state, kWatched), kNever};
+      return {true, Has(state, kCancelledInRun), Has(state, kHasWaiters), kNever};
     }
     uint64_t armed = WithPhase(state, kArmed);
     if (!Has(state, kMovedInRun)) {
@@ -179,7 +179,8 @@ std::optional<Task::Outcome> Task::Discard(Claim claim, Nanos now) {
   return std::nullopt;
 }
 
-// Onlookers read the state again: the body is another timer's, or zero, once that has changed.
+// These read the state again after the body. If it has changed, the body may have been another
+// timer's, or a decommitted page.
 
 std::optional<Nanos> Task::NextRun(TimerId id, absl::FunctionRef<Nanos()> clock) const {
   for (;;) {

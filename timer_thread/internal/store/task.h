@@ -1,30 +1,30 @@
 // Not public. A task is the slot that holds one timer at a time. This class owns its transitions.
 //
-// A task is a state word (task_state.h) and a body, kept apart so that a cancel and the search for
-// free tasks touch few cache lines. An id leads straight to its task, and stops matching when the
-// generation moves on.
+// A task is a state word (task_state.h) and a body. They lie in separate arrays, so that a cancel
+// and the search for free tasks touch few cache lines. An id holds its task's index and generation.
+// So it leads straight to the task, and stops matching when the timer ends.
 //
-//   From     To         Method         Who
-//   Free     Armed      Arm            Schedule, under the mutex of the bucket with the block
-//   Armed    + queued   Enqueue        the driver, with a new version for its queue entry
-//   Armed    + due      HandOver       the driver, for a job or a due entry on a wheel
-//   Armed    - queued   Move           Reschedule (a periodic timer may also be Running)
-//   Armed    - queued   Unqueue        a driver that has lost its queue
-//   Armed    Running    Start          the holder of the current version: the driver, or a job
-//   Armed    Free       CancelIfPlain  Cancel, if there is nothing to destroy
-//   Armed    Ending     End            Cancel or Stop
-//   Armed    Ending     Discard        a job that is destroyed; a periodic timer is moved instead
-//   Running  + last     End            Cancel or Stop; a one-shot run is the last from its start
-//   Running  Armed      Finish         the runner, unless the run was the last
-//   Running  Ending     Finish         the runner, otherwise
-//   Ending   Free       Release        whoever set Ending, after it has destroyed the callable
+//   From     To         Method           Who
+//   Free     Armed      Arm              Schedule, under the mutex of the bucket with the slab
+//   Armed    + queued   Enqueue          the driver, with a new version for its queue entry
+//   Armed    + due      MarkDue          the driver, for a job or a due entry on a wheel
+//   Armed    - queued   Move             Reschedule (a periodic timer may also be Running)
+//   Armed    - queued   Unqueue          a driver that has lost its queue
+//   Armed    Running    Start            the holder of the current version: a pass, or a job
+//   Armed    Free       CancelIfTrivial  Cancel, if there is nothing to destroy
+//   Armed    Ending     End              Cancel or Stop
+//   Armed    Ending     Discard          a job that is destroyed; a periodic timer is moved instead
+//   Running  + last     End              Cancel or Stop; a one-shot run is the last from its start
+//   Running  Armed      Finish           the runner, unless the run was the last
+//   Running  Ending     Finish           the runner, otherwise
+//   Ending   Free       Release          whoever set Ending, after it has destroyed the callable
 //
-// No transition waits for another thread, but a move cannot begin during another of the same timer.
-// A move takes two steps, because it writes the body. Everyone else goes ahead in between, and the
-// `moving` flag only keeps the task from being queued or armed again.
+// No transition waits for another thread, except that a move cannot begin during another move of
+// the same timer. A move takes two steps, because it writes the body between them. Other threads go
+// ahead meanwhile: the `moving` flag only keeps the task from being queued or armed again.
 //
-// A queue entry or a job owns nothing. It is stale once the task is no longer queued with its
-// version, and the task can be reused without finding it.
+// A queue entry or a job does not own its task. It becomes stale when the task is no longer queued
+// with its version, so the task can be reused without anyone finding and removing the entry.
 
 #ifndef TIMER_THREAD_INTERNAL_STORE_TASK_H_
 #define TIMER_THREAD_INTERNAL_STORE_TASK_H_
@@ -50,12 +50,16 @@ using StateWord = Atomic<uint64_t>;
 // When a timer runs next.
 struct When {
   Nanos deadline;  // It orders timers.
-  Nanos due;       // Lateness counts from here: the deadline, or the arming if that was later.
+  Nanos due;       // Lateness counts from this: the deadline, or the time of arming if later.
 };
 
-// Arm writes it, and its store of the state publishes that. Afterwards only the times change: under
-// the `moving` flag, and `due` also by a runner that re-arms. If those two meet the move decides,
-// and at worst the next run's lateness is understated.
+// Arm writes the body, and publishes it with its store of the state. Afterwards only the times
+// change. A move writes both, under the `moving` flag.
+//
+// A runner that arms the next tick of a periodic timer writes that time to `due` alone, and sets
+// kRearmed to say so. It cannot write `deadline`, because a move may be writing that, and neither
+// may wait for the other. If both write `due` at once, the move decides when the timer runs, and at
+// worst the lateness of that run is understated.
 struct alignas(64) Body {
   Atomic<Nanos> deadline;
   Atomic<Nanos> due;
@@ -64,7 +68,7 @@ struct alignas(64) Body {
   CallableBytes callable;
 };
 
-// The right to start one run, for as long as the timer is not cancelled or moved.
+// The right to start one run. It lapses if the timer is cancelled or moved.
 struct Claim {
   TimerId id;
   uint32_t version = 0;
@@ -74,7 +78,7 @@ struct Claim {
 class Task {
  public:
   enum class Ender { kCancel, kStop };
-  enum class Starter { kDriver, kJob };
+  enum class Starter { kPass, kJob };  // kJob is also a thread that has spares.
   enum class MoveResult { kMoved, kTooLate, kBehindAnother };
 
   // A run that has started.
@@ -85,15 +89,15 @@ class Task {
 
   // How a run, or a discarded job, left the task.
   struct Outcome {
-    bool ending = false;      // The caller must Release the task.
-    bool cancelled = false;   // If ending: a Cancel came during the run, before any Stop.
-    bool watched = false;     // If ending: a thread sleeps until the task is released.
-    Nanos deadline = kNever;  // If not ending: what the caller must announce.
+    bool ending = false;       // The caller must Release the task.
+    bool cancelled = false;    // If ending: a Cancel came during the run, before any Stop.
+    bool has_waiters = false;  // If ending: a thread sleeps until the task is released.
+    Nanos deadline = kNever;   // If not ending: what the caller must announce.
   };
 
   enum class Progress {
     kOver,     // The callable is destroyed.
-    kRunning,  // The runner will see `watched`.
+    kRunning,  // The runner will see `has_waiters`.
     kEnding,   // A thread is destroying the callable.
   };
 
@@ -110,14 +114,14 @@ class Task {
 
   TimerId Arm(When when, Cadence cadence, const CallableRef& callable) {
     constexpr auto kRelaxed = std::memory_order_relaxed;
-    uint64_t state = state_.load(kRelaxed);  // The search that found it free has acquired it.
+    uint64_t state = state_.load(kRelaxed);  // Block::FreeTasks has acquired it.
     assert(task_state::CanBeArmed(state) && state != 0);
     body_.deadline.store(when.deadline, kRelaxed);
     body_.due.store(when.due, kRelaxed);
     body_.type = callable.type;
-    if (callable.kind == CallableRef::kPlain) {
+    if (callable.kind == CallableRef::kTrivial) {
       body_.callable = *static_cast<const CallableBytes*>(callable.callable);
-      state |= task_state::kPlain;
+      state |= task_state::kTrivial;
     } else {
       callable.type->move(callable.callable, &body_.callable);
     }
@@ -129,16 +133,17 @@ class Task {
     return IdIn(state);
   }
 
-  // A due timer that is moved to a time already past keeps its entry or job, so that no series of
-  // such moves can put it off. The queue may hold an entry for `queue_tick` after its deadline, and
-  // such an entry is not kept.
+  // A due timer that is moved to a time that is already past keeps its entry or job. Otherwise a
+  // series of such moves could put it off for ever. But a wheel may hold an entry for `queue_tick`
+  // after its deadline, so an entry that came due more recently than that is not kept.
   MoveResult Move(TimerId id, When when, Nanos queue_tick, absl::FunctionRef<Nanos()> clock);
 
   // For those who end a timer.
 
-  // All of a cancel, for an Armed timer with a plain callable. After false nothing has changed.
-  bool CancelIfPlain(TimerId id) {
-    constexpr uint64_t kWanted = task_state::kArmed | task_state::kPlain;
+  // The whole of a cancel, for an Armed timer whose callable has nothing to destroy. If it returns
+  // false, nothing has changed.
+  bool CancelIfTrivial(TimerId id) {
+    constexpr uint64_t kWanted = task_state::kArmed | task_state::kTrivial;
     uint64_t state = state_.load();
     return task_state::Names(id, state) &&
            (state & (task_state::kPhaseMask | kWanted)) == kWanted &&
@@ -152,8 +157,8 @@ class Task {
   void DestroyCallable();
   void Release();
 
-  // For a timer that End was called on: how far its end has come.
-  Progress Watch(TimerId id);
+  // For a thread that has called End and wants to wait: how far the timer's end has come.
+  Progress AddWaiter(TimerId id);
 
   // For the driver.
 
@@ -175,11 +180,12 @@ class Task {
   // A claim with a null id if the ticket is stale.
   Claim Redeem(uint64_t ticket, Nanos now) const;
 
-  // A job may wait for so long that its version comes round again. It starts only a task that is
-  // flagged as due, so even then the run is not early.
-  bool HandOver(Claim claim);
+  // Call this before a claim leaves the pass. A job may wait for so long that the task's version
+  // wraps round to match it again. But a job starts only a task with this flag, so even then the
+  // run is not early.
+  bool MarkDue(Claim claim);
 
-  // For the runner: the driver, or a job.
+  // For the thread that runs the callback.
 
   // Unless the result is empty, the caller must Invoke and Finish.
   std::optional<Run> Start(Claim claim, Starter starter);
@@ -190,10 +196,10 @@ class Task {
   // `next_tick` applies to a periodic timer that was not moved during the run.
   Outcome Finish(Nanos next_tick);
 
-  // Passes over the run that a job stands for, if its claim still holds.
+  // Skips the run that a job was for, if its claim still holds.
   std::optional<Outcome> Discard(Claim claim, Nanos now);
 
-  // For onlookers, who may race with anything.
+  // For any thread. These only read, and may race with any transition.
 
   // The timer in the task, or a null id.
   TimerId Occupant() const {
@@ -211,7 +217,7 @@ class Task {
   bool IsUpcoming() const;
 
  private:
-  // Every transition but Arm and Release. After false, `state` is what the word holds.
+  // Every transition but Arm and Release goes through this. If it fails, it updates `state`.
   bool Swap(uint64_t& state, uint64_t next) {
     assert(task_state::IsValid(next));
     return state_.compare_exchange_strong(state, next);

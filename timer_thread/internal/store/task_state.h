@@ -21,7 +21,7 @@ inline constexpr uint64_t kLastGeneration = ~uint64_t{0} >> kIndexBits;  // It h
 inline constexpr int kVersionBits = 12;
 inline constexpr uint32_t kVersionCount = 1 << kVersionBits;
 
-// An id as it is, without the test in value(). That of a refusal has generation 0, like no timer.
+// An id's bits, without the test in value(). A refusal has generation 0, which no timer has.
 inline uint64_t BitsOf(TimerId id) { return absl::bit_cast<uint64_t>(id); }
 
 constexpr uint32_t IndexOf(uint64_t ticket) { return static_cast<uint32_t>(ticket & kIndexMask); }
@@ -34,29 +34,29 @@ inline constexpr uint64_t kFree = 0;
 inline constexpr uint64_t kArmed = 1;
 inline constexpr uint64_t kRunning = 2;
 inline constexpr uint64_t kEnding = 3;   // One thread is destroying the callable.
-inline constexpr uint64_t kRetired = 4;  // For good: its generations have run out.
+inline constexpr uint64_t kRetired = 4;  // Never used again: its generations have run out.
 inline constexpr uint64_t kPhaseMask = 7;
 
 // In any phase: a thread is writing the body's times, and only that thread clears this.
 inline constexpr uint64_t kMoving = 1 << 3;
 
 // Fixed when the timer is armed.
-inline constexpr uint64_t kPlain = 1 << 4;  // The callable has nothing to destroy.
-inline constexpr int kCadenceShift = 5;     // Two bits: 0 for a one-shot timer, or 1 + MissedTicks.
+inline constexpr uint64_t kTrivial = 1 << 4;  // The callable has nothing to destroy.
+inline constexpr int kCadenceShift = 5;  // Two bits: 0 for a one-shot timer, or 1 + MissedTicks.
 inline constexpr uint64_t kCadenceMask = 3 << kCadenceShift;
 
-// Of a periodic timer: its runner set the present tick, which is in the body's `due` alone.
+// Of a periodic timer: the deadline is in Body::due, and Body::deadline is out of date.
 inline constexpr uint64_t kRearmed = 1 << 7;
 
 // Only while Armed.
-inline constexpr uint64_t kQueued = 1 << 8;  // An entry or a job with this version stands for it.
+inline constexpr uint64_t kQueued = 1 << 8;  // It has an entry or a job with this version.
 inline constexpr uint64_t kDue = 1 << 9;     // Only with kQueued: the deadline is known to be past.
 
 // Only while Running.
 inline constexpr uint64_t kMovedInRun = 1 << 10;      // A move has set the next run.
 inline constexpr uint64_t kLast = 1 << 11;            // No run follows.
 inline constexpr uint64_t kCancelledInRun = 1 << 12;  // Only with kLast: Cancel set that.
-inline constexpr uint64_t kWatched = 1 << 13;         // Only with kLast: a thread awaits the end.
+inline constexpr uint64_t kHasWaiters = 1 << 13;      // Only with kLast: a thread awaits the end.
 
 // Counts the queue entries made for this timer, and wraps round.
 inline constexpr int kVersionShift = 15;
@@ -81,10 +81,10 @@ inline bool Names(TimerId id, uint64_t state) { return Generation(BitsOf(id) ^ s
 
 // The bits that a task may have in a phase, beside its generation and that phase.
 constexpr uint64_t AllowedIn(uint64_t phase) {
-  constexpr uint64_t kOfLive = kMoving | kPlain | kCadenceMask | kRearmed | kVersionMask;
+  constexpr uint64_t kOfLive = kMoving | kTrivial | kCadenceMask | kRearmed | kVersionMask;
   if (phase == kArmed) return kOfLive | kQueued | kDue;
-  if (phase == kRunning) return kOfLive | kMovedInRun | kLast | kCancelledInRun | kWatched;
-  return phase == kEnding ? kMoving | kPlain : kMoving;
+  if (phase == kRunning) return kOfLive | kMovedInRun | kLast | kCancelledInRun | kHasWaiters;
+  return phase == kEnding ? kMoving | kTrivial : kMoving;
 }
 
 // Changes the phase, and drops what the new one does not allow.
@@ -96,7 +96,7 @@ constexpr uint64_t WithNextVersion(uint64_t state) {
   return (state & ~kVersionMask) | ((state + (uint64_t{1} << kVersionShift)) & kVersionMask);
 }
 
-// The task once its timer is over.
+// The state once the timer is over.
 constexpr uint64_t Vacated(uint64_t state) {
   const uint64_t next = state + (uint64_t{1} << kIndexBits);
   return WithPhase(next, next >> kIndexBits == kLastGeneration ? kRetired : kFree);
@@ -109,12 +109,13 @@ constexpr bool IsValid(uint64_t state) {
   };
   return Phase(state) <= kRetired && state == WithPhase(state, Phase(state)) &&
          only_with(kRearmed, kCadenceMask) && only_with(kDue, kQueued) &&
-         only_with(kCancelledInRun | kWatched, kLast) &&
+         only_with(kCancelledInRun | kHasWaiters, kLast) &&
          (Phase(state) != kRunning || Has(state, kCadenceMask | kLast));
 }
 
-// What a queue entry holds: the low bits of the generation, the version and the index. So it can
-// match again much later, and whoever redeems one also checks that the deadline has come.
+// How a queue entry refers to its task: the low bits of the generation, the version and the index.
+// A stale ticket can match again much later, so Task::Redeem also checks that the deadline has
+// come.
 constexpr uint64_t Ticket(uint64_t state, uint32_t index) {
   return Generation(state) << kVersionBits | uint64_t{Version(state)} << kIndexBits | index;
 }

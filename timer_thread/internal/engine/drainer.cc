@@ -1,0 +1,135 @@
+#include "timer_thread/internal/engine/drainer.h"
+
+#include <algorithm>
+#include <cassert>
+#include <optional>
+
+namespace timer_thread::internal {
+namespace {
+
+// In units of the budget, which are about one cache miss.
+constexpr int64_t kCostOfBlock = 32;
+constexpr int64_t kCostOfEmptyBlock = 6;
+
+constexpr Nanos kAnyDeadline = kNever - 1;
+
+Nanos EarliestUnqueued(Block block) {
+  Nanos earliest = kNever;
+  for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
+    earliest = std::min(earliest, block.task(i).UnqueuedDeadline());
+  }
+  return earliest;
+}
+
+}  // namespace
+
+void Drainer::BeginPass(Nanos now) {
+  now_ = now;
+  scan_ = Scan::kFirst;
+  next_block_ = 0;
+  blocks_drained_ = 0;
+  latest_due_ = kNan;
+  planner_.StartRoundIfDue(now, core_.wakeup.backlog());
+}
+
+bool Drainer::DrainDue(queue::Queue& queue, int64_t& budget, bool charge_for_due) {
+  while (scan_ != Scan::kDone) {
+    const Nanos horizon = scan_ == Scan::kFirst ? now_ : latest_due_;
+    const auto drain = [&](Block block) {
+      // A block's distant timers are queued with its due ones, so that it need not be read again.
+      // But not while many due timers are waiting.
+      const bool many_are_due = ++blocks_drained_ > Planner::kBlocksPerStep;
+      const Nanos cutoff = scan_ == Scan::kSecond ? horizon
+                           : many_are_due         ? Add(now_, Planner::kReach)
+                                                  : kAnyDeadline;
+      Nanos earliest = kNever;
+      const Nanos left = DrainBlock(block, horizon, cutoff, [&](queue::Entry entry) {
+        earliest = std::min(earliest, entry.deadline);
+        if (entry.deadline <= now_) latest_due_ = std::max(latest_due_, entry.deadline);
+        Push(queue, entry);
+      });
+      if (charge_for_due || earliest > now_) {
+        budget -= std::min(earliest, left) == kNever ? kCostOfEmptyBlock : kCostOfBlock;
+      }
+      return left;
+    };
+    const std::optional<uint32_t> stopped_at = core_.wakeup.DrainMarked(
+        next_block_, horizon, [&] { return budget > 0 && !core_.closed(); }, drain);
+    next_block_ = stopped_at.value_or(0);
+    if (stopped_at) return false;
+    scan_ = scan_ == Scan::kFirst && latest_due_ != kNan ? Scan::kSecond : Scan::kDone;
+  }
+  return true;
+}
+
+void Drainer::DrainAhead(queue::Queue& queue) {
+  const std::optional<Planner::Step> step = planner_.NextStep(now_, core_.wakeup.marked_blocks());
+  if (!step) return;
+  uint32_t blocks = 0;
+  const auto push = [&](queue::Entry entry) { Push(queue, entry); };
+  const std::optional<uint32_t> stopped_at = core_.wakeup.DrainMarked(
+      step->first_block, step->horizon, [&] { return blocks++ < Planner::kBlocksPerStep; },
+      [&](Block block) { return DrainBlock(block, step->horizon, kAnyDeadline, push); });
+  planner_.FinishStep(now_, stopped_at);
+}
+
+// Step D4 of wakeup.h. If the block has a deadline within `horizon`, it passes `take` an entry for
+// each timer up to `cutoff`. If not, the block's mark was left by a timer that has been cancelled
+// or moved. Returns the earliest deadline that stays in the block.
+Nanos Drainer::DrainBlock(Block block, Nanos horizon, Nanos cutoff,
+                          absl::FunctionRef<void(queue::Entry)> take) {
+  if (const Nanos earliest = EarliestUnqueued(block); earliest > horizon) return earliest;
+  Nanos left = kNever;
+  for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
+    Task task = block.task(i);
+    if (const Nanos deadline = task.UnqueuedDeadline(); deadline > cutoff) {
+      left = std::min(left, deadline);
+    } else if (const std::optional<queue::Entry> entry = task.Enqueue()) {
+      take(*entry);
+    }
+  }
+  return left;
+}
+
+void Drainer::Push(queue::Queue& queue, queue::Entry entry) {
+  // A wheel returns a due entry at once, and does not hold it to the end of its tick. Flagging the
+  // task as due lets it keep that entry if it is moved to the past.
+  if (core_.queue_tick != 0 && entry.deadline <= now_) {
+    Task task = core_.pool.task(IndexOf(entry.ticket));
+    task.MarkDue(task.Redeem(entry.ticket, now_));
+  }
+  queue.Push(entry, now_);
+  ++pushes_;
+}
+
+void Drainer::TakeBackEntries() {
+  core_.pool.ForEachCommittedBlock([&](Block block) {
+    for (uint32_t i = 0; i < kTasksPerBlock; ++i) block.task(i).Unqueue();
+    core_.wakeup.MarkAgain(block, EarliestUnqueued(block));
+  });
+}
+
+size_t Drainer::TakeDueFromNextBlock(absl::Span<queue::Entry> out) {
+  assert(out.size() >= kTasksPerBlock);
+  size_t count = 0;
+  const auto drain = [&](Block block) {
+    Nanos moved_to = kNever;
+    const Nanos left = DrainBlock(block, now_, now_, [&](queue::Entry entry) {
+      if (entry.deadline <= now_) {
+        out[count++] = entry;
+      } else {  // It was moved a moment ago, and there is no queue for it to wait in.
+        core_.pool.task(IndexOf(entry.ticket)).Unqueue();
+        moved_to = std::min(moved_to, entry.deadline);
+      }
+    });
+    return std::min(left, moved_to);
+  };
+  if (has_drained_due()) return 0;
+  const std::optional<uint32_t> stopped_at = core_.wakeup.DrainMarked(
+      next_block_, now_, [&] { return count == 0; }, drain);
+  next_block_ = stopped_at.value_or(0);
+  if (!stopped_at) scan_ = Scan::kDone;
+  return count;
+}
+
+}  // namespace timer_thread::internal

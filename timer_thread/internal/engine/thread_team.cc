@@ -1,0 +1,115 @@
+#include "timer_thread/internal/engine/thread_team.h"
+
+#include <algorithm>
+#include <cassert>
+#include <utility>
+
+namespace timer_thread::internal {
+
+ThreadTeam::ThreadTeam(uint32_t spares, SleepRules rules, std::optional<bool> may_set_affinity)
+    : spares_(spares),
+      rules_(rules),
+      patience_(
+          std::max(kPatience, Add(std::max(rules.slack, rules.min_wake_interval), kPatience / 2))),
+      may_set_affinity_(may_set_affinity),
+      members_(std::make_unique<Member[]>(spares + 1)),
+      idle_spares_(~uint32_t{0} >> (32 - spares)) {
+  assert(spares >= 1 && spares <= kMaxSpares);
+}
+
+void ThreadTeam::Run(uint32_t thread, Dispatcher& dispatcher) {
+  Core& core = dispatcher.core();
+  Sleeper sleeper(core, members_[thread].waker, rules_);
+  // Two threads on one CPU would be descheduled together. Thread 0's avoider never acts.
+  CpuAvoider avoider(may_set_affinity_);
+  for (;;) {
+    if (!Leads(thread)) AwaitOverduePass(thread, core, avoider);
+    if (core.closed()) return;
+    if (!core.TryLockPass()) {
+      if (Leads(thread)) AwaitLock(thread, core);
+    } else if (const Claim claim = TakeRunAndUnlock(thread, dispatcher); claim.id) {
+      sleeper.StartPause(core.wakeup.last_pass_at());
+      avoider.Restore();  // Threads that the callback starts inherit the affinity.
+      dispatcher.Dispatch(claim);
+      if (thread != 0) idle_spares_.fetch_or(BitOf(thread));
+      core.EndUserCode();
+    } else {
+      if (thread == 0) {
+        timer_thread_cpu_.store(CurrentCpu(), std::memory_order_relaxed);  // A hint.
+      } else {
+        avoider.Avoid(timer_thread_cpu_.load());
+      }
+      sleeper.SleepUntilNeeded();
+    }
+  }
+}
+
+// Steps T2 to T5. After a claim, the caller must call Core::EndUserCode.
+Claim ThreadTeam::TakeRunAndUnlock(uint32_t thread, Dispatcher& dispatcher) {
+  Core& core = dispatcher.core();
+  if (leader_.load() != thread) {
+    leader_.store(thread);
+    takeover_is_counted_ = false;
+  }
+  const Claim claim = dispatcher.TakeNextRun();
+  if (claim.id) core.BeginUserCode();
+  if (claim.id && thread != 0) {
+    [[maybe_unused]] const uint32_t idle = idle_spares_.fetch_and(~BitOf(thread));  // T3.
+    assert((idle & BitOf(thread)) != 0);
+    if (!std::exchange(takeover_is_counted_, true)) core.recorder.CountTakeover();
+  }
+  const Nanos next = std::max(core.wakeup.NextPass(), core.wakeup.last_pass_at());  // T4.
+  for (const uint32_t watcher : {Standby(), 0U}) {
+    FutexWaker& waker = members_[watcher].waker;
+    if (waker.NeedsWake(next)) waker.Wake();
+  }
+  core.UnlockPass();
+  return claim;
+}
+
+// Steps S1 to S4, until this spare is on standby and a pass is overdue, or the scheduler stops.
+void ThreadTeam::AwaitOverduePass(uint32_t spare, Core& core, CpuAvoider& avoider) {
+  FutexWaker& waker = members_[spare].waker;
+  for (Nanos due = kNever;;) {
+    avoider.Avoid(timer_thread_cpu_.load());
+    waker.PrepareToWait();
+    if (core.closed()) return;
+    const Nanos next = Standby() == spare ? core.wakeup.NextPass() : kNever;
+    Nanos now = MonotonicNow();
+    // The wait counts from no earlier than the last pass, or than when this thread first saw the
+    // work due. Otherwise it would race the timer thread for each timer that is armed overdue.
+    due = std::max({next, core.wakeup.last_pass_at(), std::min(due, now)});
+    const Nanos overdue_at = Add(due, patience_);
+    if (overdue_at <= now) return;
+    if (waker.Wait(now, {overdue_at, due <= now ? kLongAgo : due})) core.recorder.CountWakeup();
+  }
+}
+
+// The holder's T4 usually ends this sleep. But it may do so just before it unlocks, hence the
+// limit.
+void ThreadTeam::AwaitLock(uint32_t thread, Core& core) {
+  FutexWaker& waker = members_[thread].waker;
+  waker.PrepareToWait();
+  Nanos now = MonotonicNow();
+  if (!core.closed() && waker.Wait(now, {now + kPatience, kNever})) core.recorder.CountWakeup();
+}
+
+uint32_t ThreadTeam::Standby() const {
+  const uint32_t idle = idle_spares_.load();
+  return idle == 0 ? 0 : LowestBit(idle) + 1;
+}
+
+bool ThreadTeam::NeedsWake(Nanos deadline) const {
+  return members_[0].waker.NeedsWake(deadline) || members_[Standby()].waker.NeedsWake(deadline);
+}
+
+void ThreadTeam::Wake() {
+  members_[0].waker.Wake();
+  members_[Standby()].waker.Wake();
+}
+
+void ThreadTeam::ShutDown() {
+  for (uint32_t thread = 0; thread <= spares_; ++thread) members_[thread].waker.Wake();
+}
+
+}  // namespace timer_thread::internal
