@@ -29,14 +29,12 @@ class Producer {
     Run(INT64_MAX, 2 * slots_.size());
   }
 
-  // After Fill: makes `count` requests, and calls `between` before each.
-  template <class Between>
-  void Make(size_t count, Between between) {
+  // After Fill: makes `count` requests.
+  void Make(size_t count) {
     Random random = random_;  // Local copies can stay in registers across the calls.
     Timers& timers = timers_;
     Slot* const slots = slots_.data();
     for (const size_t live = slots_.size(); count > 0; --count) {
-      between();
       Slot& slot = slots[random.Below(live)];
       if constexpr (Timers::kMoves) {
         timers.Move(slot, Timeout());
@@ -56,7 +54,7 @@ class Producer {
     for (Nanos now = start; now < end && made < limit; now = MonotonicNow(), made += kBatch) {
       if (case_.paced && made % 1000 == 0) SleepUntil(start + static_cast<Nanos>(made) * kUs);
       timers_.Poll(now);
-      Make(kBatch, [] {});
+      Make(kBatch);
     }
     return made;
   }

@@ -4,6 +4,7 @@
 #ifndef BENCH_WORKLOADS_WORK_H_
 #define BENCH_WORKLOADS_WORK_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -23,6 +24,7 @@ class Work {
   std::vector<uint8_t> memory_;
   const size_t writes_;
   Random random_{1};
+  std::atomic<uint64_t> calls_{0};
 };
 
 }  // namespace bench
