@@ -62,6 +62,23 @@ TEST(SandboxDeathTest, GlobalSetsNoAttributeThatIsAlreadyRight) {
   });
 }
 
+// The filter may also come after the threads have started.
+TEST(SandboxDeathTest, ASpareThreadSetsNoAffinityUnderAFilter) {
+  InNewProcess([] {
+    Gate gate;
+    ThreadOptions options;
+    options.spare_threads = 1;
+    options.on_start = ForbidResources;
+    const auto timers = NewThread({}, options);
+    for (int i = 0; i < 20; ++i) RunOn(*timers, Linger);
+    timers->ScheduleAfter(0s, [&] { gate.Pass(); });
+    gate.entered.Wait();
+    RunOn(*timers, Nothing);
+    gate.open.CountDown();
+    EXPECT_FALSE(timers->GetStats().short_slice);
+  });
+}
+
 ManualScheduler* clock_to_move = nullptr;
 void TakeASecond() { clock_to_move->Advance(1s); }
 

@@ -149,7 +149,9 @@ class SliceTest : public testing::Test {
     options.short_slice = short_slice;
     options.on_start = std::move(on_start);
     Scheduling scheduling = {};
-    RunOn(*NewThread({}, options), [&] { scheduling = Scheduling::Get(); });
+    const auto timers = NewThread({}, options);
+    RunOn(*timers, [&] { scheduling = Scheduling::Get(); });
+    EXPECT_EQ(timers->GetStats().short_slice, scheduling.slice == 100'000);
     return scheduling;
   }
 

@@ -145,6 +145,9 @@ Stats Sample() {
   stats.lateness.Record(1025ns);
   stats.lateness.Record(1min);
   stats.running = {TimerId::FromValue(4242), TimePoint(), 250ms};
+  stats.all_running = {*stats.running, {TimerId::FromValue(4343), TimePoint(), 100ms}};
+  stats.takeovers = 9;
+  stats.short_slice = true;
   return stats;
 }
 
@@ -153,7 +156,8 @@ TEST(PrintTest, ShowsEveryFigure) {
   for (const char* part :
        {"140 scheduled", "20 fired", "30 cancelled", "40 dropped", "50 pending", "6 periodic runs",
         "7 refused", "8 wake-ups", "900 bytes", "18446744073709551615 contended", "p50 1.152us",
-        "max 1m", "1.5s in callbacks", "timer 4242 for 250ms"}) {
+        "max 1m", "1.5s in callbacks", "timer 4242 for 250ms", "timer 4343 for 100ms",
+        "9 take-overs", "slice on"}) {
     EXPECT_THAT(text, HasSubstr(part));
   }
   EXPECT_THAT((std::ostringstream() << Stats()).str(), HasSubstr("nothing"));
@@ -191,6 +195,9 @@ TEST(PrometheusTest, ExportsEveryFigure) {
       {"refused_total", "7"},
       {"wakeups_total", "8"},
       {"memory_bytes", "900"},
+      {"takeovers_total", "9"},
+      {"short_slice", "1"},
+      {"running_callbacks", "2"},
       {"contended_locks_total", "18446744073709551615"},
       {"busy_seconds_total", "1.500000000"},
       {"running_callback_seconds", "0.250000000"},

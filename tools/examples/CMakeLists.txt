@@ -1,5 +1,5 @@
-foreach(name calendar diagnosis executor fork idle_tracker manual_scheduler queues readme
-    scoped_timer)
+foreach(name calendar diagnosis fork idle_tracker manual_scheduler queues readme
+    scoped_timer spare_threads)
   timer_thread_add_example(${name} ${name}.cc)
 endforeach()
 if(TIMER_THREAD_HAS_STOP_TOKEN)

@@ -18,6 +18,8 @@ timer_thread_add_stress_test(short_rounds timer_thread_stress
 timer_thread_add_stress_test(one_bucket timer_thread_stress
   --seconds=1 --seed=3 --buckets=1 --driver=thread --queue=heap --executor=pool --timers=16
   --faults=none --mix=schedule:2,periodic:2,reschedule:4,cancel_and_wait:1)
+timer_thread_add_stress_test(spare_threads timer_thread_stress
+  --seconds=2 --seed=5 --driver=thread --spare_threads=2,1 --executor=none,inline --timers=512)
 foreach(check json bad_flags)
   timer_thread_add_stress_test(${check} ${CMAKE_COMMAND}
     -DSTRESS=$<TARGET_FILE:timer_thread_stress> -P ${CMAKE_CURRENT_SOURCE_DIR}/${check}_test.cmake)

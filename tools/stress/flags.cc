@@ -36,6 +36,7 @@ ABSL_FLAG(std::string, buckets, "0,1,2,7,1024", "List: num_buckets; 0 is the lib
 ABSL_FLAG(std::string, timers, "4096,64,512,16384,131072", "List: the most timers alive at once.");
 ABSL_FLAG(std::string, max_pending_percent, "0,0,0,50",
           "List: max_pending as a share of --timers; 0 is no limit.");
+ABSL_FLAG(std::string, spare_threads, "0,1,3", "List: spare_threads, if a thread drives.");
 
 namespace timer_thread::stress {
 namespace {
@@ -116,7 +117,8 @@ absl::string_view NameOf(Enum value, Names names) {
 std::string Setup::ToString() const {
   return absl::StrCat("--driver=", NameOf(driver, kDrivers), " --queue=", NameOf(queue, kQueues),
                       " --executor=", NameOf(executor, kExecutors), " --buckets=", buckets,
-                      " --timers=", timers, " --max_pending_percent=", max_pending_percent);
+                      " --timers=", timers, " --max_pending_percent=", max_pending_percent,
+                      " --spare_threads=", spare_threads);
 }
 
 Flags Flags::Parse(int argc, char** argv) {
@@ -145,6 +147,7 @@ Flags Flags::Parse(int argc, char** argv) {
   flags.buckets = List(FLAGS_buckets, Number, 0U, 1024U);
   flags.timers = List(FLAGS_timers, Number, 2U, 4'000'000U);
   flags.max_pending_percents = List(FLAGS_max_pending_percent, Number, 0U, 99U);
+  flags.spare_threads = List(FLAGS_spare_threads, Number, 0U, 32U);
   return flags;
 }
 

@@ -21,6 +21,7 @@ struct Setup {
   std::string ToString() const;
 
   uint32_t max_pending() const { return (timers * max_pending_percent + 99) / 100; }
+  uint32_t spares() const { return driver == Driver::kThread ? spare_threads : 0; }
 
   Driver driver;
   QueueKind queue;
@@ -28,6 +29,7 @@ struct Setup {
   uint32_t buckets;
   uint32_t timers;
   uint32_t max_pending_percent;
+  uint32_t spare_threads;  // For Driver::kThread.
 };
 
 struct Flags {
@@ -52,6 +54,7 @@ struct Flags {
   std::vector<uint32_t> buckets;
   std::vector<uint32_t> timers;
   std::vector<uint32_t> max_pending_percents;
+  std::vector<uint32_t> spare_threads;
 };
 
 }  // namespace timer_thread::stress

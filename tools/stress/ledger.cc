@@ -314,8 +314,9 @@ void Ledger::Run(Entry& entry) {
   entry.current_timer = scheduler_.CurrentTimer();
   Expect(schedule_calls == 0, entry, "callback", "a callback ran inside Schedule");
   Expect(!entry.running.Exchange(true), entry, "callback", "a timer overlapped itself");
-  Expect(callbacks_running_.fetch_add(1, kRelaxed) == 0 || setup_.executor >= Executor::kPool,
-         entry, "callback", "two callbacks overlapped without a pool");
+  Expect(callbacks_running_.fetch_add(1, kRelaxed) == 0 || setup_.executor >= Executor::kPool ||
+             setup_.spares() != 0,
+         entry, "callback", "two callbacks overlapped without a pool or a spare");
   Expect(entry.life.get() == Life::kAlive, entry, "one_outcome", "a timer ran after its end");
   entry.runs.set(++entry.plain_runs);
   Expect(entry.plain_runs <= entry.runs_allowed.get(), entry, "one_outcome",

@@ -38,14 +38,16 @@ uint64_t ResidentBytes() {
 }
 
 Setup FirstSetup(const Flags& flags) {
-  return {flags.drivers[0], flags.queues[0], flags.executors[0],
-          flags.buckets[0], flags.timers[0], flags.max_pending_percents[0]};
+  return {flags.drivers[0],      flags.queues[0], flags.executors[0],
+          flags.buckets[0],      flags.timers[0], flags.max_pending_percents[0],
+          flags.spare_threads[0]};
 }
 
 Setup DrawSetup(const Flags& flags, Random& random) {
-  Setup setup = {random.Pick(flags.drivers),   random.Pick(flags.queues),
-                 random.Pick(flags.executors), random.Pick(flags.buckets),
-                 random.Pick(flags.timers),    random.Pick(flags.max_pending_percents)};
+  Setup setup = {random.Pick(flags.drivers),      random.Pick(flags.queues),
+                 random.Pick(flags.executors),    random.Pick(flags.buckets),
+                 random.Pick(flags.timers),       random.Pick(flags.max_pending_percents),
+                 random.Pick(flags.spare_threads)};
   if (setup.queue == QueueKind::kList && setup.timers > kMostTimersDrawnForList) {
     setup.timers = *std::min_element(flags.timers.begin(), flags.timers.end());
   }

@@ -17,10 +17,10 @@
 #include "timer_thread/manual_scheduler.h"
 #include "timer_thread/pollable_scheduler.h"
 #include "timer_thread/timer_thread.h"
-#include "tools/examples/thread_pool.h"
 #include "tools/stress/flags.h"
 #include "tools/stress/random.h"
 #include "tools/stress/tally.h"
+#include "tools/stress/thread_pool.h"
 #include "tools/stress/watchdog.h"
 
 namespace timer_thread::stress {
@@ -37,7 +37,7 @@ class Rig {
     options.executor = MakeExecutor(setup.executor, Random(random.Next()), tally);
     switch (setup.driver) {
       case Driver::kThread:
-        StartThread(std::move(options), random);
+        StartThread(std::move(options), setup.spares(), random);
         break;
       case Driver::kPollable:
         StartPollable(std::move(options), random);
@@ -66,8 +66,10 @@ class Rig {
   std::function<void(Callback)> MakeExecutor(Executor kind, Random random, Tally& tally) {
     if (kind == Executor::kNone) return nullptr;
     if (kind == Executor::kInline) return [](Callback job) { job(); };
-    return [&pool = pool_.emplace(3), kind, random, &tally](Callback job) mutable {
-      if (kind == Executor::kLossy && random.OneIn(8)) return tally.Add(kDiscardedJobs);
+    return [this, &pool = pool_.emplace(3), kind, seed = random.Next(), &tally](Callback job) {
+      // Spare threads may call this at the same time, so it keeps no Random of its own.
+      if (kind == Executor::kLossy && Random(seed + jobs_++).OneIn(8))
+        return tally.Add(kDiscardedJobs);
       pool.Post(std::move(job));
     };
   }
@@ -80,8 +82,9 @@ class Rig {
     return scheduler;
   }
 
-  void StartThread(SchedulerOptions options, Random random) {
+  void StartThread(SchedulerOptions options, uint32_t spares, Random random) {
     ThreadOptions thread;
+    thread.spare_threads = spares;
     if (random.OneIn(4)) thread.slack = Nanoseconds(random.Magnitude(10, 20));
     if (random.OneIn(4)) thread.spin_before_deadline = Nanoseconds(random.Magnitude(10, 16));
     Adopt(TimerThread::Create(std::move(options), std::move(thread)));
@@ -119,6 +122,7 @@ class Rig {
   }
 
   Watchdog& watchdog_;
+  std::atomic<uint64_t> jobs_{0};
   std::optional<ThreadPool> pool_;
   std::unique_ptr<Scheduler> scheduler_;
   std::atomic<bool> quit_{false};

@@ -33,6 +33,7 @@ enum Counter {
   kSlowCallbacks,
   kForks,
   kHolds,
+  kHungCallbacks,
   kSwings,
   kGroups,
   kGroupTimers,
@@ -61,6 +62,7 @@ inline constexpr std::array<const char*, kCounters> kCounterNames = {"operations
                                                                      "slow_callbacks",
                                                                      "forks",
                                                                      "holds",
+                                                                     "hung_callbacks",
                                                                      "swings",
                                                                      "groups",
                                                                      "group_timers"};

@@ -56,6 +56,7 @@ uint64_t Trial::RunRound(Seconds length) {
   const TimePoint probes_end = Clock::now() + std::chrono::duration_cast<nanoseconds>(length / 20);
   do {
     workload_.ProbeWakeUp(random_);
+    if (flags_.Injects(Fault::kSlow)) workload_.ProbeHungCallbacks(random_);
   } while (Clock::now() < probes_end);
   if (kCanHold && flags_.Injects(Fault::kHold)) {
     workload_.ProbeHeldThread(probes_end + std::chrono::duration_cast<nanoseconds>(length / 4),

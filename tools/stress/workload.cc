@@ -91,6 +91,11 @@ Nanos Workload::AnyDelay(Random& random) const {
 }
 
 void Workload::OnRun(uint32_t slot, bool periodic, Random& random) {
+  if (slot != 0 && callbacks_hang_.load(std::memory_order_relaxed)) {
+    tally_.Add(kHungCallbacks);
+    ++hung_callbacks_;
+    while (callbacks_hang_.load()) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
   if (periodic && (!loading() || random.OneIn(32))) ledger_.Cancel(slot, random.OneIn(2));
   if (!loading()) return;
   if (random.OneIn(2)) OperateFrom(slot, random);
@@ -146,6 +151,24 @@ void Workload::AwaitProbe() {
   while (!ledger_.IsFree(0)) {
     if (Clock::now() > spin_until) std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
+}
+
+void Workload::ProbeHungCallbacks(Random& random) {
+  const uint32_t count = std::min(setup_.spares(), setup_.timers - 1);
+  const bool fits = setup_.max_pending() == 0 || setup_.max_pending() > count;
+  if (count == 0 || !fits || setup_.executor >= Executor::kPool) return;
+  watchdog_.Beat("waiting for spare threads to take over from callbacks that hang");
+  hung_callbacks_.store(0);
+  callbacks_hang_.store(true);
+  for (uint32_t slot = 1; slot <= count; ++slot) {
+    ledger_.Schedule(slot, random.Magnitude(4, 19), /*period=*/0, random);
+  }
+  do {
+    ledger_.Schedule(0, random.Magnitude(4, 19), /*period=*/0, random);
+    AwaitProbe();
+  } while (hung_callbacks_.load() < count || !random.OneIn(2));
+  callbacks_hang_.store(false);
+  AwaitNoRun();
 }
 
 void Workload::ProbeHeldThread(TimePoint end, Random& random) {

@@ -45,6 +45,9 @@ class Workload final : private Ledger::Listener {
   // must return and their timers fire.
   void ProbeHeldThread(TimePoint end, Random& random);
 
+  // Makes as many callbacks hang as there are spare threads. Other timers must still fire.
+  void ProbeHungCallbacks(Random& random);
+
   // On a settled scheduler, exactly max_pending timers must be accepted.
   void ProbeMaxPending(Random& random);
 
@@ -73,6 +76,8 @@ class Workload final : private Ledger::Listener {
   uint32_t slots_in_use_;
   std::atomic<bool> loading_{false};
   std::atomic<bool> stop_requested_{false};
+  std::atomic<bool> callbacks_hang_{false};  // But for that of slot 0.
+  std::atomic<uint32_t> hung_callbacks_{0};
   std::vector<std::thread> threads_;
   Ledger ledger_;
 };

@@ -1,7 +1,7 @@
 // A minimal thread pool, standing in for the one that a server already has.
 
-#ifndef TOOLS_EXAMPLES_THREAD_POOL_H_
-#define TOOLS_EXAMPLES_THREAD_POOL_H_
+#ifndef TOOLS_STRESS_THREAD_POOL_H_
+#define TOOLS_STRESS_THREAD_POOL_H_
 
 #include <condition_variable>
 #include <deque>
@@ -50,4 +50,4 @@ class ThreadPool {
   std::vector<std::thread> threads_;
 };
 
-#endif  // TOOLS_EXAMPLES_THREAD_POOL_H_
+#endif  // TOOLS_STRESS_THREAD_POOL_H_
