@@ -2,19 +2,24 @@
 //
 //   while (co_await SleepFor(timers, 1s, stop_token) == SleepResult::kElapsed) SendHeartbeat();
 //
-// A task type can await a sleep unless its await_transform refuses foreign awaitables, as Asio's
+// Any task type can await a sleep, unless its await_transform refuses foreign awaitables. Asio's
 // does: there, use integrations/asio.h.
 //
-// A sleep is cancelled by the token that it was given, and by the awaiting task's own. That is the
-// result of get_stop_token() on the task's promise, or else, where stdexec is on the include path,
-// the token in the promise's environment.
+// A sleep is cancelled by the token that it was given. It is also cancelled by the token of the
+// awaiting task, if the task's promise has get_stop_token(), or if stdexec is on the include path
+// and the promise's environment has a token. folly::coro has neither, so its timeout() does not
+// cancel a sleep; docs/lifetimes.md shows how to connect the two.
 //
-// A sleeper is resumed exactly once, at shutdown too; SleepResult says on which thread. Up to its
-// next suspension it runs inside the call named there, which must not hold a lock that it needs.
+// The coroutine is resumed exactly once, at shutdown too. SleepResult says inside which call. It
+// runs there up to its next suspension, so that caller must not hold a lock that it needs.
 //
-// The scheduler must outlive the start of the sleep; destroying it later is a Stop. A sleeping
+// A thread that stalls in co_await delays no other timer. But stop tokens have locks of their own:
+// a thread that stalls in one, for instance in request_stop, can hold up a sleeper that uses the
+// same token, and with it the thread that resumes that sleeper.
+//
+// The scheduler must exist when the sleep starts; destroying it later acts as Stop. A sleeping
 // coroutine may be destroyed, which cancels its timer, if nothing can be resuming it at that time.
-// The sleepers that a forked child inherits are never resumed.
+// The sleeping coroutines that a forked child inherits are never resumed.
 
 #ifndef TIMER_THREAD_SLEEP_H_
 #define TIMER_THREAD_SLEEP_H_
@@ -23,18 +28,15 @@
 #error "timer_thread/sleep.h needs C++20"
 #endif
 
-#include <atomic>
 #include <coroutine>
 #include <memory>
-#include <mutex>
-#include <new>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include "absl/base/attributes.h"
+#include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/enum_output.h"
-#include "timer_thread/internal/sleep/canceller.h"
+#include "timer_thread/internal/sleep/sleeper.h"
 #include "timer_thread/internal/sleep/stop_tokens.h"
 #include "timer_thread/internal/sleep/wake_time.h"
 #include "timer_thread/scheduler.h"
@@ -42,18 +44,19 @@
 namespace timer_thread {
 
 enum class SleepResult {
-  // Never early. Always resumed in a callback of the scheduler, even for a time that is past.
+  // The time has come; it is never early. The coroutine is always resumed in a callback of the
+  // scheduler, even if the time was already past.
   kElapsed,
 
-  // Resumed inside request_stop, so the coroutine must not destroy the stop_source that it was
-  // called on. If the request came first, the coroutine is not suspended.
+  // A stop was requested. The coroutine is resumed inside request_stop, so it must not destroy that
+  // stop_source. If the request came before it was fully suspended, it goes on in its own thread.
   kCancelled,
 
-  // Resumed inside Stop or the scheduler's destructor, or where the executor destroys the job
-  // without running it. If the scheduler had already stopped, the coroutine is not suspended.
+  // The coroutine is resumed inside Stop or the scheduler's destructor, or where the executor
+  // destroys the job without running it. If the scheduler had already stopped, it is not suspended.
   kStopped,
 
-  // Not suspended: the time is NaN, max_pending is reached, or memory has run out.
+  // The time is NaN, max_pending is reached, or memory has run out. The coroutine is not suspended.
   kRefused,
 };
 
@@ -100,117 +103,68 @@ inline Sleep SleepUntil(Scheduler& scheduler, Deadline deadline,
   return {scheduler, internal::WakeTime(deadline), std::move(stop)};
 }
 
-// For the compiler's use. A timer has exactly one outcome, and each outcome has one resumer: the
-// callable if it runs, a stop callback if its Cancel wins, and otherwise the callable's
-// destructor. A stop callback that loses is waited for in await_resume, which keeps this
-// object alive for it.
+// For the compiler's use. It connects the stop tokens to an internal::Sleeper, which does the rest.
 template <class Token>
 class BasicSleep<Token>::Awaiter {
  public:
   explicit Awaiter(BasicSleep sleep) : sleep_(std::move(sleep)) {}
+  Awaiter(const Awaiter&) = delete;
+  Awaiter& operator=(const Awaiter&) = delete;
 
   ~Awaiter() {
-    StopListening();
-    if (timer_) CancelTimer();
+    RemoveStopCallbacks();
+    if (sleeper_ != nullptr) sleeper_->Cancel();  // The coroutine is destroyed while it sleeps.
   }
 
   bool await_ready() const { return false; }
 
   template <class Promise>
-  bool await_suspend(std::coroutine_handle<Promise> sleeper) {
-    return Suspend(sleeper, internal::StopTokenOf(sleeper));
+  bool await_suspend(std::coroutine_handle<Promise> coroutine) {
+    return Suspend(coroutine, internal::StopTokenOf(coroutine));
   }
 
   SleepResult await_resume() {
-    StopListening();
-    timer_ = {};
-    stop_requested_ = false;
-    return result_;
+    RemoveStopCallbacks();
+    return sleeper_ != nullptr ? std::exchange(sleeper_, nullptr)->result() : SleepResult::kRefused;
   }
 
  private:
+  using Sleeper = internal::Sleeper<SleepResult>;
+
   struct OnStop {
     void operator()() const noexcept {
-      if (self->CancelTimer()) self->Resume(SleepResult::kCancelled);
+      if (sleeper->Cancel()) sleeper->Resume(SleepResult::kCancelled);
     }
-    Awaiter* self;
+    Sleeper* sleeper;
   };
 
-  struct OnDrop {
-    void operator()(Awaiter* self) const {
-      if (self->caller_ != std::this_thread::get_id()) self->Resume(SleepResult::kStopped);
-    }
-  };
-
-  // Inlined, its locals could be put in the coroutine's frame, which the unlock gives away.
+  // Once the timer is armed, another thread may resume the coroutine and free its frame, with
+  // `this` in it. If this function were inlined, its locals could be put in that frame too.
   template <class TaskToken>
-  ABSL_ATTRIBUTE_NOINLINE bool Suspend(std::coroutine_handle<> sleeper, TaskToken task_stop) {
+  ABSL_ATTRIBUTE_NOINLINE bool Suspend(std::coroutine_handle<> coroutine, TaskToken task_stop) {
+    std::shared_ptr<Sleeper> sleeper;
+    const bool allocated = internal::TryAllocating([&] {
+      sleeper = std::make_shared<Sleeper>(*sleep_.scheduler_, coroutine);
+      if (!task_stop.stop_possible()) return;
+      on_task_stop_ = std::make_shared<internal::StopCallback<TaskToken, OnStop>>(
+          std::move(task_stop), OnStop{sleeper.get()});
+    });
+    if (!allocated) return false;
     sleeper_ = sleeper;
-    result_ = SleepResult::kRefused;
-    if (task_stop.stop_possible() && !ListenToTask(std::move(task_stop))) return false;
-    on_stop_.emplace(sleep_.stop_, OnStop{this});
-
-    const std::lock_guard lock(mutex_);
-    if (stop_requested_) {
-      result_ = SleepResult::kCancelled;
-      return false;
-    }
-    caller_ = std::this_thread::get_id();
-    timer_ = sleep_.time_.Schedule(*sleep_.scheduler_,
-                                   [self = std::unique_ptr<Awaiter, OnDrop>(this)]() mutable {
-                                     self.release()->Resume(SleepResult::kElapsed);
-                                   });
-    caller_ = std::thread::id();
-    if (timer_) return true;
-    if (absl::IsFailedPrecondition(timer_.status())) result_ = SleepResult::kStopped;
-    return false;
+    on_stop_.emplace(sleep_.stop_, OnStop{sleeper.get()});
+    return sleeper->Start(*sleep_.scheduler_, sleep_.time_);
   }
 
-  // The callback is allocated, since its type was not known when this object was made. False if
-  // there is no memory for it.
-  template <class TaskToken>
-  bool ListenToTask(TaskToken stop) {
-    using StopCallback = internal::StopCallback<TaskToken, OnStop>;
-    on_task_stop_ = {new (std::nothrow) StopCallback(std::move(stop), OnStop{this}),
-                     [](void* callback) { delete static_cast<StopCallback*>(callback); }};
-    return on_task_stop_ != nullptr;
-  }
-
-  void StopListening() {
+  // Waits for a stop callback that is running on another thread, and so may be using `sleeper_`.
+  void RemoveStopCallbacks() {
     on_stop_.reset();
     on_task_stop_.reset();
   }
 
-  ABSL_ATTRIBUTE_NOINLINE bool CancelTimer() {
-    const std::lock_guard lock(mutex_);
-    stop_requested_ = true;
-    caller_ = std::this_thread::get_id();
-    const bool cancelled = timer_ && canceller_.Cancel(timer_) == CancelResult::kCancelled;
-    caller_ = std::thread::id();
-    return cancelled;
-  }
-
-  void Resume(SleepResult result) {
-    {
-      const std::lock_guard lock(mutex_);  // The timer may end before await_suspend has.
-      result_ = result;
-    }
-    sleeper_.resume();
-  }
-
   const BasicSleep sleep_;
-  const internal::Canceller canceller_{*sleep_.scheduler_};
-  std::coroutine_handle<> sleeper_;
+  std::shared_ptr<Sleeper> sleeper_;
   std::optional<internal::StopCallback<Token, OnStop>> on_stop_;
-  std::unique_ptr<void, void (*)(void*)> on_task_stop_{nullptr, nullptr};
-
-  // Held across calls of the scheduler, and never while the coroutine runs.
-  std::mutex mutex_;
-  // The thread in such a call. If the call destroys the callable, that thread handles the outcome.
-  std::atomic<std::thread::id> caller_{std::thread::id()};
-  TimerId timer_;
-  bool stop_requested_ = false;
-  SleepResult result_ = SleepResult::kRefused;
+  std::shared_ptr<void> on_task_stop_;  // Its type depends on the awaiting task.
 };
 
 }  // namespace timer_thread

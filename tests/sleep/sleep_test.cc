@@ -1,11 +1,24 @@
 #include "timer_thread/sleep.h"
 
+#include <sys/timerfd.h>
+
 #include <cmath>
 #include <exception>
 #include <map>
 #include <random>
 
 #include "tests/support/features.h"
+
+// If set, the thread stalls there at its next timerfd_settime. A PollableScheduler makes that call
+// at the end of Schedule*, when the timer is already armed.
+static thread_local timer_thread::Gate* stall_at = nullptr;
+
+// No test here polls the descriptor, so this need not set it.
+extern "C" int timerfd_settime(int /*fd*/, int /*flags*/, const itimerspec* /*value*/,
+                               itimerspec* /*old_value*/) noexcept(noexcept(timerfd_create(0, 0))) {
+  if (timer_thread::Gate* const gate = std::exchange(stall_at, nullptr)) gate->Pass();
+  return 0;
+}
 
 namespace timer_thread {
 namespace {
@@ -284,6 +297,56 @@ TEST(SleepThreadTest, ALoopOfSleepsStaysOnTheSchedulerAndDoesNotRecurse) {
   const auto timers = NewThread();
   CountSleeps(*timers, 50'000, done);
   EXPECT_EQ(in_callback.get(), 50'000);
+}
+
+// The thread that starts the sleep stalls inside co_await, with its timer armed.
+class StalledSleepTest : public testing::Test {
+ protected:
+  void StartAndStall(Delay delay) {
+    starter_ = std::thread([this, delay] {
+      stall_at = &gate_;
+      Await(SleepFor(*timers_, delay, stop_.get_token()),
+            [this](SleepResult result) { results_.push_back(result); });
+    });
+    gate_.entered.Wait();
+  }
+
+  void Release() {
+    gate_.open.CountDown();
+    starter_.join();
+  }
+
+  std::vector<SleepResult> results_;
+  std::stop_source stop_;
+  Gate gate_;
+  std::thread starter_;
+  std::unique_ptr<PollableScheduler> timers_ = NewPollable();
+};
+
+TEST_F(StalledSleepTest, DoesNotHoldUpTheDriver) {
+  StartAndStall(0s);
+  Probe unrelated;
+  timers_->ScheduleAfter(0s, unrelated.MakeCallback());
+  EXPECT_EQ(timers_->RunDue(), 2U);
+  EXPECT_EQ(unrelated.runs, 1);
+  Release();
+  EXPECT_THAT(results_, ElementsAre(SleepResult::kElapsed));
+}
+
+TEST_F(StalledSleepTest, DoesNotHoldUpAStopRequest) {
+  StartAndStall(1h);
+  stop_.request_stop();
+  Release();
+  EXPECT_THAT(results_, ElementsAre(SleepResult::kCancelled));
+  EXPECT_THAT(timers_->GetStats(), HasOutcomes({.cancelled = 1}));
+}
+
+TEST_F(StalledSleepTest, IsResumedOnceIfStopFollowsAStopRequest) {
+  StartAndStall(1h);
+  stop_.request_stop();
+  timers_->Stop();
+  Release();
+  EXPECT_THAT(results_, ElementsAre(SleepResult::kStopped));
 }
 
 TEST(SleepThreadTest, ExpiryAStopRequestAndShutdownRaceToResumeItOnce) {
