@@ -1,8 +1,8 @@
 // Not public. Entries in the order of their arrival: a time range of the heap queue, a slot of a
 // wheel, or a sorted run. They lie in a linked list of chunks, so growth copies nothing.
 //
-// The chunks belong to the Slabs that each call is given, and go when those do. So a bag has no
-// destructor, and a copy of one takes its place.
+// The chunks belong to the ChunkAllocator that each call is given, and go when those do. So a bag
+// has no destructor, and a copy of one takes its place.
 
 #ifndef TIMER_THREAD_INTERNAL_QUEUE_BAG_H_
 #define TIMER_THREAD_INTERNAL_QUEUE_BAG_H_
@@ -14,13 +14,13 @@
 #include <new>
 #include <utility>
 
+#include "timer_thread/internal/queue/chunk_allocator.h"
 #include "timer_thread/internal/queue/entry.h"
-#include "timer_thread/internal/queue/slabs.h"
 
 namespace timer_thread::queue {
 
 class Bag {
-  static constexpr uint32_t kChunkEntries = 31;  // With two pointers, 512 bytes of a slab.
+  static constexpr uint32_t kChunkEntries = 31;  // With two pointers, 512 bytes of an arena.
 
   struct Chunk {
     Chunk* next;
@@ -28,7 +28,7 @@ class Bag {
   };
 
  public:
-  static constexpr size_t kBlockBytes = (sizeof(Chunk) + 7) / 8 * 8;
+  static constexpr size_t kChunkBytes = (sizeof(Chunk) + 7) / 8 * 8;
 
   bool empty() const { return size_ == 0; }
   size_t size() const { return size_; }
@@ -39,13 +39,13 @@ class Bag {
 
   const Entry& front() const { return first_->entries[begin_]; }
 
-  void Push(Entry entry, Slabs& slabs) {
+  void Push(Entry entry, ChunkAllocator& allocator) {
     if (empty()) {
-      first_ = last_ = new (slabs.Allocate()) Chunk;
+      first_ = last_ = new (allocator.Allocate()) Chunk;
       begin_ = end_ = 0;
       earliest_ = latest_ = entry.deadline;
     } else if (end_ == kChunkEntries) {
-      last_ = last_->next = new (slabs.Allocate()) Chunk;
+      last_ = last_->next = new (allocator.Allocate()) Chunk;
       end_ = 0;
     }
     last_->entries[end_++] = entry;
@@ -54,13 +54,13 @@ class Bag {
     latest_ = std::max(latest_, entry.deadline);
   }
 
-  Entry Pop(Slabs& slabs) {
+  Entry Pop(ChunkAllocator& allocator) {
     const Entry entry = first_->entries[begin_++];
     if (--size_ == 0) {
-      slabs.Free(first_);
+      allocator.Free(first_);
       unswept_ = 0;
     } else if (begin_ == kChunkEntries) {
-      slabs.Free(std::exchange(first_, first_->next));
+      allocator.Free(std::exchange(first_, first_->next));
       begin_ = 0;
     }
     return entry;
@@ -68,17 +68,17 @@ class Bag {
 
   // Drops stale entries, spending one of `budget` on each that it looks at and taking one from
   // `total` for each that it drops. True when it has been through the whole bag. Live entries move
-  // from the front to the back, and so out of slabs that are nearly empty.
-  bool Sweep(const IsStale& is_stale, Slabs& slabs, size_t& budget, size_t& total) {
+  // from the front to the back, and so out of arenas that are nearly empty.
+  bool Sweep(const IsStale& is_stale, ChunkAllocator& allocator, size_t& budget, size_t& total) {
     if (unswept_ == 0 || unswept_ > size_) unswept_ = size_;
     for (; unswept_ > 0; --budget) {
       if (budget == 0) return false;
       --unswept_;
-      const Entry entry = Pop(slabs);
+      const Entry entry = Pop(allocator);
       if (is_stale(entry.ticket)) {
         --total;
       } else {
-        Push(entry, slabs);
+        Push(entry, allocator);
       }
     }
     return true;

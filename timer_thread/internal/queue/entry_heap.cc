@@ -9,7 +9,7 @@ void EntryHeap::SetAside() {
     std::sort(heap_.begin(), heap_.end(), earlier);
   }
   Run run = {heap_.front().deadline, Bag(), /*unswept=*/false};
-  for (const Entry& entry : heap_) run.entries.Push(entry, slabs_);
+  for (const Entry& entry : heap_) run.entries.Push(entry, allocator_);
   runs_.push_back(run);
   std::push_heap(runs_.begin(), runs_.end(), Later());
   in_runs_ += heap_.size();
@@ -18,7 +18,7 @@ void EntryHeap::SetAside() {
 
 Entry EntryHeap::PopFromRun() {
   Run& run = runs_.front();
-  const Entry entry = run.entries.Pop(slabs_);
+  const Entry entry = run.entries.Pop(allocator_);
   --in_runs_;
   if (run.entries.empty()) {
     std::pop_heap(runs_.begin(), runs_.end(), Later());
@@ -68,7 +68,7 @@ void EntryHeap::SweepRun(const IsStale& is_stale, std::vector<Run>::iterator run
   std::make_heap(runs_.begin(), runs_.end(), Later());
   in_runs_ -= entries.size();
   while (!entries.empty()) {
-    const Entry entry = entries.Pop(slabs_);
+    const Entry entry = entries.Pop(allocator_);
     if (!is_stale(entry.ticket)) Push(entry);
   }
 }

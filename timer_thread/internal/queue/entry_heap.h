@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "timer_thread/internal/queue/bag.h"
+#include "timer_thread/internal/queue/chunk_allocator.h"
 #include "timer_thread/internal/queue/entry.h"
-#include "timer_thread/internal/queue/slabs.h"
 
 namespace timer_thread::queue {
 
@@ -21,14 +21,14 @@ class EntryHeap {
  public:
   static constexpr size_t kCapacity = 4096;
 
-  explicit EntryHeap(Slabs& slabs) : slabs_(slabs) {}
+  explicit EntryHeap(ChunkAllocator& allocator) : allocator_(allocator) {}
 
   bool empty() const { return heap_.empty() && runs_.empty(); }
   size_t size() const { return heap_.size() + in_runs_; }
   Nanos earliest() const { return empty() ? kNever : top().deadline; }
   const Entry& top() const { return RunIsFirst() ? runs_.front().entries.front() : heap_.front(); }
 
-  // Apart from the slabs.
+  // Apart from the allocator.
   size_t memory_bytes() const {
     return heap_.capacity() * sizeof(Entry) + runs_.capacity() * sizeof(Run);
   }
@@ -73,7 +73,7 @@ class EntryHeap {
   Entry PopFromRun();
   void SweepRun(const IsStale& is_stale, std::vector<Run>::iterator run);
 
-  Slabs& slabs_;
+  ChunkAllocator& allocator_;
   std::vector<Entry> heap_;
   std::vector<Run> runs_;
   size_t in_runs_ = 0;

@@ -51,7 +51,7 @@ void HeapQueue::File(Entry entry) {
   const RangeId id = RangeId::For(entry.deadline, served_to_);
   Ranges::value_type*& range = CacheSlotOf(id);
   if (range == nullptr || !(range->first == id)) range = &*ranges_.try_emplace(id).first;
-  range->second.Push(entry, slabs());
+  range->second.Push(entry, allocator());
   ++in_ranges_;
 }
 
@@ -110,7 +110,7 @@ HeapQueue::Ranges::iterator HeapQueue::FirstDueRange(Nanos now) {
 
 Entry HeapQueue::PopFrom(Bag& range) {
   --in_ranges_;
-  return range.Pop(slabs());
+  return range.Pop(allocator());
 }
 
 // Files up to kStep entries of the range again, and drops stale ones on the way.
@@ -161,7 +161,7 @@ bool HeapQueue::Sweep(size_t budget) {
   if (!sweeping_heap_) {
     for (auto range = ranges_.lower_bound(sweep_from_); range != ranges_.end();) {
       sweep_from_ = range->first;
-      if (!range->second.Sweep(is_stale_, slabs(), budget, in_ranges_)) return false;
+      if (!range->second.Sweep(is_stale_, allocator(), budget, in_ranges_)) return false;
       range = range->second.empty() ? Erase(range) : std::next(range);
     }
     sweep_from_ = kBeforeAllRanges;
@@ -172,12 +172,12 @@ bool HeapQueue::Sweep(size_t budget) {
 
 void HeapQueue::Shrink() {
   heap_.Shrink();
-  SlabQueue::Shrink();
+  ChunkedQueue::Shrink();
 }
 
 size_t HeapQueue::memory_bytes() const {
   constexpr size_t kNodeBytes = sizeof(Ranges::value_type) + 48;  // With links and malloc's header.
-  return sizeof(*this) + slabs().memory_bytes() + heap_.memory_bytes() +
+  return sizeof(*this) + allocator().memory_bytes() + heap_.memory_bytes() +
          ranges_.size() * kNodeBytes;
 }
 

@@ -21,15 +21,15 @@
 #include <utility>
 
 #include "timer_thread/internal/queue/bag.h"
+#include "timer_thread/internal/queue/chunked_queue.h"
 #include "timer_thread/internal/queue/entry_heap.h"
-#include "timer_thread/internal/queue/slab_queue.h"
 
 namespace timer_thread::queue {
 
-class HeapQueue final : public SlabQueue {
+class HeapQueue final : public ChunkedQueue {
  public:
   explicit HeapQueue(IsStale is_stale)
-      : SlabQueue(Bag::kBlockBytes), is_stale_(std::move(is_stale)), heap_(slabs()) {}
+      : ChunkedQueue(Bag::kChunkBytes), is_stale_(std::move(is_stale)), heap_(allocator()) {}
 
   void Push(Entry entry, Nanos now) override;
   bool Sweep(size_t budget) override;

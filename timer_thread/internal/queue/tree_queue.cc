@@ -33,7 +33,7 @@ Nanos TreeQueue::NextWork() {
 bool TreeQueue::Sweep(size_t budget) {
   if (sweep_next_ == tree_.end()) sweep_next_ = tree_.begin();
   for (; budget > 0 && sweep_next_ != tree_.end(); --budget) {
-    // A live entry gets a new node, so that the few that are left do not pin a slab each.
+    // A live entry gets a new node, so that the few that are left do not pin an arena each.
     if (!is_stale_(sweep_next_->second)) tree_.emplace_hint(sweep_next_, *sweep_next_);
     sweep_next_ = tree_.erase(sweep_next_);
   }

@@ -8,21 +8,21 @@
 #include <map>
 #include <utility>
 
-#include "timer_thread/internal/queue/slab_queue.h"
+#include "timer_thread/internal/queue/chunked_queue.h"
 
 namespace timer_thread::queue {
 
-class TreeQueue final : public SlabQueue {
+class TreeQueue final : public ChunkedQueue {
  public:
   explicit TreeQueue(IsStale is_stale)
-      : SlabQueue(kNodeBytes),
+      : ChunkedQueue(kNodeBytes),
         is_stale_(std::move(is_stale)),
-        tree_(Tree::allocator_type(slabs())) {}
+        tree_(Tree::allocator_type(allocator())) {}
 
   void Push(Entry entry, Nanos now) override;
   bool Sweep(size_t budget) override;
   size_t size() const override { return tree_.size(); }
-  size_t memory_bytes() const override { return sizeof(*this) + slabs().memory_bytes(); }
+  size_t memory_bytes() const override { return sizeof(*this) + allocator().memory_bytes(); }
 
  private:
   static constexpr size_t kNodeBytes = 48;  // An entry, three links and the colour.
@@ -32,21 +32,22 @@ class TreeQueue final : public SlabQueue {
   struct NodeAllocator {
     using value_type = T;
 
-    explicit NodeAllocator(Slabs& from) : slabs(&from) {}
+    explicit NodeAllocator(ChunkAllocator& from) : allocator(&from) {}
     template <class U>
-    NodeAllocator(NodeAllocator<U> other) : slabs(other.slabs) {}  // NOLINT: rebinding is implicit.
+    NodeAllocator(NodeAllocator<U> other)
+        : allocator(other.allocator) {}  // NOLINT: rebinding is implicit.
 
     T* allocate(size_t /*count*/) {
       static_assert(sizeof(T) <= kNodeBytes);
       static_assert(alignof(T) <= sizeof(uint64_t));
-      return static_cast<T*>(slabs->Allocate());
+      return static_cast<T*>(allocator->Allocate());
     }
-    void deallocate(T* node, size_t /*count*/) { slabs->Free(node); }
+    void deallocate(T* node, size_t /*count*/) { allocator->Free(node); }
 
-    bool operator==(NodeAllocator other) const { return slabs == other.slabs; }
-    bool operator!=(NodeAllocator other) const { return slabs != other.slabs; }
+    bool operator==(NodeAllocator other) const { return allocator == other.allocator; }
+    bool operator!=(NodeAllocator other) const { return allocator != other.allocator; }
 
-    Slabs* slabs;
+    ChunkAllocator* allocator;
   };
 
   using Tree =

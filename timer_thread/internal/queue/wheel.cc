@@ -14,11 +14,11 @@ constexpr size_t kTickCost = 128;
 }  // namespace
 
 Wheel::Wheel(size_t slot_count, Nanos tick_length, IsStale is_stale)
-    : SlabQueue(Bag::kBlockBytes),
+    : ChunkedQueue(Bag::kChunkBytes),
       tick_length_(tick_length),
       is_stale_(std::move(is_stale)),
       slots_(slot_count),
-      overdue_(slabs()) {
+      overdue_(allocator()) {
   occupied_.Cover(static_cast<uint32_t>(slot_count - 1));
 }
 
@@ -40,7 +40,7 @@ void Wheel::Push(Entry entry, Nanos now) {
 void Wheel::File(Entry entry) {
   const Tick tick = TickOf(entry.deadline);
   const size_t slot = SlotFor(tick);
-  slots_[slot].Push(entry, slabs());
+  slots_[slot].Push(entry, allocator());
   occupied_.Insert(static_cast<uint32_t>(slot));
   next_tick_ = std::min(next_tick_, tick);
 }
@@ -56,7 +56,7 @@ size_t Wheel::TakeDue(Nanos now, absl::Span<Entry> out) {
       ExpireNextTick();
       work += kTickCost;
     } else if (!expired_.empty() && overdue_.earliest() > EndOf(cursor_)) {
-      const Entry entry = expired_.Pop(slabs());
+      const Entry entry = expired_.Pop(allocator());
       if (entry.deadline <= EndOf(cursor_)) {
         out[count++] = entry;
         --in_bags_;
@@ -90,7 +90,7 @@ void Wheel::Hasten(Nanos now) {
   Vacate(slot);
   while (!expired_.empty()) {
     --in_bags_;
-    Push(expired_.Pop(slabs()), now);
+    Push(expired_.Pop(allocator()), now);
   }
   next_tick_ = FindNextTick();
 }
@@ -102,7 +102,7 @@ Nanos Wheel::NextWork() {
 // It leaves out expired_ and overdue_, which the next calls of PopDue empty.
 bool Wheel::Sweep(size_t budget) {
   for (; (sweep_from_ = NextOccupied(sweep_from_)) < slots_.size(); ++sweep_from_) {
-    if (!slots_[sweep_from_].Sweep(is_stale_, slabs(), budget, in_bags_)) break;
+    if (!slots_[sweep_from_].Sweep(is_stale_, allocator(), budget, in_bags_)) break;
     if (slots_[sweep_from_].empty()) Vacate(sweep_from_);
   }
   next_tick_ = FindNextTick();
@@ -113,11 +113,11 @@ bool Wheel::Sweep(size_t budget) {
 
 void Wheel::Shrink() {
   overdue_.Shrink();
-  SlabQueue::Shrink();
+  ChunkedQueue::Shrink();
 }
 
 size_t Wheel::memory_bytes() const {
-  return sizeof(*this) + slots_.size() * sizeof(Bag) + slabs().memory_bytes() +
+  return sizeof(*this) + slots_.size() * sizeof(Bag) + allocator().memory_bytes() +
          overdue_.memory_bytes();
 }
 

@@ -12,12 +12,12 @@
 
 #include "timer_thread/internal/base/index_set.h"
 #include "timer_thread/internal/queue/bag.h"
+#include "timer_thread/internal/queue/chunked_queue.h"
 #include "timer_thread/internal/queue/entry_heap.h"
-#include "timer_thread/internal/queue/slab_queue.h"
 
 namespace timer_thread::queue {
 
-class Wheel : public SlabQueue {
+class Wheel : public ChunkedQueue {
  public:
   void Push(Entry entry, Nanos now) final;
   void Hasten(Nanos now) final;

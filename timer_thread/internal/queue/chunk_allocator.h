@@ -1,11 +1,11 @@
-// Not public. The memory of a queue: small blocks of one size, cut from larger slabs.
+// Not public. The memory of a queue: small chunks of one size, cut from larger allocator.
 //
-// Small blocks that went back to malloc would stay resident, in its free lists. A slab is a mapping
-// of its own. To unmap it takes a system call, so that is not done as it empties, which is while
-// timers fire: empty slabs are kept as spares, and released later.
+// Small chunks that went back to malloc would stay resident, in its free lists. An arena is a
+// mapping of its own. To unmap it takes a system call, so that is not done as it empties, which is
+// while timers fire: empty arenas are kept as spares, and released later.
 
-#ifndef TIMER_THREAD_INTERNAL_QUEUE_SLABS_H_
-#define TIMER_THREAD_INTERNAL_QUEUE_SLABS_H_
+#ifndef TIMER_THREAD_INTERNAL_QUEUE_CHUNK_ALLOCATOR_H_
+#define TIMER_THREAD_INTERNAL_QUEUE_CHUNK_ALLOCATOR_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -17,24 +17,24 @@
 
 namespace timer_thread::queue {
 
-class Slabs {
+class ChunkAllocator {
  public:
   // Spares that exceed kKeptBytes for kKeptFor are all released. So a small queue never asks for a
   // wake-up, and a load that comes back within seconds finds its memory still there.
   static constexpr size_t kKeptBytes = size_t{4} << 20;
   static constexpr Nanos kKeptFor = 5 * internal::kSecond;
 
-  // The most that one call releases, give or take a slab. A pass may make several such calls, and
+  // The most that one call releases, give or take an arena. A pass may make several such calls, and
   // must stay short.
   static constexpr size_t kStepBytes = size_t{256} << 10;
 
-  // `block_bytes` is a multiple of 8, and at most 1,000. Blocks are aligned for a uint64_t.
-  explicit Slabs(size_t block_bytes) : stride_(sizeof(Header) + block_bytes) {}
-  Slabs(const Slabs&) = delete;
-  Slabs& operator=(const Slabs&) = delete;
+  // `chunk_bytes` is a multiple of 8, and at most 1,000. Chunks are aligned for a uint64_t.
+  explicit ChunkAllocator(size_t chunk_bytes) : stride_(sizeof(Header) + chunk_bytes) {}
+  ChunkAllocator(const ChunkAllocator&) = delete;
+  ChunkAllocator& operator=(const ChunkAllocator&) = delete;
 
   void* Allocate();
-  void Free(void* block);
+  void Free(void* chunk);
 
   // Tells the time, which Free needs to plan a release.
   void SetNow(Nanos now) { now_ = now; }
@@ -48,32 +48,32 @@ class Slabs {
   size_t memory_bytes() const { return bytes_; }
 
  private:
-  struct Slab;
-  using List = std::list<Slab>;
+  struct Arena;
+  using List = std::list<Arena>;
 
-  // Precedes each block.
+  // Precedes each chunk.
   union Header {
-    Slab* slab;         // While the block is in use.
+    Arena* arena;       // While the chunk is in use.
     Header* next_free;  // Otherwise.
     uint64_t alignment;
   };
 
-  struct Slab {
-    explicit Slab(size_t size);
+  struct Arena {
+    explicit Arena(size_t size);
 
     const std::unique_ptr<internal::Pages> pages;
     std::byte* const memory;
     const size_t bytes;
-    size_t cut_bytes = 0;  // Blocks are cut on demand, so that the rest stays untouched.
-    size_t blocks_in_use = 0;
+    size_t cut_bytes = 0;  // Chunks are cut on demand, so that the rest stays untouched.
+    size_t chunks_in_use = 0;
     Header* first_free = nullptr;
     List::iterator place;
   };
 
-  bool IsFull(const Slab& slab) const {
-    return slab.first_free == nullptr && slab.cut_bytes + stride_ > slab.bytes;
+  bool IsFull(const Arena& arena) const {
+    return arena.first_free == nullptr && arena.cut_bytes + stride_ > arena.bytes;
   }
-  void OpenSlab();
+  void OpenArena();
 
   const size_t stride_;
   List open_;  // In use, with room. The first is filled first, so that the others can empty.
@@ -87,4 +87,4 @@ class Slabs {
 
 }  // namespace timer_thread::queue
 
-#endif  // TIMER_THREAD_INTERNAL_QUEUE_SLABS_H_
+#endif  // TIMER_THREAD_INTERNAL_QUEUE_CHUNK_ALLOCATOR_H_
