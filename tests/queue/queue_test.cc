@@ -161,7 +161,7 @@ TEST_P(QueueTest, RandomOperationsAgreeWithTheModel) {
 
 TEST_P(QueueTest, IsRightAroundEveryLevelBoundary) {
   // Those of the hierarchical wheel, one revolution of the hashed wheel, and past both ranges.
-  constexpr std::array<int, 8> kBoundaryBits = {8, 12, 14, 20, 26, 32, 33, 40};
+  constexpr std::array<int, 9> kBoundaryBits = {6, 7, 12, 13, 18, 24, 30, 31, 40};
   for (const int start_bits : kBoundaryBits) {
     for (const Nanos start_offset : {-2, -1, 0, 1}) {
       const Nanos start = (Nanos{1} << start_bits) + start_offset;
@@ -208,6 +208,13 @@ TEST_P(QueueTest, SleepsThroughLongGaps) {
   EXPECT_EQ(checked.RunOut(), 1U);
 }
 
+TEST_P(QueueTest, AStaleEntryCostsAtMostOneWakeUp) {
+  Checked checked(GetParam(), kMillisecond);
+  for (int bits = 20; bits < 60; ++bits) checked.Cancel(checked.Push(Nanos{1} << bits));
+  EXPECT_LE(checked.RunOut(), 40U);
+  EXPECT_EQ(checked.queue().size(), 0U);
+}
+
 TEST_P(QueueTest, KeepsOrderInADenseBurst) {
   for (const bool stalled : {false, true}) {
     std::mt19937_64 random(1);
@@ -217,6 +224,33 @@ TEST_P(QueueTest, KeepsOrderInADenseBurst) {
       if (i % 3 == 0) checked.Push(50 * kSecond);
     }
     if (stalled) checked.PopAt(200 * kSecond);
+    checked.RunOut();
+    EXPECT_EQ(checked.live(), 0U);
+  }
+}
+
+// Crowds of every width and distance, so that ranges and slots cascade ahead of their time while
+// other entries come and go.
+TEST_P(QueueTest, KeepsOrderWhileCrowdsCascade) {
+  if (GetParam() == QueueKind::kList) GTEST_SKIP() << "it is for few entries";
+  for (uint64_t seed = 0; seed < (kSlow ? 2 : 6) && !HasFailure(); ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    std::mt19937_64 random(seed);
+    const auto span = [&] {
+      return static_cast<Nanos>(random() % (uint64_t{16} << random() % 30));
+    };
+    Checked checked(GetParam(), 3);
+    for (int crowd = 0; crowd < 6; ++crowd) {
+      const Nanos first = checked.now() + span();
+      const auto width = static_cast<uint64_t>(1 + span() / 16);
+      for (int i = 0; i < 2200; ++i) checked.Push(first + static_cast<Nanos>(random() % width));
+      for (int step = 0; step < 40 && !HasFailure(); ++step) {
+        checked.Cancel(checked.Push(checked.now() + span()) - random() % 100);
+        const Nanos wake = checked.NextWake();
+        if (wake != kNever) checked.PopAt(wake + (step % 8 == 0 ? span() / 64 : 0));
+        if (step % 16 == 0) checked.queue().Sweep(500);
+      }
+    }
     checked.RunOut();
     EXPECT_EQ(checked.live(), 0U);
   }
@@ -358,7 +392,7 @@ TEST_P(LargeQueueTest, NoCallDoesWorkInProportionToTheSize) {
         EXPECT_GE(large.RunUntil(200 * kSecond), kCount / 1000);
         EXPECT_EQ(large.queue().size(), 0U);
         EXPECT_LE(large.most_tests(), 6000U);
-        // A vector that doubled, or a slot that was filed again at once, would exceed this.
+        // A vector that doubled, or a slot that cascaded at once, would exceed this.
         EXPECT_LE(large.most_bytes_changed(),
                   GetParam() == QueueKind::kHashedWheel ? 600'000U : 200'000U);
       }
@@ -366,7 +400,23 @@ TEST_P(LargeQueueTest, NoCallDoesWorkInProportionToTheSize) {
   }
 }
 
-TEST(QueueStepsTest, ACrowdIsFiledAgainOverManyCalls) {
+// A call that returns nothing while an entry is due stands for lateness. Here that would be the
+// cascade of a wide slot, with thousands of entries, at the moment when the first of them is due.
+TEST_P(LargeQueueTest, ACrowdIsSortedBeforeItIsDue) {
+  if (GetParam() == QueueKind::kHashedWheel) GTEST_SKIP() << "it has no wide slots";
+  for (const Nanos first : {kSecond, 17 * kSecond, 1100 * kSecond, 70'000 * kSecond}) {
+    SCOPED_TRACE(first);
+    Large large(GetParam());
+    large.Fill(40'000, first + kMillisecond, 10 * kMillisecond);
+    large.queue().Push({first, 0}, 0);
+    EXPECT_EQ(large.RunUntil(first - 1), 0U);
+    int empty_calls = 0;
+    while (large.PopOnce(first) == 0) ++empty_calls;
+    EXPECT_LE(empty_calls, 1);
+  }
+}
+
+TEST(QueueStepsTest, ACrowdIsInsertedAgainOverManyCalls) {
   // All in one range or slot, and only the first is due. 4,096 ticks later is the same hashed slot.
   for (const QueueKind kind : {QueueKind::kHashedWheel, QueueKind::kHierarchicalWheel}) {
     Large large(kind);
@@ -374,10 +424,10 @@ TEST(QueueStepsTest, ACrowdIsFiledAgainOverManyCalls) {
     large.queue().Push({first, 0}, 0);
     large.Fill(40'000, first + 4096 * kMillisecond, 1);
     const size_t before = large.calls();
-    EXPECT_EQ(large.RunUntil(first), 1U);
-    EXPECT_GE(large.calls() - before, 40U);
+    EXPECT_EQ(large.RunUntil(first + 4095 * kMillisecond), 1U);
+    EXPECT_GE(large.calls() - before, 39U);
   }
-  // The driver was away, so a large range is due before it has been opened.
+  // The driver was away, so a large range is due before it has cascaded.
   Large large(QueueKind::kHeap);
   large.Fill(40'000, 100 * kSecond, kMillisecond);
   for (int call = 0; call < 40; ++call) {
@@ -386,7 +436,7 @@ TEST(QueueStepsTest, ACrowdIsFiledAgainOverManyCalls) {
   }
 }
 
-TEST_P(LargeQueueTest, MemoryGoesBackToTheSystemAfterFiringAndAfterASweep) {
+TEST_P(LargeQueueTest, MemoryGoesBackToTheSystemOnShrinkAfterFiringOrASweep) {
   for (const bool fire : {false, true}) {
     SCOPED_TRACE(fire ? "fired" : "swept");
     Large large(GetParam());
@@ -404,6 +454,7 @@ TEST_P(LargeQueueTest, MemoryGoesBackToTheSystemAfterFiringAndAfterASweep) {
     large.RunUntil(4 * kSecond);
     EXPECT_GE(large.queue().memory_bytes(), peak * 9 / 10) << "the load may come back";
 
+    large.queue().Shrink();
     large.RunUntil(8 * kSecond);
     EXPECT_LE(large.queue().memory_bytes() - empty, peak / 10);
     EXPECT_LE(large.most_bytes_changed(), 1'200'000U);

@@ -1,8 +1,8 @@
-// Not public. Entries in the order of their arrival: a time range of the heap queue, a slot of a
-// wheel, or a sorted run. They lie in a linked list of chunks, so growth copies nothing.
+// Not public. A FIFO of entries, used for a time range of HeapQueue, a slot of a wheel, or a sorted
+// run. It is a linked list of chunks, so growth copies nothing.
 //
-// The chunks belong to the ChunkAllocator that each call is given, and go when those do. So a bag
-// has no destructor, and a copy of one takes its place.
+// The chunks belong to the ChunkAllocator that each call is given, and are freed with it. So a Bag
+// has no destructor. Copying one acts as a move: do not use the original afterwards.
 
 #ifndef TIMER_THREAD_INTERNAL_QUEUE_BAG_H_
 #define TIMER_THREAD_INTERNAL_QUEUE_BAG_H_
@@ -20,7 +20,7 @@
 namespace timer_thread::queue {
 
 class Bag {
-  static constexpr uint32_t kChunkEntries = 31;  // With two pointers, 512 bytes of an arena.
+  static constexpr uint32_t kChunkEntries = 31;  // With `next` and its header, 512 bytes.
 
   struct Chunk {
     Chunk* next;
@@ -66,9 +66,9 @@ class Bag {
     return entry;
   }
 
-  // Drops stale entries, spending one of `budget` on each that it looks at and taking one from
-  // `total` for each that it drops. True when it has been through the whole bag. Live entries move
-  // from the front to the back, and so out of arenas that are nearly empty.
+  // Drops stale entries. It decrements `budget` for each entry that it looks at, and `total` for
+  // each that it drops. True when it has been through the whole bag. Live entries are pushed again,
+  // which moves them out of arenas that are nearly empty.
   bool Sweep(const IsStale& is_stale, ChunkAllocator& allocator, size_t& budget, size_t& total) {
     if (unswept_ == 0 || unswept_ > size_) unswept_ = size_;
     for (; unswept_ > 0; --budget) {

@@ -5,77 +5,70 @@
 #include <new>
 
 #include "timer_thread/internal/base/allocation.h"
+#include "timer_thread/internal/base/system_pages.h"
 
 namespace timer_thread::queue {
 namespace {
 
 // Each new arena doubles the memory, within these limits. A larger one would take fewer system
-// calls, but one chunk in use pins all of it.
-constexpr size_t kLeastArenaBytes = size_t{4} << 10;
-constexpr size_t kMostArenaBytes = size_t{64} << 10;
+// calls, but one chunk in use keeps all of it resident.
+constexpr size_t kMinArenaBytes = size_t{4} << 10;
+constexpr size_t kMaxArenaBytes = size_t{64} << 10;
 
-std::unique_ptr<internal::Pages> MapOrThrow(size_t bytes) {
-  std::unique_ptr<internal::Pages> pages = internal::Pages::Map(bytes);
-  if (pages == nullptr) internal::ThrowBadAlloc();
-  return pages;
-}
+constexpr size_t kBytesPerRelease = size_t{256} << 10;
 
 }  // namespace
 
 ChunkAllocator::Arena::Arena(size_t size)
-    : pages(MapOrThrow(size)), memory(pages->data()), bytes(pages->size()) {}
+    : memory(static_cast<std::byte*>(internal::MapPages(size))), bytes(size) {
+  if (memory == nullptr) internal::ThrowBadAlloc();
+}
+
+ChunkAllocator::Arena::~Arena() { internal::UnmapPages(memory, bytes); }
 
 void* ChunkAllocator::Allocate() {
-  if (open_.empty()) OpenArena();
-  Arena& arena = open_.front();
+  if (partial_.empty()) AddPartialArena();
+  Arena& arena = partial_.front();
   Header* header = arena.first_free;
   if (header != nullptr) {
     arena.first_free = header->next_free;
   } else {
-    header = new (arena.memory + arena.cut_bytes) Header;
-    arena.cut_bytes += stride_;
+    header = new (arena.memory + arena.touched_bytes) Header;
+    arena.touched_bytes += stride_;
   }
   header->arena = &arena;
   ++arena.chunks_in_use;
-  if (IsFull(arena)) full_.splice(full_.end(), open_, arena.place);
+  if (IsFull(arena)) full_.splice(full_.end(), partial_, arena.position);
   return header + 1;
 }
 
-void ChunkAllocator::OpenArena() {
-  if (spare_.empty()) {
-    Arena& arena = open_.emplace_back(std::clamp(bytes_, kLeastArenaBytes, kMostArenaBytes));
-    arena.place = std::prev(open_.end());
-    bytes_ += arena.bytes;
-    return;
-  }
-  open_.splice(open_.end(), spare_, spare_.begin());
-  spare_bytes_ -= open_.back().bytes;
-  if (spare_bytes_ <= kKeptBytes) release_at_ = kNever;
+void ChunkAllocator::AddPartialArena() {
+  if (!empty_.empty()) return partial_.splice(partial_.end(), empty_, empty_.begin());
+  const size_t size = std::clamp(bytes_, kMinArenaBytes, kMaxArenaBytes);
+  Arena& arena = partial_.emplace_back(std::max(size, internal::PageSize()));
+  arena.position = std::prev(partial_.end());
+  bytes_ += arena.bytes;
 }
 
 void ChunkAllocator::Free(void* chunk) {
   Header* const header = static_cast<Header*>(chunk) - 1;
   Arena& arena = *header->arena;
-  if (IsFull(arena)) open_.splice(open_.end(), full_, arena.place);
+  if (IsFull(arena)) partial_.splice(partial_.end(), full_, arena.position);
   header->next_free = arena.first_free;
   arena.first_free = header;
   if (--arena.chunks_in_use > 0) return;
 
   arena.first_free = nullptr;
-  arena.cut_bytes = 0;
-  spare_.splice(spare_.begin(), open_, arena.place);
-  spare_bytes_ += arena.bytes;
-  if (spare_bytes_ > kKeptBytes) release_at_ = std::min(release_at_, internal::Add(now_, kKeptFor));
+  arena.touched_bytes = 0;
+  empty_.splice(empty_.begin(), partial_, arena.position);
 }
 
-void ChunkAllocator::ReleaseStep() {
-  size_t released = 0;
-  for (; released < kStepBytes && !spare_.empty(); spare_.pop_back()) {
-    released += spare_.back().bytes;
+bool ChunkAllocator::ReleaseEmptyArenas() {
+  for (const size_t before = bytes_; before - bytes_ < kBytesPerRelease && !empty_.empty();) {
+    bytes_ -= empty_.back().bytes;
+    empty_.pop_back();
   }
-  bytes_ -= released;
-  spare_bytes_ -= released;
-  release_at_ = spare_.empty() ? kNever : now_;
+  return empty_.empty();
 }
 
 }  // namespace timer_thread::queue

@@ -1,5 +1,5 @@
-// Not public. A queue whose entries live in allocator. This class gives their memory back, and
-// leaves the ordering to the one that derives from it.
+// Not public. A queue whose entries are in a ChunkAllocator. This class gives memory back in short
+// steps after Shrink. The derived class orders the entries.
 
 #ifndef TIMER_THREAD_INTERNAL_QUEUE_CHUNKED_QUEUE_H_
 #define TIMER_THREAD_INTERNAL_QUEUE_CHUNKED_QUEUE_H_
@@ -15,19 +15,15 @@ namespace timer_thread::queue {
 class ChunkedQueue : public Queue {
  public:
   size_t PopDue(Nanos now, absl::Span<Entry> out) final {
-    allocator_.SetNow(now);
     const size_t count = TakeDue(now, out);
     // Due entries come first.
-    if (count == 0 && allocator_.release_at() <= now && NextWork() > now) allocator_.ReleaseStep();
+    if (shrinking_ && count == 0 && NextWork() > now) ChunkedQueue::Shrink();
     return count;
   }
 
-  Nanos NextWake() final {
-    const Nanos work = NextWork();  // It may empty an arena.
-    return std::min(work, allocator_.release_at());
-  }
+  Nanos NextWake() final { return shrinking_ ? std::min<Nanos>(NextWork(), 0) : NextWork(); }
 
-  void Shrink() override { allocator_.ReleaseStep(); }
+  void Shrink() override { shrinking_ = !allocator_.ReleaseEmptyArenas(); }
 
  protected:
   explicit ChunkedQueue(size_t chunk_bytes) : allocator_(chunk_bytes) {}
@@ -36,11 +32,12 @@ class ChunkedQueue : public Queue {
   const ChunkAllocator& allocator() const { return allocator_; }
 
  private:
-  // PopDue and NextWake, but for the release of memory.
+  // PopDue and NextWake, apart from the release of memory.
   virtual size_t TakeDue(Nanos now, absl::Span<Entry> out) = 0;
   virtual Nanos NextWork() = 0;
 
   ChunkAllocator allocator_;
+  bool shrinking_ = false;
 };
 
 }  // namespace timer_thread::queue

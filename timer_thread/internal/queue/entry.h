@@ -18,8 +18,8 @@ struct Entry {
   uint64_t ticket;  // Means nothing to the queue.
 };
 
-// True for a ticket whose timer was cancelled or moved. In rare cases it turns false again, so a
-// queue must not count on getting the same answer twice.
+// True for a ticket whose timer was cancelled or moved. Tickets wrap round, so in rare cases a
+// stale one looks live again. A queue must not count on getting the same answer twice.
 using IsStale = std::function<bool(uint64_t ticket)>;
 
 }  // namespace timer_thread::queue

@@ -2,13 +2,13 @@
 
 namespace timer_thread::queue {
 
-void EntryHeap::SetAside() {
+void EntryHeap::SpillToRun() {
   // Entries that were pushed in order, or with one deadline, lie in the heap already sorted.
   const auto earlier = [](const Entry& a, const Entry& b) { return a.deadline < b.deadline; };
   if (!std::is_sorted(heap_.begin(), heap_.end(), earlier)) {
     std::sort(heap_.begin(), heap_.end(), earlier);
   }
-  Run run = {heap_.front().deadline, Bag(), /*unswept=*/false};
+  SortedRun run = {heap_.front().deadline, Bag(), /*unswept=*/false};
   for (const Entry& entry : heap_) run.entries.Push(entry, allocator_);
   runs_.push_back(run);
   std::push_heap(runs_.begin(), runs_.end(), Later());
@@ -17,7 +17,7 @@ void EntryHeap::SetAside() {
 }
 
 Entry EntryHeap::PopFromRun() {
-  Run& run = runs_.front();
+  SortedRun& run = runs_.front();
   const Entry entry = run.entries.Pop(allocator_);
   --in_runs_;
   if (run.entries.empty()) {
@@ -42,7 +42,7 @@ bool EntryHeap::Sweep(const IsStale& is_stale, size_t budget) {
   size_t spent = 0;
   if (!sweeping_) {
     sweeping_ = true;
-    for (Run& run : runs_) run.unswept = true;
+    for (SortedRun& run : runs_) run.unswept = true;
     spent = heap_.size();
     const auto stale = [&](const Entry& entry) { return is_stale(entry.ticket); };
     heap_.erase(std::remove_if(heap_.begin(), heap_.end(), stale), heap_.end());
@@ -51,7 +51,7 @@ bool EntryHeap::Sweep(const IsStale& is_stale, size_t budget) {
   // A short run counts as a full one, since finding it and taking it out are most of its cost.
   for (;; spent += kCapacity) {
     const auto run =
-        std::find_if(runs_.begin(), runs_.end(), [](const Run& r) { return r.unswept; });
+        std::find_if(runs_.begin(), runs_.end(), [](const SortedRun& r) { return r.unswept; });
     if (run == runs_.end()) break;
     if (spent >= budget) return false;
     SweepRun(is_stale, run);
@@ -61,7 +61,7 @@ bool EntryHeap::Sweep(const IsStale& is_stale, size_t budget) {
 }
 
 // The live entries are pushed again, so that the remains of many runs merge into few.
-void EntryHeap::SweepRun(const IsStale& is_stale, std::vector<Run>::iterator run) {
+void EntryHeap::SweepRun(const IsStale& is_stale, std::vector<SortedRun>::iterator run) {
   Bag entries = run->entries;
   *run = runs_.back();
   runs_.pop_back();

@@ -1,6 +1,6 @@
 // Not public. A std heap of entries, the earliest on top, that never outgrows the cache.
 //
-// When the heap is full, its entries are sorted and set aside as a run, and it starts again empty.
+// As in an external merge sort, a full heap is written out as a sorted run, and starts again empty.
 // A second heap orders the runs by their first entries, and Pop takes the earlier of the two tops.
 // So no call handles more than one heap's worth of entries, however many there are in all.
 
@@ -28,13 +28,13 @@ class EntryHeap {
   Nanos earliest() const { return empty() ? kNever : top().deadline; }
   const Entry& top() const { return RunIsFirst() ? runs_.front().entries.front() : heap_.front(); }
 
-  // Apart from the allocator.
+  // Without the chunks, which the allocator counts.
   size_t memory_bytes() const {
-    return heap_.capacity() * sizeof(Entry) + runs_.capacity() * sizeof(Run);
+    return heap_.capacity() * sizeof(Entry) + runs_.capacity() * sizeof(SortedRun);
   }
 
   void Push(Entry entry) {
-    if (heap_.size() == kCapacity) SetAside();
+    if (heap_.size() == kCapacity) SpillToRun();
     heap_.push_back(entry);
     std::push_heap(heap_.begin(), heap_.end(), Later());
   }
@@ -53,7 +53,7 @@ class EntryHeap {
   void Shrink();
 
  private:
-  struct Run {
+  struct SortedRun {
     Nanos deadline;  // Of its first entry.
     Bag entries;     // Sorted, and not empty.
     bool unswept;    // The present sweep has yet to reach it.
@@ -69,13 +69,13 @@ class EntryHeap {
   bool RunIsFirst() const {
     return !runs_.empty() && (heap_.empty() || runs_.front().deadline <= heap_.front().deadline);
   }
-  void SetAside();
+  void SpillToRun();
   Entry PopFromRun();
-  void SweepRun(const IsStale& is_stale, std::vector<Run>::iterator run);
+  void SweepRun(const IsStale& is_stale, std::vector<SortedRun>::iterator run);
 
   ChunkAllocator& allocator_;
   std::vector<Entry> heap_;
-  std::vector<Run> runs_;
+  std::vector<SortedRun> runs_;
   size_t in_runs_ = 0;
   bool sweeping_ = false;
 };

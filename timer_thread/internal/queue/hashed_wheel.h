@@ -4,7 +4,6 @@
 #ifndef TIMER_THREAD_INTERNAL_QUEUE_HASHED_WHEEL_H_
 #define TIMER_THREAD_INTERNAL_QUEUE_HASHED_WHEEL_H_
 
-#include <algorithm>
 #include <utility>
 
 #include "timer_thread/internal/queue/wheel.h"
@@ -21,17 +20,17 @@ class HashedWheel final : public Wheel {
  private:
   size_t SlotFor(Tick tick) const override { return tick % kSlots; }
 
-  // Goes round once from the cursor. The first slot with an entry of this round has the answer.
-  Tick FindNextTick() const override {
+  // Goes round once from the cursor. It can stop at the first slot with an entry of this round.
+  size_t FindFirstSlot() const override {
     const size_t start = SlotFor(cursor() + 1);
-    Tick next = kNoTick;
+    size_t first = start;
     for (const auto& [from, to] : {std::pair(start, kSlots), std::pair(size_t{0}, start)}) {
-      for (size_t slot = NextOccupied(from); slot < to; slot = NextOccupied(slot + 1)) {
-        next = std::min(next, FirstTickIn(slot));
-        if (next <= cursor() + kSlots) return next;
+      for (size_t index = NextOccupied(from); index < to; index = NextOccupied(index + 1)) {
+        if (slot(index).earliest() < slot(first).earliest()) first = index;
+        if (FirstTickIn(index) <= cursor() + kSlots) return first;
       }
     }
-    return next;
+    return first;
   }
 };
 

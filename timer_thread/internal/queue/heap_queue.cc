@@ -12,13 +12,14 @@ namespace {
 constexpr int kNarrowestBits = 20;
 
 // Each doubling of the distance doubles the width, so that up to 2^6 ranges of one width cover it.
-// An entry is therefore filed about once for each factor of 32 in its delay.
+// An entry is therefore inserted about once for each factor of 32 in its delay.
 constexpr int kRangesPerWidthBits = 6;
 
-// How far the heap reaches: two of the narrowest widths. A range is opened no sooner than one width
-// before it starts, and so two before it ends. So all of a narrowest range goes into the heap, and
-// all of a wider one into narrower ranges: no entry returns to the range that it came from.
-constexpr Nanos kHeapReach = Nanos{2} << kNarrowestBits;
+// The heap takes deadlines up to two of the narrowest widths ahead. A range cascades no sooner than
+// one width before it starts, which is two before it ends. So all of a narrowest range goes into
+// the heap, and all of a wider one into narrower ranges: no entry returns to the range that it came
+// from.
+constexpr Nanos kHeapHorizon = Nanos{2} << kNarrowestBits;
 
 // A heap this small is cheaper than ranges, whatever the deadlines.
 constexpr size_t kTinyHeap = 32;
@@ -41,11 +42,11 @@ HeapQueue::RangeId HeapQueue::RangeId::For(Nanos deadline, Nanos from) {
 void HeapQueue::Push(Entry entry, Nanos now) {
   // An overdue first entry shows that the driver is behind, and by how much.
   if (size() == 0) served_to_ = std::clamp<Nanos>(entry.deadline, 0, now);
-  File(entry);
+  Insert(entry);
 }
 
-void HeapQueue::File(Entry entry) {
-  if (heap_.size() < kTinyHeap || entry.deadline <= internal::Add(served_to_, kHeapReach)) {
+void HeapQueue::Insert(Entry entry) {
+  if (heap_.size() < kTinyHeap || entry.deadline <= internal::Add(served_to_, kHeapHorizon)) {
     return heap_.Push(entry);
   }
   const RangeId id = RangeId::For(entry.deadline, served_to_);
@@ -68,7 +69,7 @@ HeapQueue::Ranges::iterator HeapQueue::Erase(Ranges::iterator range) {
 
 size_t HeapQueue::TakeDue(Nanos now, absl::Span<Entry> out) {
   size_t count = 0;
-  for (bool opened = false; count < out.size();) {
+  for (bool cascaded = false; count < out.size();) {
     // The heap's entries may leave only up to the first deadline that is still in a range.
     const auto range = FirstDueRange(now);
     const Nanos limit = range == ranges_.end() ? now : range->second.earliest();
@@ -78,7 +79,7 @@ size_t HeapQueue::TakeDue(Nanos now, absl::Span<Entry> out) {
     if (count == out.size()) break;
 
     if (range == ranges_.end()) {
-      if (count == 0 && !opened) OpenAhead(now);
+      if (count == 0 && !cascaded) CascadeAhead(now);
       break;
     }
     Bag& bag = range->second;
@@ -86,21 +87,22 @@ size_t HeapQueue::TakeDue(Nanos now, absl::Span<Entry> out) {
       while (count < out.size() && !bag.empty()) out[count++] = PopFrom(bag);
       if (bag.empty()) Erase(range);
     } else {
-      if (std::exchange(opened, true)) break;
+      if (std::exchange(cascaded, true)) break;
       served_to_ = std::max(served_to_, bag.earliest());
-      OpenStep(range);
+      CascadeStep(range);
     }
   }
   return count;
 }
 
-// The range with the earliest deadline, if that is due. A range opens before all of its deadlines,
-// so the search can end at the first that opens after the best deadline so far.
+// The range with the earliest deadline, if that is due. `ranges_` is sorted by cascades_at(), which
+// precedes all deadlines of a range. So the search ends once that is after the best deadline so
+// far.
 HeapQueue::Ranges::iterator HeapQueue::FirstDueRange(Nanos now) {
   auto first = ranges_.end();
   Nanos limit = now;
   for (auto range = ranges_.begin(); range != ranges_.end(); ++range) {
-    if (range->first.opens_at() > limit) break;
+    if (range->first.cascades_at() > limit) break;
     if (range->second.earliest() > limit) continue;
     first = range;
     limit = range->second.earliest();
@@ -113,14 +115,14 @@ Entry HeapQueue::PopFrom(Bag& range) {
   return range.Pop(allocator());
 }
 
-// Files up to kStep entries of the range again, and drops stale ones on the way.
-void HeapQueue::OpenStep(Ranges::iterator range) {
+// Inserts up to kStep entries of the range again, and drops stale ones on the way.
+void HeapQueue::CascadeStep(Ranges::iterator range) {
   constexpr size_t kGroup = 64;
   constexpr size_t kSample = 4;
   Bag& bag = range->second;
   for (size_t handled = 0; handled < kStep && !bag.empty(); handled += kGroup) {
-    // A test for staleness misses the cache. A group is tested before any of it is filed, so that
-    // those misses overlap. If its first few are all live, the rest is not worth testing.
+    // A test for staleness misses the cache. A group is tested before any of it is inserted, so
+    // that those misses overlap. If its first few are all live, the rest is not worth testing.
     std::array<Entry, kGroup> kept;
     const size_t taken = std::min(kGroup, bag.size());
     size_t count = 0;
@@ -129,17 +131,17 @@ void HeapQueue::OpenStep(Ranges::iterator range) {
       const bool worth_testing = i < kSample || count < i;
       count += worth_testing && is_stale_(kept[count].ticket) ? 0U : 1U;
     }
-    for (size_t i = 0; i < count; ++i) File(kept[i]);
+    for (size_t i = 0; i < count; ++i) Insert(kept[i]);
   }
   if (bag.empty()) Erase(range);
 }
 
-// Uses a call in which nothing is due.
-void HeapQueue::OpenAhead(Nanos now) {
+// For a call of PopDue in which nothing is due.
+void HeapQueue::CascadeAhead(Nanos now) {
   served_to_ = now;
   for (auto range = ranges_.begin(); range != ranges_.end(); ++range) {
-    if (range->first.opens_at() > now) return;
-    if (!HasOneDeadline(range->second)) return OpenStep(range);
+    if (range->first.cascades_at() > now) return;
+    if (!HasOneDeadline(range->second)) return CascadeStep(range);
   }
 }
 
@@ -150,9 +152,9 @@ Nanos HeapQueue::NextWork() {
   }
   Nanos wake = heap_.earliest();
   for (const auto& [id, bag] : ranges_) {
-    if (id.opens_at() >= wake) break;
-    const bool slow_to_open = bag.size() > kStep && !HasOneDeadline(bag);
-    wake = std::min(wake, slow_to_open ? id.opens_at() : bag.earliest());
+    if (id.cascades_at() >= wake) break;
+    const bool slow_to_cascade = bag.size() > kStep && !HasOneDeadline(bag);
+    wake = std::min(wake, slow_to_cascade ? id.cascades_at() : bag.earliest());
   }
   return wake;
 }

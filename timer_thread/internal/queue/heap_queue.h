@@ -7,11 +7,12 @@
 //   served_to_
 //   | heap |1|1|1| ... |1| 2 | 2 | ... | 2 |   4   |   4   | ...       (widths in ms, roughly)
 //
-// As time nears a range, the range is opened: its entries are filed again, a few hundred in each
-// call. Being nearer now, they go to narrower ranges, and at last into the heap.
+// Shortly before its time, a range cascades like a slot of a hierarchical wheel: its entries are
+// inserted again, a few hundred in each call. They are nearer now, so they go to narrower ranges,
+// and at last into the heap. Unlike in a wheel, they leave in exact order and wait for no tick.
 //
-// Distances count from how far the queue has been served, not from the clock. So the heap stays
-// small when the driver is behind, which is when it matters most.
+// Distances count from `served_to_`, the time up to which entries have been popped, and not from
+// the clock. So the heap stays small when the driver is behind, which is when that matters most.
 
 #ifndef TIMER_THREAD_INTERNAL_QUEUE_HEAP_QUEUE_H_
 #define TIMER_THREAD_INTERNAL_QUEUE_HEAP_QUEUE_H_
@@ -43,21 +44,22 @@ class HeapQueue final : public ChunkedQueue {
     // The narrowest range for `deadline` that is at least 1/64 as wide as it is far from `from`.
     static RangeId For(Nanos deadline, Nanos from);
 
-    // One width before the range starts, which leaves time to open it.
-    Nanos opens_at() const { return (number - 1) << width_bits; }
+    // One width before the range starts, which leaves time to finish the cascade.
+    Nanos cascades_at() const { return (number - 1) << width_bits; }
 
     bool operator==(RangeId other) const {
       return number == other.number && width_bits == other.width_bits;
     }
     bool operator<(RangeId other) const {
-      return std::pair(opens_at(), width_bits) < std::pair(other.opens_at(), other.width_bits);
+      return std::pair(cascades_at(), width_bits) <
+             std::pair(other.cascades_at(), other.width_bits);
     }
 
     Nanos number;
     int width_bits;
   };
 
-  static constexpr RangeId kBeforeAllRanges = {1, 0};  // It opens at time 0.
+  static constexpr RangeId kBeforeAllRanges = {1, 0};  // It cascades at time 0.
 
   // Ranges that were made at different times may overlap. There are some tens for each width, so a
   // few thousand at most. None is empty.
@@ -66,18 +68,18 @@ class HeapQueue final : public ChunkedQueue {
   size_t TakeDue(Nanos now, absl::Span<Entry> out) override;
   Nanos NextWork() override;
 
-  void File(Entry entry);
+  void Insert(Entry entry);
   Ranges::value_type*& CacheSlotOf(RangeId id);
   Ranges::iterator Erase(Ranges::iterator range);
   Ranges::iterator FirstDueRange(Nanos now);
   Entry PopFrom(Bag& range);
-  void OpenStep(Ranges::iterator range);
-  void OpenAhead(Nanos now);
+  void CascadeStep(Ranges::iterator range);
+  void CascadeAhead(Nanos now);
 
   const IsStale is_stale_;
   EntryHeap heap_;
   Ranges ranges_;
-  std::array<Ranges::value_type*, 512> cache_ = {};  // Spares most searches of ranges_.
+  std::array<Ranges::value_type*, 512> cache_ = {};  // Avoids most searches of ranges_.
   size_t in_ranges_ = 0;
   Nanos served_to_ = 0;
 

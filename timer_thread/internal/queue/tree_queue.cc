@@ -3,7 +3,7 @@
 namespace timer_thread::queue {
 
 void TreeQueue::Push(Entry entry, Nanos /*now*/) {
-  // Timeouts mostly arrive in order, and then the hint spares the search.
+  // Timeouts mostly arrive in order, and then the hint avoids the search.
   tree_.emplace_hint(tree_.end(), entry.deadline, entry.ticket);
 }
 

@@ -1,14 +1,15 @@
 #include "timer_thread/internal/queue/wheel.h"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 namespace timer_thread::queue {
 namespace {
 
-// The work of one call, counted in entries that are filed again.
+// The work of one call, counted in entries that are inserted again.
 constexpr size_t kWorkPerCall = 1024;
-// What it counts to find the next tick, which may look at every slot.
+// The work that FindFirstSlot counts for, since it may look at every slot.
 constexpr size_t kTickCost = 128;
 
 }  // namespace
@@ -33,16 +34,15 @@ Nanos Wheel::EndOf(Tick tick) const {
 
 void Wheel::Push(Entry entry, Nanos now) {
   if (entry.deadline <= now) return overdue_.Push(entry);
-  File(entry);
+  Insert(entry);
   ++in_bags_;
 }
 
-void Wheel::File(Entry entry) {
-  const Tick tick = TickOf(entry.deadline);
-  const size_t slot = SlotFor(tick);
-  slots_[slot].Push(entry, allocator());
-  occupied_.Insert(static_cast<uint32_t>(slot));
-  next_tick_ = std::min(next_tick_, tick);
+void Wheel::Insert(Entry entry) {
+  const size_t index = SlotFor(TickOf(entry.deadline));
+  if (entry.deadline < slots_[first_slot_].earliest()) first_slot_ = index;
+  slots_[index].Push(entry, allocator());
+  occupied_.Insert(static_cast<uint32_t>(index));
 }
 
 size_t Wheel::NextOccupied(size_t from) const {
@@ -52,8 +52,10 @@ size_t Wheel::NextOccupied(size_t from) const {
 size_t Wheel::TakeDue(Nanos now, absl::Span<Entry> out) {
   size_t count = 0;
   for (size_t work = 0; count < out.size() && work < kWorkPerCall;) {
-    if (expired_.empty() && EndOf(next_tick_) <= now) {
-      ExpireNextTick();
+    if (expired_.empty() && EndOf(FirstTickIn(first_slot_)) <= now) {
+      cursor_ = FirstTickIn(first_slot_);
+      TakeFirstSlot();
+      first_slot_ = FindFirstSlot();
       work += kTickCost;
     } else if (!expired_.empty() && overdue_.earliest() > EndOf(cursor_)) {
       const Entry entry = expired_.Pop(allocator());
@@ -61,42 +63,47 @@ size_t Wheel::TakeDue(Nanos now, absl::Span<Entry> out) {
         out[count++] = entry;
         --in_bags_;
       } else {
-        // For its next round in the hashed wheel, and on a lower level in the hierarchical one.
-        File(entry);
+        // The hashed wheel keeps it for a later round, and the hierarchical one on a lower level.
+        Insert(entry);
         ++work;
       }
     } else if (!overdue_.empty()) {
       out[count++] = overdue_.Pop();
     } else {
+      if (count == 0 && work == 0) CascadeAhead(now);
       break;
     }
   }
   return count;
 }
 
-void Wheel::ExpireNextTick() {
-  const size_t slot = SlotFor(next_tick_);
-  expired_ = std::exchange(slots_[slot], Bag());
-  Vacate(slot);
-  cursor_ = next_tick_;
-  next_tick_ = FindNextTick();
+// Afterwards the caller must update first_slot_.
+void Wheel::TakeFirstSlot() {
+  assert(expired_.empty());
+  expired_ = std::exchange(slots_[first_slot_], Bag());
+  Vacate(first_slot_);
+}
+
+// For a call of PopDue in which nothing is due, so that the cursor may move up to `now`.
+void Wheel::CascadeAhead(Nanos now) {
+  const Cascade cascade = NextCascade(kWorkPerCall);
+  if (EndOf(cascade.tick) > now) return;
+  cursor_ = static_cast<Tick>(now / tick_length_);
+  assert(cursor_ < FirstTickIn(first_slot_) && slots_[cascade.slot].size() > kWorkPerCall);
+  for (size_t i = 0; i < kWorkPerCall; ++i) Insert(slots_[cascade.slot].Pop(allocator()));
 }
 
 void Wheel::Hasten(Nanos now) {
-  if (next_tick_ == kNoTick) return;
-  const size_t slot = SlotFor(next_tick_);
-  if (slots_[slot].earliest() > now) return;
-  expired_ = std::exchange(slots_[slot], Bag());
-  Vacate(slot);
-  while (!expired_.empty()) {
-    --in_bags_;
-    Push(expired_.Pop(allocator()), now);
+  while (slots_[first_slot_].earliest() <= now) {
+    TakeFirstSlot();
+    for (; !expired_.empty(); --in_bags_) Push(expired_.Pop(allocator()), now);
+    first_slot_ = FindFirstSlot();
   }
-  next_tick_ = FindNextTick();
 }
 
 Nanos Wheel::NextWork() {
-  return std::min(overdue_.earliest(), EndOf(expired_.empty() ? next_tick_ : cursor_));
+  const Tick next = expired_.empty() ? FirstTickIn(first_slot_) : cursor_;
+  return std::min(overdue_.earliest(), EndOf(std::min(next, NextCascade(kWorkPerCall).tick)));
 }
 
 // It leaves out expired_ and overdue_, which the next calls of PopDue empty.
@@ -105,7 +112,7 @@ bool Wheel::Sweep(size_t budget) {
     if (!slots_[sweep_from_].Sweep(is_stale_, allocator(), budget, in_bags_)) break;
     if (slots_[sweep_from_].empty()) Vacate(sweep_from_);
   }
-  next_tick_ = FindNextTick();
+  first_slot_ = FindFirstSlot();
   if (sweep_from_ < slots_.size()) return false;
   sweep_from_ = 0;
   return true;

@@ -30,40 +30,52 @@ class Wheel : public ChunkedQueue {
   using Tick = uint64_t;
   static constexpr Tick kNoTick = ~Tick{0};
 
+  // Once the cursor is at `tick`, SlotFor puts the entries of `slot` on lower levels.
+  struct Cascade {
+    Tick tick = kNoTick;
+    size_t slot = 0;
+  };
+
   Wheel(size_t slot_count, Nanos tick_length, IsStale is_stale);
 
-  // The last tick that has expired. Every entry in a slot belongs to a later one.
+  // The tick that the wheel has reached. No entry in a slot belongs to an earlier one.
   Tick cursor() const { return cursor_; }
+
+  const Bag& slot(size_t index) const { return slots_[index]; }
 
   // The first occupied slot at or after `from`, or the number of slots.
   size_t NextOccupied(size_t from) const;
 
-  // No entry of this occupied slot belongs to an earlier tick.
-  Tick FirstTickIn(size_t slot) const { return TickOf(slots_[slot].earliest()); }
+  // No entry of this slot belongs to an earlier tick.
+  Tick FirstTickIn(size_t index) const { return TickOf(slots_[index].earliest()); }
 
  private:
   // Where an entry of `tick` goes, given the present cursor.
   virtual size_t SlotFor(Tick tick) const = 0;
 
-  // The least FirstTickIn of all slots, or kNoTick.
-  virtual Tick FindNextTick() const = 0;
+  // The slot with the least Bag::earliest(). Any slot will do if all are empty.
+  virtual size_t FindFirstSlot() const = 0;
+
+  // The earliest cascade that a slot of more than `large` entries should start ahead of its time.
+  virtual Cascade NextCascade(size_t /*large*/) const { return {}; }
 
   size_t TakeDue(Nanos now, absl::Span<Entry> out) final;
   Nanos NextWork() final;
 
   Tick TickOf(Nanos deadline) const;
   Nanos EndOf(Tick tick) const;
-  void File(Entry entry);
-  void Vacate(size_t slot) { occupied_.Erase(static_cast<uint32_t>(slot)); }
-  void ExpireNextTick();
+  void Insert(Entry entry);
+  void Vacate(size_t index) { occupied_.Erase(static_cast<uint32_t>(index)); }
+  void TakeFirstSlot();
+  void CascadeAhead(Nanos now);
 
   const Nanos tick_length_;
   const IsStale is_stale_;
   std::vector<Bag> slots_;
   internal::IndexSet occupied_;
   Tick cursor_ = 0;
-  Tick next_tick_ = kNoTick;  // What FindNextTick would return.
-  // What is left of the slot of the cursor's tick. The cursor waits until this is empty.
+  size_t first_slot_ = 0;  // What FindFirstSlot would return.
+  // What is left of the slot that was taken last. The cursor does not move until this is empty.
   Bag expired_;
   size_t in_bags_ = 0;
   EntryHeap overdue_;  // Entries that were already due when pushed wait for no tick.
