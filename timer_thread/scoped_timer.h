@@ -5,16 +5,18 @@
 //     ScopedTimer heartbeat_{timers_, timers_.ScheduleEvery(1s, [this] { SendHeartbeat(); })};
 //   };
 //
-// Declare it after all that the callback uses, so that it is destroyed first. It cannot protect the
-// members of a derived class, or what the owner's destructor frees: call CancelAndWait before that.
+// Declare it after every member that the callback uses, so that it is destroyed first. The body of
+// the owner's destructor, and any derived class, go before that. If the callback uses something
+// that they free, call CancelAndWait first.
 //
-// The destructor and move assignment MAY BLOCK: they wait for a run in progress on another thread.
-// They DEADLOCK if that run waits for the caller: for a mutex that the caller holds, say, or
-// because two callbacks on an executor each destroy the other's timer. From the timer's own
-// callback they do not wait.
+// The destructor and move assignment MAY BLOCK: they wait for a callback that is running on another
+// thread. They DEADLOCK if that callback waits for the caller: for a mutex that the caller holds,
+// say, or because two overlapping callbacks each destroy the other's ScopedTimer. From the timer's
+// own callback they do not wait.
 //
 // Const methods are thread-safe. The callback may start before the ScopedTimer is constructed or
-// assigned, so it must not use the ScopedTimer without a lock; Scheduler::CurrentTimer names it.
+// assigned, so it must not use the ScopedTimer without a lock. For its own id, it can call
+// Scheduler::CurrentTimer.
 
 #ifndef TIMER_THREAD_SCOPED_TIMER_H_
 #define TIMER_THREAD_SCOPED_TIMER_H_
@@ -59,7 +61,7 @@ class [[nodiscard]] ScopedTimer {
   }
   bool RescheduleAfter(Delay delay) const { return id_ && scheduler_->RescheduleAfter(id_, delay); }
 
-  // Gives up the timer, which goes on.
+  // Gives up ownership without cancelling the timer.
   TimerId Release() { return std::exchange(id_, {}); }
 
  private:

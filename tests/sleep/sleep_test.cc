@@ -2,6 +2,7 @@
 
 #include <sys/timerfd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <exception>
 #include <map>
@@ -375,6 +376,40 @@ TEST(SleepThreadTest, ExpiryAStopRequestAndShutdownRaceToResumeItOnce) {
     canceller.join();
     ASSERT_EQ(resumed, 8);
   }
+}
+
+TEST(SleepThreadTest, ThousandsOfSleepersOnAPoolAreEachResumedOnceAndNeverEarly) {
+  constexpr int kThreads = 4;
+  constexpr int kEach = Scaled(5000);
+  ThreadPool pool(4);
+  const auto timers = NewThread(WithExecutor(pool.executor()));
+  std::stop_source stop;
+  std::vector<std::atomic<int>> resumed(size_t{kThreads} * kEach);
+  RunThreads(kThreads, [&](int thread) {
+    for (int i = 0; i < kEach; ++i) {
+      if (thread == 0 && i == kEach / 2) stop.request_stop();
+      const TimePoint deadline = timers->DeadlineAfter(10us * (i % 100));
+      Await(SleepUntil(*timers, deadline, i % 2 == 0 ? stop.get_token() : std::stop_token()),
+            [&, deadline, index = static_cast<size_t>(thread * kEach + i)](SleepResult result) {
+              EXPECT_TRUE(result != SleepResult::kElapsed || timers->Now() >= deadline);
+              ++resumed[index];
+            });
+    }
+  });
+  timers->Stop();
+  EXPECT_EQ(std::count(resumed.begin(), resumed.end(), 1), kThreads * kEach);
+}
+
+TEST_F(SleepTest, AForkedChildDoesNotResumeTheSleepersThatItInherits) {
+  Start(SleepFor(*timers_, 1s, stop_.get_token()));
+  EXPECT_TRUE(HoldsInForkedChild([&] {
+    timers_->Advance(1s);
+    stop_.request_stop();
+    timers_.reset();
+    return results_.empty();
+  }));
+  timers_->Advance(1s);
+  ExpectResumed({SleepResult::kElapsed});
 }
 
 TEST(SleepThreadTest, ExpiryAndTwoTokensRaceToResumeItOnce) {

@@ -1,4 +1,4 @@
-// Not public. One way to treat stop tokens of all kinds, and to find a coroutine's own. C++20.
+// Not public. A common interface to stop tokens of all types, and to a task's own token. C++20.
 
 #ifndef TIMER_THREAD_INTERNAL_SLEEP_STOP_TOKENS_H_
 #define TIMER_THREAD_INTERNAL_SLEEP_STOP_TOKENS_H_
@@ -11,7 +11,7 @@
 #include <stop_token>
 #endif
 
-// An environment gives its token only to a caller that names stdexec's query.
+// The only way to get the token of a promise's environment is stdexec::get_stop_token.
 #if __has_include(<stdexec/execution.hpp>)
 #include <stdexec/execution.hpp>
 #endif

@@ -1,5 +1,5 @@
-// Not public. The end of a sleep, kept as it was given: a sleep may start long after it is made,
-// and a delay counts from the start.
+// Not public. When a sleep ends: a delay or a deadline. A delay is not turned into a deadline until
+// Schedule, because a sleep may start long after it was created.
 
 #ifndef TIMER_THREAD_INTERNAL_SLEEP_WAKE_TIME_H_
 #define TIMER_THREAD_INTERNAL_SLEEP_WAKE_TIME_H_
