@@ -346,6 +346,15 @@ class Large {
     }
   }
 
+  void ShrinkAll() {
+    while (Measure([&] {
+      const size_t before = queue_->memory_bytes();
+      queue_->Shrink();
+      return queue_->memory_bytes() + Queue::kShrinkStepBytes <= before;
+    })) {
+    }
+  }
+
   size_t PopOnce(Nanos now) {
     now_ = now;
     std::array<Entry, 64> out;
@@ -454,8 +463,7 @@ TEST_P(LargeQueueTest, MemoryGoesBackToTheSystemOnShrinkAfterFiringOrASweep) {
     large.RunUntil(4 * kSecond);
     EXPECT_GE(large.queue().memory_bytes(), peak * 9 / 10) << "the load may come back";
 
-    large.queue().Shrink();
-    large.RunUntil(8 * kSecond);
+    large.ShrinkAll();
     EXPECT_LE(large.queue().memory_bytes() - empty, peak / 10);
     EXPECT_LE(large.most_bytes_changed(), 1'200'000U);
     // A sanitizer keeps memory of its own for each byte.
@@ -476,14 +484,14 @@ TEST_P(QueueTest, ASmallQueueKeepsItsMemoryWithNoWakeUpUntilShrink) {
   EXPECT_EQ(large.queue().memory_bytes(), empty);
 }
 
-TEST_P(LargeQueueTest, PopDueFinishesALargeShrink) {
+TEST_P(LargeQueueTest, ALargeShrinkTakesSeveralCalls) {
   Large large(GetParam());
   const size_t empty = large.queue().memory_bytes();
   large.Fill(100'000, kSecond, 1);
   large.RunUntil(2 * kSecond);
   large.queue().Shrink();
-  EXPECT_LE(large.queue().NextWake(), large.now());
-  large.RunUntil(large.now());
+  EXPECT_GT(large.queue().memory_bytes(), empty);
+  large.ShrinkAll();
   EXPECT_EQ(large.queue().memory_bytes(), empty);
   EXPECT_EQ(large.queue().NextWake(), kNever);
 }

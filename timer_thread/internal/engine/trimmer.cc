@@ -88,9 +88,11 @@ bool Trimmer::TrimSlabs() {
 bool Trimmer::ShrinkQueue(queue::Queue& queue) {
   const bool wasteful =
       queue.size() > timers_ || queue.memory_bytes() / kMostBytesPerEntry > queue.size();
-  if (wasteful && !queue.Sweep(kEntriesToSweep)) return false;
+  if (wasteful && !shrinking_ && !queue.Sweep(kEntriesToSweep)) return false;
+  const size_t bytes = queue.memory_bytes();
   queue.Shrink();
-  return true;
+  shrinking_ = queue.memory_bytes() + queue::Queue::kShrinkStepBytes <= bytes;
+  return !shrinking_;
 }
 
 }  // namespace timer_thread::internal

@@ -50,8 +50,9 @@ class Trimmer {
   Nanos next_at_ = kNever;
   Nanos began_at_ = 0;
   Stage stage_ = Stage::kIdle;
-  uint32_t next_ = 0;  // The number of the next bucket or slab.
-  size_t timers_ = 0;  // How many this trim has found in the slabs.
+  bool shrinking_ = false;  // The queue has been swept, and has more memory to give back.
+  uint32_t next_ = 0;       // The number of the next bucket or slab.
+  size_t timers_ = 0;       // How many this trim has found in the slabs.
 };
 
 }  // namespace timer_thread::internal

@@ -15,8 +15,6 @@ namespace {
 constexpr size_t kMinArenaBytes = size_t{4} << 10;
 constexpr size_t kMaxArenaBytes = size_t{64} << 10;
 
-constexpr size_t kBytesPerRelease = size_t{256} << 10;
-
 }  // namespace
 
 ChunkAllocator::Arena::Arena(size_t size)
@@ -63,12 +61,11 @@ void ChunkAllocator::Free(void* chunk) {
   empty_.splice(empty_.begin(), partial_, arena.position);
 }
 
-bool ChunkAllocator::ReleaseEmptyArenas() {
-  for (const size_t before = bytes_; before - bytes_ < kBytesPerRelease && !empty_.empty();) {
+void ChunkAllocator::ReleaseEmptyArenas(size_t bytes) {
+  for (const size_t before = bytes_; before - bytes_ < bytes && !empty_.empty();) {
     bytes_ -= empty_.back().bytes;
     empty_.pop_back();
   }
-  return empty_.empty();
 }
 
 }  // namespace timer_thread::queue

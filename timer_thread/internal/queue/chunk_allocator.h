@@ -23,8 +23,8 @@ class ChunkAllocator {
   void* Allocate();
   void Free(void* chunk);
 
-  // Unmaps a few empty arenas, so that the call stays short. True if no empty one is left.
-  bool ReleaseEmptyArenas();
+  // Unmaps empty arenas, until none is left or at least `bytes` have gone.
+  void ReleaseEmptyArenas(size_t bytes);
 
   size_t memory_bytes() const { return bytes_; }
 

@@ -52,7 +52,7 @@ void HeapQueue::Insert(Entry entry) {
   const RangeId id = RangeId::For(entry.deadline, served_to_);
   Ranges::value_type*& range = CacheSlotOf(id);
   if (range == nullptr || !(range->first == id)) range = &*ranges_.try_emplace(id).first;
-  range->second.Push(entry, allocator());
+  range->second.Push(entry, allocator_);
   ++in_ranges_;
 }
 
@@ -67,7 +67,7 @@ HeapQueue::Ranges::iterator HeapQueue::Erase(Ranges::iterator range) {
   return ranges_.erase(range);
 }
 
-size_t HeapQueue::TakeDue(Nanos now, absl::Span<Entry> out) {
+size_t HeapQueue::PopDue(Nanos now, absl::Span<Entry> out) {
   size_t count = 0;
   for (bool cascaded = false; count < out.size();) {
     // The heap's entries may leave only up to the first deadline that is still in a range.
@@ -112,7 +112,7 @@ HeapQueue::Ranges::iterator HeapQueue::FirstDueRange(Nanos now) {
 
 Entry HeapQueue::PopFrom(Bag& range) {
   --in_ranges_;
-  return range.Pop(allocator());
+  return range.Pop(allocator_);
 }
 
 // Inserts up to kStep entries of the range again, and drops stale ones on the way.
@@ -145,7 +145,7 @@ void HeapQueue::CascadeAhead(Nanos now) {
   }
 }
 
-Nanos HeapQueue::NextWork() {
+Nanos HeapQueue::NextWake() {
   // A stale entry on top would cost a wake-up for nothing.
   for (size_t left = kStep; left > 0 && !heap_.empty() && is_stale_(heap_.top().ticket); --left) {
     heap_.Pop();
@@ -163,7 +163,7 @@ bool HeapQueue::Sweep(size_t budget) {
   if (!sweeping_heap_) {
     for (auto range = ranges_.lower_bound(sweep_from_); range != ranges_.end();) {
       sweep_from_ = range->first;
-      if (!range->second.Sweep(is_stale_, allocator(), budget, in_ranges_)) return false;
+      if (!range->second.Sweep(is_stale_, allocator_, budget, in_ranges_)) return false;
       range = range->second.empty() ? Erase(range) : std::next(range);
     }
     sweep_from_ = kBeforeAllRanges;
@@ -174,12 +174,12 @@ bool HeapQueue::Sweep(size_t budget) {
 
 void HeapQueue::Shrink() {
   heap_.Shrink();
-  ChunkedQueue::Shrink();
+  allocator_.ReleaseEmptyArenas(kShrinkStepBytes);
 }
 
 size_t HeapQueue::memory_bytes() const {
   constexpr size_t kNodeBytes = sizeof(Ranges::value_type) + 48;  // With links and malloc's header.
-  return sizeof(*this) + allocator().memory_bytes() + heap_.memory_bytes() +
+  return sizeof(*this) + allocator_.memory_bytes() + heap_.memory_bytes() +
          ranges_.size() * kNodeBytes;
 }
 

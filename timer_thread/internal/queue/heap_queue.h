@@ -22,17 +22,19 @@
 #include <utility>
 
 #include "timer_thread/internal/queue/bag.h"
-#include "timer_thread/internal/queue/chunked_queue.h"
+#include "timer_thread/internal/queue/chunk_allocator.h"
 #include "timer_thread/internal/queue/entry_heap.h"
+#include "timer_thread/internal/queue/queue.h"
 
 namespace timer_thread::queue {
 
-class HeapQueue final : public ChunkedQueue {
+class HeapQueue final : public Queue {
  public:
-  explicit HeapQueue(IsStale is_stale)
-      : ChunkedQueue(Bag::kChunkBytes), is_stale_(std::move(is_stale)), heap_(allocator()) {}
+  explicit HeapQueue(IsStale is_stale) : is_stale_(std::move(is_stale)), heap_(allocator_) {}
 
   void Push(Entry entry, Nanos now) override;
+  size_t PopDue(Nanos now, absl::Span<Entry> out) override;
+  Nanos NextWake() override;
   bool Sweep(size_t budget) override;
   void Shrink() override;
   size_t size() const override { return heap_.size() + in_ranges_; }
@@ -65,9 +67,6 @@ class HeapQueue final : public ChunkedQueue {
   // few thousand at most. None is empty.
   using Ranges = std::map<RangeId, Bag>;
 
-  size_t TakeDue(Nanos now, absl::Span<Entry> out) override;
-  Nanos NextWork() override;
-
   void Insert(Entry entry);
   Ranges::value_type*& CacheSlotOf(RangeId id);
   Ranges::iterator Erase(Ranges::iterator range);
@@ -77,6 +76,7 @@ class HeapQueue final : public ChunkedQueue {
   void CascadeAhead(Nanos now);
 
   const IsStale is_stale_;
+  ChunkAllocator allocator_{Bag::kChunkBytes};
   EntryHeap heap_;
   Ranges ranges_;
   std::array<Ranges::value_type*, 512> cache_ = {};  // Avoids most searches of ranges_.

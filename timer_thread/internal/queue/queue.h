@@ -19,6 +19,8 @@ namespace timer_thread::queue {
 
 class Queue {
  public:
+  static constexpr size_t kShrinkStepBytes = size_t{256} << 10;
+
   Queue() = default;
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
@@ -43,8 +45,8 @@ class Queue {
   // ones and packs the live ones together. True when it has been through the whole queue.
   virtual bool Sweep(size_t budget) = 0;
 
-  // Gives unused memory back to the system; nothing else does. If there is much, later calls of
-  // PopDue give back the rest, and NextWake() <= now until they have.
+  // Gives unused memory back to the system, which no other method does. To stay short, it may stop
+  // once memory_bytes() has fallen by kShrinkStepBytes. In that case, call it again.
   virtual void Shrink() = 0;
 
   // Stale entries included.

@@ -7,7 +7,7 @@ void TreeQueue::Push(Entry entry, Nanos /*now*/) {
   tree_.emplace_hint(tree_.end(), entry.deadline, entry.ticket);
 }
 
-size_t TreeQueue::TakeDue(Nanos now, absl::Span<Entry> out) {
+size_t TreeQueue::PopDue(Nanos now, absl::Span<Entry> out) {
   size_t count = 0;
   while (count < out.size() && !tree_.empty() && tree_.begin()->first <= now) {
     out[count++] = PopFirst();
@@ -23,7 +23,7 @@ Entry TreeQueue::PopFirst() {
   return entry;
 }
 
-Nanos TreeQueue::NextWork() {
+Nanos TreeQueue::NextWake() {
   for (int left = 512; left > 0 && !tree_.empty() && is_stale_(tree_.begin()->second); --left) {
     PopFirst();
   }

@@ -8,21 +8,23 @@
 #include <map>
 #include <utility>
 
-#include "timer_thread/internal/queue/chunked_queue.h"
+#include "timer_thread/internal/queue/chunk_allocator.h"
+#include "timer_thread/internal/queue/queue.h"
 
 namespace timer_thread::queue {
 
-class TreeQueue final : public ChunkedQueue {
+class TreeQueue final : public Queue {
  public:
   explicit TreeQueue(IsStale is_stale)
-      : ChunkedQueue(kNodeBytes),
-        is_stale_(std::move(is_stale)),
-        tree_(Tree::allocator_type(allocator())) {}
+      : is_stale_(std::move(is_stale)), tree_(Tree::allocator_type(allocator_)) {}
 
   void Push(Entry entry, Nanos now) override;
+  size_t PopDue(Nanos now, absl::Span<Entry> out) override;
+  Nanos NextWake() override;
   bool Sweep(size_t budget) override;
+  void Shrink() override { allocator_.ReleaseEmptyArenas(kShrinkStepBytes); }
   size_t size() const override { return tree_.size(); }
-  size_t memory_bytes() const override { return sizeof(*this) + allocator().memory_bytes(); }
+  size_t memory_bytes() const override { return sizeof(*this) + allocator_.memory_bytes(); }
 
  private:
   static constexpr size_t kNodeBytes = 48;  // An entry, three links and the colour.
@@ -53,11 +55,10 @@ class TreeQueue final : public ChunkedQueue {
   using Tree =
       std::multimap<Nanos, uint64_t, std::less<>, NodeAllocator<std::pair<const Nanos, uint64_t>>>;
 
-  size_t TakeDue(Nanos now, absl::Span<Entry> out) override;
-  Nanos NextWork() override;
   Entry PopFirst();
 
   const IsStale is_stale_;
+  ChunkAllocator allocator_{kNodeBytes};
   Tree tree_;
   Tree::iterator sweep_next_ = tree_.end();  // end() between sweeps.
 };

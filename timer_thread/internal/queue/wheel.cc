@@ -15,11 +15,10 @@ constexpr size_t kTickCost = 128;
 }  // namespace
 
 Wheel::Wheel(size_t slot_count, Nanos tick_length, IsStale is_stale)
-    : ChunkedQueue(Bag::kChunkBytes),
-      tick_length_(tick_length),
+    : tick_length_(tick_length),
       is_stale_(std::move(is_stale)),
       slots_(slot_count),
-      overdue_(allocator()) {
+      overdue_(allocator_) {
   occupied_.Cover(static_cast<uint32_t>(slot_count - 1));
 }
 
@@ -41,7 +40,7 @@ void Wheel::Push(Entry entry, Nanos now) {
 void Wheel::Insert(Entry entry) {
   const size_t index = SlotFor(TickOf(entry.deadline));
   if (entry.deadline < slots_[first_slot_].earliest()) first_slot_ = index;
-  slots_[index].Push(entry, allocator());
+  slots_[index].Push(entry, allocator_);
   occupied_.Insert(static_cast<uint32_t>(index));
 }
 
@@ -49,7 +48,7 @@ size_t Wheel::NextOccupied(size_t from) const {
   return std::min<size_t>(occupied_.Next(static_cast<uint32_t>(from)), slots_.size());
 }
 
-size_t Wheel::TakeDue(Nanos now, absl::Span<Entry> out) {
+size_t Wheel::PopDue(Nanos now, absl::Span<Entry> out) {
   size_t count = 0;
   for (size_t work = 0; count < out.size() && work < kWorkPerCall;) {
     if (expired_.empty() && EndOf(FirstTickIn(first_slot_)) <= now) {
@@ -58,7 +57,7 @@ size_t Wheel::TakeDue(Nanos now, absl::Span<Entry> out) {
       first_slot_ = FindFirstSlot();
       work += kTickCost;
     } else if (!expired_.empty() && overdue_.earliest() > EndOf(cursor_)) {
-      const Entry entry = expired_.Pop(allocator());
+      const Entry entry = expired_.Pop(allocator_);
       if (entry.deadline <= EndOf(cursor_)) {
         out[count++] = entry;
         --in_bags_;
@@ -90,18 +89,18 @@ void Wheel::CascadeAhead(Nanos now) {
   if (EndOf(cascade.tick) > now) return;
   cursor_ = static_cast<Tick>(now / tick_length_);
   assert(cursor_ < FirstTickIn(first_slot_) && slots_[cascade.slot].size() > kWorkPerCall);
-  for (size_t i = 0; i < kWorkPerCall; ++i) Insert(slots_[cascade.slot].Pop(allocator()));
+  for (size_t i = 0; i < kWorkPerCall; ++i) Insert(slots_[cascade.slot].Pop(allocator_));
 }
 
 void Wheel::Hasten(Nanos now) {
   while (slots_[first_slot_].earliest() <= now) {
     TakeFirstSlot();
-    for (; !expired_.empty(); --in_bags_) Push(expired_.Pop(allocator()), now);
+    for (; !expired_.empty(); --in_bags_) Push(expired_.Pop(allocator_), now);
     first_slot_ = FindFirstSlot();
   }
 }
 
-Nanos Wheel::NextWork() {
+Nanos Wheel::NextWake() {
   const Tick next = expired_.empty() ? FirstTickIn(first_slot_) : cursor_;
   return std::min(overdue_.earliest(), EndOf(std::min(next, NextCascade(kWorkPerCall).tick)));
 }
@@ -109,7 +108,7 @@ Nanos Wheel::NextWork() {
 // It leaves out expired_ and overdue_, which the next calls of PopDue empty.
 bool Wheel::Sweep(size_t budget) {
   for (; (sweep_from_ = NextOccupied(sweep_from_)) < slots_.size(); ++sweep_from_) {
-    if (!slots_[sweep_from_].Sweep(is_stale_, allocator(), budget, in_bags_)) break;
+    if (!slots_[sweep_from_].Sweep(is_stale_, allocator_, budget, in_bags_)) break;
     if (slots_[sweep_from_].empty()) Vacate(sweep_from_);
   }
   first_slot_ = FindFirstSlot();
@@ -120,11 +119,11 @@ bool Wheel::Sweep(size_t budget) {
 
 void Wheel::Shrink() {
   overdue_.Shrink();
-  ChunkedQueue::Shrink();
+  allocator_.ReleaseEmptyArenas(kShrinkStepBytes);
 }
 
 size_t Wheel::memory_bytes() const {
-  return sizeof(*this) + slots_.size() * sizeof(Bag) + allocator().memory_bytes() +
+  return sizeof(*this) + slots_.size() * sizeof(Bag) + allocator_.memory_bytes() +
          overdue_.memory_bytes();
 }
 

@@ -12,14 +12,17 @@
 
 #include "timer_thread/internal/base/index_set.h"
 #include "timer_thread/internal/queue/bag.h"
-#include "timer_thread/internal/queue/chunked_queue.h"
+#include "timer_thread/internal/queue/chunk_allocator.h"
 #include "timer_thread/internal/queue/entry_heap.h"
+#include "timer_thread/internal/queue/queue.h"
 
 namespace timer_thread::queue {
 
-class Wheel : public ChunkedQueue {
+class Wheel : public Queue {
  public:
   void Push(Entry entry, Nanos now) final;
+  size_t PopDue(Nanos now, absl::Span<Entry> out) final;
+  Nanos NextWake() final;
   void Hasten(Nanos now) final;
   bool Sweep(size_t budget) final;
   void Shrink() final;
@@ -59,9 +62,6 @@ class Wheel : public ChunkedQueue {
   // The earliest cascade that a slot of more than `large` entries should start ahead of its time.
   virtual Cascade NextCascade(size_t /*large*/) const { return {}; }
 
-  size_t TakeDue(Nanos now, absl::Span<Entry> out) final;
-  Nanos NextWork() final;
-
   Tick TickOf(Nanos deadline) const;
   Nanos EndOf(Tick tick) const;
   void Insert(Entry entry);
@@ -71,6 +71,7 @@ class Wheel : public ChunkedQueue {
 
   const Nanos tick_length_;
   const IsStale is_stale_;
+  ChunkAllocator allocator_{Bag::kChunkBytes};
   std::vector<Bag> slots_;
   internal::IndexSet occupied_;
   Tick cursor_ = 0;
