@@ -270,6 +270,12 @@ void AddGrpc(Table& table) {
     Case& storm = add("storm", Workload::kStorm);
     storm.live = 20'000;
     storm.timeout = 6 * kSec;  // Time to start them all.
+    Case& busy = add("busy", Workload::kBusyCores);
+    busy.threads = 2 * CpuCount();
+    busy.live = 500;
+    busy.timeout = 2 * kMs;
+    if (our_engine) table.Vary("spare").spare_threads = 1;
+    table.cases.back().contenders = {"grpc_calls"};
   }
 }
 

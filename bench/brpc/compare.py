@@ -17,6 +17,7 @@ MEASURES = ("cpu", "p50", "p99", "memory")
 COLUMNS: dict[str, tuple[str, list[str]]] = {
     "stock": ("stock", []),
     "ours": ("ours", []),
+    "spare": ("ours", ["-brpc_timer_spare_threads=1"]),  # Only for the workload "busy".
 }
 
 
@@ -53,7 +54,7 @@ def main() -> None:
 
     for number in range(1 if args.smoke else args.rounds):
         for workload in args.only or WORKLOADS:
-            columns = list(COLUMNS)
+            columns = [name for name in COLUMNS if name != "spare" or workload == "busy"]
             for column in columns[::-1] if number % 2 else columns:
                 timer, flags = COLUMNS[column]
                 run = run_once(args.folder, timer, [f"-workload={workload}", *flags, *scale])

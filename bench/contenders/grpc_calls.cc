@@ -1,9 +1,12 @@
 // A current gRPC, on its own engine or on GrpcEventEngine: timers alone, and calls over loopback.
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <future>
 #include <memory>
+#include <thread>
+#include <vector>
 
 #include "absl/synchronization/mutex.h"
 #include "bench/workloads/requests.h"
@@ -76,6 +79,19 @@ void Deadlines(example::Loopback& loopback, const Case& c) {
   AwaitAndReportSamples(c.live);
 }
 
+void DeadlinesOnBusyCores(example::Loopback& loopback, const Case& c) {
+  std::atomic<bool> over{false};
+  std::vector<std::thread> spinners(c.threads);
+  for (std::thread& spinner : spinners) {
+    spinner = std::thread([&] {
+      while (!over.load()) continue;
+    });
+  }
+  Deadlines(loopback, c);
+  over.store(true);
+  for (std::thread& spinner : spinners) spinner.join();
+}
+
 void Storm(example::Loopback& loopback, const Case& c) {
   ReserveSamples(c.live);
   const auto deadline = system_clock::now() + nanoseconds(c.timeout);
@@ -90,13 +106,16 @@ void Storm(example::Loopback& loopback, const Case& c) {
 void Run(const Case& c) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   if (c.our_engine) {
-    SetDefaultEventEngine(timer_thread::GrpcEventEngine::Create().value());
+    timer_thread::ThreadOptions thread;
+    thread.spare_threads = c.spare_threads;
+    SetDefaultEventEngine(timer_thread::GrpcEventEngine::Create({}, thread).value());
   }
   // Never destroyed: the worker ends with gRPC's threads still running.
   auto& loopback = *new example::Loopback;
   if (!loopback.Connect()) Fail("cannot connect over loopback");
   if (c.workload == Workload::kGrpcCalls) Calls(loopback, c);
   if (c.workload == Workload::kLone) Deadlines(loopback, c);
+  if (c.workload == Workload::kBusyCores) DeadlinesOnBusyCores(loopback, c);
   if (c.workload == Workload::kStorm) Storm(loopback, c);
   if (c.workload == Workload::kChurn) {
     const auto engine = grpc_event_engine::experimental::GetDefaultEventEngine();

@@ -27,14 +27,15 @@ WORKLOADS = [
     Workload("burst", "300k calls time out together"),
 ]
 
-# For the README: a title and a row.
+# For the README: a title, a row, and our column.
 HEADLINE = [
-    ("Median lateness of timeouts when the wall clock steps back 5 s, µs", "clock_step/p50"),
-    ("Median lateness in an outage at 20k calls a second, µs", "outage/p50"),
-    ("The same with every core busy", "busy/p50"),
-    ("p99 lateness when 300k calls time out together, µs", "burst/p99"),
-    ("Peak resident memory in that burst, MB", "burst/memory"),
-    ("Process CPU for each call in steady traffic, µs", "steady/cpu"),
+    ("Median lateness when the wall clock steps back 5 s, µs", "clock_step/p50", "ours"),
+    ("Median lateness in an outage at 20k calls a second, µs", "outage/p50", "ours"),
+    ("The same with every core busy", "busy/p50", "ours"),
+    ("p99 there, with one spare thread", "busy/p99", "spare"),
+    ("p99 lateness when 300k calls time out together, µs", "burst/p99", "ours"),
+    ("Peak resident memory in that burst, MB", "burst/memory", "ours"),
+    ("Process CPU for each call in steady traffic, µs", "steady/cpu", "ours"),
 ]
 
 
@@ -59,8 +60,8 @@ def tables(samples: Samples) -> dict[str, str]:
               samples.setting("brpc"), "The same on ours", "brpc's over ours"]
     body = [row for workload in WORKLOADS for row in rows_of(samples, workload)]
     headline = [
-        [title, *(with_spread(samples.values("brpc", row, column)) for column in ("ours", "stock"))]
-        for title, row in HEADLINE if row in samples.rows("brpc")
+        [title, *(with_spread(samples.values("brpc", row, column)) for column in (ours, "stock"))]
+        for title, row, ours in HEADLINE if row in samples.rows("brpc")
     ]
     return {
         "brpc": markdown(header, body, text_columns=2),

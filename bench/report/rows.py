@@ -129,8 +129,14 @@ GRPC = [
     Row("`RunAfter` and `Cancel`, CPU ns", "grpc/timers", "cpu_ns"),
     Row("A successful call, CPU ns", "grpc/calls", "cpu_ns"),
     Row("A deadline's median lateness, µs", "grpc/deadline", "p50_us"),
+    Row("The same with two spinning threads a core", "grpc/busy", "p50_us"),
+    Row("p99 there", "grpc/busy", "p99_us"),
     Row("20k calls time out together, median, µs", "grpc/storm", "p50_us"),
     Row("The same, p99", "grpc/storm", "p99_us"),
+]
+GRPC_SPARE = [
+    Row("Median lateness on busy cores with one spare thread, µs", "grpc/busy", "p50_us"),
+    Row("The same, p99", "grpc/busy", "p99_us"),
 ]
 
 QUEUES = {

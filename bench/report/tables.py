@@ -126,13 +126,14 @@ def model(results: Results) -> str:
 
 
 def under_grpc(results: Results) -> str:
-    def cells(row: rows.Row) -> list[str]:
+    def cells(row: rows.Row, variant: str = "") -> list[str]:
         ours, own = (results.require(f"{row.case}/{engine}", "grpc_calls", row.counter)
-                     for engine in ("ours", "own"))
+                     for engine in (f"ours{variant}", "own"))
         return [row.title, number(ours), number(own), ratio(own, ours)]
 
     header = [" ", "`GrpcEventEngine`", f"gRPC {results.setting['grpc_calls']}", "Ratio"]
-    return markdown(header, map(cells, rows.GRPC))
+    return markdown(header, [*map(cells, rows.GRPC),
+                             *(cells(row, "/spare") for row in rows.GRPC_SPARE)])
 
 
 def all_tables(results: Results) -> dict[str, str]:

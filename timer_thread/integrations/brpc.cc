@@ -19,9 +19,6 @@
 
 #include <butil/logging.h>
 #include <bvar/passive_status.h>
-#ifdef __linux__
-#include <sys/prctl.h>
-#endif
 
 #include <atomic>
 #include <chrono>
@@ -55,6 +52,7 @@ namespace fLU {
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_num_buckets = 13;
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_heap_sweep_min_size = 4096;
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_max_wakeup_interval_ms = 0;
+TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_spare_threads = 0;
 // brpc's own thread wakes about this often, because of the kernel's timer slack. A shorter interval
 // costs more CPU than brpc's timer, and a longer one makes timers later than it does.
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_min_wake_interval_us = 75;
@@ -69,77 +67,49 @@ namespace timer_thread {
 namespace internal {
 namespace {
 
-using bthread::fLB::FLAGS_brpc_timer_short_slice;
-using bthread::fLU::FLAGS_brpc_timer_num_buckets;
+using namespace bthread::fLB;  // NOLINT(google-build-using-namespace)
+using namespace bthread::fLU;  // NOLINT(google-build-using-namespace)
 
 std::atomic<bthread::TimerThread*> global_timers{nullptr};
 
-// True once the program is known to want a short slice even under a seccomp filter.
-std::atomic<bool> slice_is_forced{false};
+bool default_short_slice = true;
+std::atomic<bool> slice_is_forced{false};     // The flag was set, and there is a seccomp filter.
+void (*programs_worker_startfn)() = nullptr;  // The hook that OnWorkerStart has replaced.
 
-// The program's own hook, which OnWorkerStart has replaced.
-void (*programs_worker_startfn)() = nullptr;
-
-bool HasSeccompFilter() {
-#ifdef __linux__
-  return prctl(PR_GET_SECCOMP) > 0;
-#else
-  return false;
-#endif
+// libbrpc.so has already registered brpc's own flags, and gflags exits on a duplicate.
+template <class T>
+void RegisterIfMissing(const char* name, T& value, const char* help) {
+  GFLAGS_NAMESPACE::CommandLineFlagInfo known;
+  if (GFLAGS_NAMESPACE::GetCommandLineFlagInfo(name, &known)) return;
+  GFLAGS_NAMESPACE::FlagRegisterer(name, help, __FILE__, &value, new T(value));
 }
-
-// A flag's default, and its registration.
-template <class T, T* kValue>
-struct Flag {
-  // libbrpc.so has already registered brpc's own flags, and gflags exits on a duplicate.
-  static void RegisterIfMissing(const char* name, const char* help) {
-    default_value = *kValue;
-    GFLAGS_NAMESPACE::CommandLineFlagInfo known;
-    if (GFLAGS_NAMESPACE::GetCommandLineFlagInfo(name, &known)) return;
-    GFLAGS_NAMESPACE::FlagRegisterer(name, help, __FILE__, kValue, &default_value);
-  }
-
-  // It must not ask gflags, which aborts if it is called from a flag's validator. brpc starts its
-  // timer thread from the validator of -bthread_current_tag.
-  static bool IsChanged() { return *kValue != default_value; }
-
-  static T default_value;
-};
-template <class T, T* kValue>
-T Flag<T, kValue>::default_value;
-
-using NumBucketsFlag = Flag<uint32_t, &FLAGS_brpc_timer_num_buckets>;
-using ShortSliceFlag = Flag<bool, &FLAGS_brpc_timer_short_slice>;
 
 // brpc starts its timer thread before any worker. So if ours has not started, brpc uses its own.
 void LogIfNotInEffect(bthread_tag_t /*tag*/) {
   static std::atomic<bool> logged{false};
   if (global_timers.load() != nullptr || logged.exchange(true)) return;
-  LOG(WARNING)
-      << "timer_thread::brpc is not in effect, and brpc uses its own timer: libbrpc.so was "
-         "linked with -Bsymbolic or -Bsymbolic-functions, or the program hides its bthread:: "
-         "symbols";
+  LOG(WARNING) << "timer_thread::brpc is not in effect: libbrpc.so was linked with -Bsymbolic or "
+                  "-Bsymbolic-functions, or the program hides its bthread:: symbols";
 }
 
 // It runs early, so that the program's own static initialisers find the flags.
 __attribute__((constructor(101))) void SetUpUnderBrpc() {
-  if (bthread::g_tagged_worker_startfn == nullptr)
-    bthread::g_tagged_worker_startfn = LogIfNotInEffect;
+  if (!bthread::g_tagged_worker_startfn) bthread::g_tagged_worker_startfn = LogIfNotInEffect;
 
-  FLAGS_brpc_timer_short_slice = !HasSeccompFilter();
-  ShortSliceFlag::RegisterIfMissing(
-      "brpc_timer_short_slice",
-      "Ask for a short time slice, to be punctual on busy cores. Off by default under seccomp");
-  NumBucketsFlag::RegisterIfMissing("brpc_timer_num_buckets",
-                                    "From 1 to 1024. At the default, the CPU count decides");
-  Flag<uint32_t, &bthread::fLU::FLAGS_brpc_timer_heap_sweep_min_size>::RegisterIfMissing(
-      "brpc_timer_heap_sweep_min_size", "No effect: timer_thread reuses cancelled timers at once");
-  Flag<uint32_t, &bthread::fLU::FLAGS_brpc_timer_max_wakeup_interval_ms>::RegisterIfMissing(
-      "brpc_timer_max_wakeup_interval_ms",
-      "No effect: timer_thread reuses cancelled timers at once");
-  Flag<uint32_t, &bthread::fLU::FLAGS_brpc_timer_min_wake_interval_us>::RegisterIfMissing(
-      "brpc_timer_min_wake_interval_us",
-      "Keep the timer thread's wake-ups this far apart, to save CPU. 0 wakes for each deadline");
+  // The default is false under a filter, so that code which assigns true makes a visible change.
+  FLAGS_brpc_timer_short_slice = default_short_slice = !HasSeccompFilter();
+  RegisterIfMissing("brpc_timer_short_slice", FLAGS_brpc_timer_short_slice,
+                    "Ask for a short time slice, to be punctual on busy cores");
+  RegisterIfMissing("brpc_timer_spare_threads", FLAGS_brpc_timer_spare_threads,
+                    "Threads that take over from a late or stuck timer thread. Callbacks overlap");
+  RegisterIfMissing("brpc_timer_min_wake_interval_us", FLAGS_brpc_timer_min_wake_interval_us,
+                    "Keep wake-ups this far apart, to save CPU. 0 wakes for each deadline");
+  RegisterIfMissing("brpc_timer_num_buckets", FLAGS_brpc_timer_num_buckets,
+                    "From 1 to 1024. At the default, the CPU count decides");
+  const char* unused = "No effect: timer_thread reuses cancelled timers at once";
+  RegisterIfMissing("brpc_timer_heap_sweep_min_size", FLAGS_brpc_timer_heap_sweep_min_size, unused);
+  RegisterIfMissing("brpc_timer_max_wakeup_interval_ms", FLAGS_brpc_timer_max_wakeup_interval_ms,
+                    unused);
 }
 
 // brpc may start workers from a timer callback, and they would inherit the short slice.
@@ -158,10 +128,12 @@ void OnTimerThreadStart() {
   ShortenSliceOfThisThread();
 }
 
+// It must not call gflags, which aborts if it is called from a flag's validator. brpc starts its
+// timer thread from the validator of -bthread_current_tag.
 BthreadTimers::Settings SettingsFromFlags() {
   BthreadTimers::Settings settings;
-  settings.min_wake_interval_us = bthread::fLU::FLAGS_brpc_timer_min_wake_interval_us;
-  settings.has_short_slice = ShortSliceFlag::IsChanged();
+  settings.min_wake_interval_us = FLAGS_brpc_timer_min_wake_interval_us;
+  settings.has_short_slice = FLAGS_brpc_timer_short_slice != default_short_slice;
   settings.short_slice = FLAGS_brpc_timer_short_slice;
   settings.on_start = OnTimerThreadStart;
   return settings;
@@ -185,7 +157,7 @@ class TimerVariables {
   }
   static double GetUsage(void* gauges) { return static_cast<Gauges*>(gauges)->ReadNumbers().usage; }
   static void PrintRunning(std::ostream& out, void* gauges) {
-    out << static_cast<Gauges*>(gauges)->Read().running;
+    out << static_cast<Gauges*>(gauges)->ReadRunningName();
   }
 
   const std::string prefix_;
@@ -203,6 +175,7 @@ class TimerVariables {
   Number max_{prefix_, "lateness_max_us", Get<&Values::lateness_max_us>, &gauges_};
   bvar::PassiveStatus<std::string> running_{prefix_, "running", PrintRunning, &gauges_};
   Number running_for_{prefix_, "running_us", Get<&Values::running_us>, &gauges_};
+  Number takeovers_{prefix_, "takeovers", Get<&Values::takeovers>, &gauges_};
   Number age_{prefix_, "reading_age_ms", Get<&Values::age_ms>, &gauges_};
 };
 
@@ -211,15 +184,17 @@ class TimerVariables {
 
 namespace bthread {
 
+namespace tt_internal = timer_thread::internal;
+
 // brpc's header only declares this class, and gives it access to TimerThread's members. So it holds
 // our state.
 class TimerThread::Bucket {
  public:
-  // These two return `owner`, as constructors and destructors do on 32-bit Arm.
+  // This stands for TimerThread's constructor, and Destroy for its destructor: see below.
   static TimerThread* Construct(TimerThread* owner) {
     owner->_buckets = new Bucket;
     owner->_thread = pthread_t();
-    return owner;
+    return owner;  // As both do on 32-bit Arm.
   }
 
   static TimerThread* Destroy(TimerThread* owner) {
@@ -227,20 +202,15 @@ class TimerThread::Bucket {
     return owner;
   }
 
-  static int Start(TimerThread& owner,
-                   const timer_thread::internal::BthreadTimers::Settings& settings,
+  static int Start(TimerThread& owner, const tt_internal::BthreadTimers::Settings& settings,
                    const std::string& bvar_prefix) {
     Bucket& state = *owner._buckets;
     if (state.timers.scheduler() != nullptr) return 0;
-    std::string cause;
-    if (const int error = state.timers.Start(settings, cause)) {
-      LOG(ERROR) << "Cannot start a timer thread: " << cause;
-      return error;
-    }
+    if (const int error = state.timers.Start(settings)) return error;
     owner._thread = state.timers.thread();
     if (!bvar_prefix.empty()) {
       state.variables_.store(
-          new timer_thread::internal::TimerVariables(*state.timers.scheduler(), bvar_prefix));
+          new tt_internal::TimerVariables(*state.timers.scheduler(), bvar_prefix));
     }
     return 0;
   }
@@ -249,37 +219,30 @@ class TimerThread::Bucket {
 
   void HideVariables() { delete variables_.exchange(nullptr); }
 
-  timer_thread::internal::BthreadTimers timers;
+  tt_internal::BthreadTimers timers;
 
  private:
-  std::atomic<timer_thread::internal::TimerVariables*> variables_{nullptr};
+  std::atomic<tt_internal::TimerVariables*> variables_{nullptr};
 };
 
 // TimerThread's constructors and destructors, defined by their mangled names. A real constructor
 // would also emit the inline constructor of TimerThread::_mutex, and the linker could use that copy
 // throughout brpc. That would corrupt memory: the mutex's layout depends on
 // BTHREAD_USE_FAST_PTHREAD_MUTEX, which brpc is built with and many programs are not.
-extern "C" {
-TIMER_THREAD_VISIBLE TimerThread* _ZN7bthread11TimerThreadC1Ev(TimerThread* self) {
-  return TimerThread::Bucket::Construct(self);
-}
-TIMER_THREAD_VISIBLE TimerThread* _ZN7bthread11TimerThreadC2Ev(TimerThread* self) {
-  return TimerThread::Bucket::Construct(self);
-}
-TIMER_THREAD_VISIBLE TimerThread* _ZN7bthread11TimerThreadD1Ev(TimerThread* self) {
-  return TimerThread::Bucket::Destroy(self);
-}
-TIMER_THREAD_VISIBLE TimerThread* _ZN7bthread11TimerThreadD2Ev(TimerThread* self) {
-  return TimerThread::Bucket::Destroy(self);
-}
-}
+#define TIMER_THREAD_DEFINE(symbol, body) \
+  extern "C" TIMER_THREAD_VISIBLE TimerThread* symbol(TimerThread* self) { return body(self); }
+TIMER_THREAD_DEFINE(_ZN7bthread11TimerThreadC1Ev, TimerThread::Bucket::Construct)
+TIMER_THREAD_DEFINE(_ZN7bthread11TimerThreadC2Ev, TimerThread::Bucket::Construct)
+TIMER_THREAD_DEFINE(_ZN7bthread11TimerThreadD1Ev, TimerThread::Bucket::Destroy)
+TIMER_THREAD_DEFINE(_ZN7bthread11TimerThreadD2Ev, TimerThread::Bucket::Destroy)
+#undef TIMER_THREAD_DEFINE
 
 TIMER_THREAD_VISIBLE const TimerThread::TaskId TimerThread::INVALID_TASK_ID = 0;
 
 TIMER_THREAD_VISIBLE TimerThreadOptions::TimerThreadOptions() : num_buckets(13) {}
 
 TIMER_THREAD_VISIBLE int TimerThread::start(const TimerThreadOptions* options) {
-  auto settings = timer_thread::internal::SettingsFromFlags();
+  auto settings = tt_internal::SettingsFromFlags();
   if (options == nullptr) return Bucket::Start(*this, settings, "");
   settings.has_num_buckets = true;
   settings.num_buckets = options->num_buckets;
@@ -301,22 +264,23 @@ TIMER_THREAD_VISIBLE int TimerThread::unschedule(TaskId task_id) {
 }
 
 TIMER_THREAD_VISIBLE TimerThread* get_global_timer_thread() {
-  return timer_thread::internal::global_timers.load();
+  return tt_internal::global_timers.load();
 }
 
 TIMER_THREAD_VISIBLE TimerThread* get_or_create_global_timer_thread() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
-    namespace ours = timer_thread::internal;
-    ours::programs_worker_startfn = g_worker_startfn;
-    g_worker_startfn = ours::OnWorkerStart;
+    tt_internal::programs_worker_startfn = g_worker_startfn;
+    g_worker_startfn = tt_internal::OnWorkerStart;
 
-    auto settings = ours::SettingsFromFlags();
-    settings.has_num_buckets = ours::NumBucketsFlag::IsChanged();
+    auto settings = tt_internal::SettingsFromFlags();
     settings.num_buckets = fLU::FLAGS_brpc_timer_num_buckets;
+    settings.has_num_buckets = settings.num_buckets != TimerThreadOptions().num_buckets;
+    // Only here: the owner of another TimerThread may rely on its having one thread.
+    settings.spare_threads = fLU::FLAGS_brpc_timer_spare_threads;
     std::unique_ptr<TimerThread> created(new TimerThread);
     if (TimerThread::Bucket::Start(*created, settings, "bthread_timer") == 0) {
-      ours::global_timers.store(created.release());
+      tt_internal::global_timers.store(created.release());
     }
   });
   return get_global_timer_thread();

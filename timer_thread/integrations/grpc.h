@@ -48,7 +48,9 @@ namespace timer_thread {
 
 class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngine {
  public:
-  // The errors are those of TimerThread::Create, and options.executor must be empty.
+  // The errors are those of TimerThread::Create, and options.executor must be empty. With
+  // thread_options.spare_threads, a spare hands due timers to the inner engine while the timer
+  // thread is descheduled.
   //
   // If `inner` is null, this calls gRPC's CreateEventEngine. So a factory that is given to
   // SetEventEngineFactory must pass an `inner`, or it would call itself. Create that engine after

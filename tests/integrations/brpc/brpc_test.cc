@@ -3,23 +3,21 @@
 #include <brpc/channel.h>
 #include <brpc/server.h>
 #include <bthread/bthread.h>
+#include <bthread/countdown_event.h>
 #include <bthread/timer_thread.h>
 #include <bthread/unstable.h>
 #include <butil/fd_guard.h>
 #include <bvar/variable.h>
 #include <gflags/gflags.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cstddef>
 #include <cstdlib>
 #include <future>
 #include <string>
 #include <vector>
 
+#include "tests/integrations/brpc/seccomp.h"
 #include "tests/support/support.h"
 
 namespace bthread {
@@ -116,19 +114,6 @@ uint64_t SliceOfThisThread() {
   return attributes[3];
 }
 
-// Answers sched_setattr with `action`, on this thread and on those that it starts.
-void InstallSeccompFilter(uint32_t action) {
-  sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_setattr, 1, 0),
-                        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-                        BPF_STMT(BPF_RET | BPF_K, action)};
-  const sock_fprog filter = {std::size(code), code};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) +
-          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) !=
-      0)
-    std::abort();
-}
-
 class BrpcSliceTest : public testing::Test {
  protected:
   void SetUp() override {
@@ -145,7 +130,7 @@ class BrpcSliceTest : public testing::Test {
   // As in a container. The filter ends with the thread.
   static void InAProcessThatStartsUnderAFilter(uint32_t action, const std::function<bool()>& body) {
     std::thread([&] {
-      InstallSeccompFilter(action);
+      InstallSeccompFilter(SYS_sched_setattr, action);
       InANewProcess(body);
     }).join();
   }
@@ -188,7 +173,7 @@ TEST_F(BrpcSliceTest, IsOnByDefaultOnlyWithNoFilter) {
   InANewProcess([] { return TimerThreadHasAShortSlice() == (prctl(PR_GET_SECCOMP) == 0); });
   const auto is_off = [] { return WorkersWithAShortSlice() == 0 && !TimerThreadHasAShortSlice(); };
   InANewProcess([&] {
-    InstallSeccompFilter(SECCOMP_RET_KILL_PROCESS);
+    InstallSeccompFilter(SYS_sched_setattr, SECCOMP_RET_KILL_PROCESS);
     return is_off();
   });
   InAProcessThatStartsUnderAFilter(SECCOMP_RET_KILL_PROCESS, is_off);
@@ -205,7 +190,7 @@ TEST_F(BrpcSliceTest, CanBeSetInCodeUnderAFilter) {
 
 TEST_F(BrpcSliceTest, CanBeSetUnderAFilterThatTheProgramInstalls) {
   InANewProcess([] {
-    InstallSeccompFilter(SECCOMP_RET_ALLOW);
+    InstallSeccompFilter(SYS_sched_setattr, SECCOMP_RET_ALLOW);
     ParseFlags({"-brpc_timer_short_slice", "-bthread_current_tag=0"});
     return TimerThreadHasAShortSlice();
   });
@@ -279,16 +264,34 @@ TEST(BrpcTest, VarsShowsAStuckTimerThread) {
   Await([] { return Number("bthread_timer_lateness_max_us") >= 390'000; });
 }
 
+// A peer on loopback that listens, and answers nothing.
+class SilentPeer {
+ public:
+  SilentPeer() {
+    butil::EndPoint address;
+    EXPECT_EQ(butil::str2endpoint("127.0.0.1:0", &address), 0);
+    listener_.reset(butil::tcp_listen(address));
+    EXPECT_EQ(butil::get_local_side(listener_, &address), 0);
+    brpc::ChannelOptions options;
+    options.protocol = "http";
+    options.connect_timeout_ms = -1;
+    EXPECT_EQ(channel_.Init(address, &options), 0);
+  }
+
+  bool CallTimesOut(int64_t timeout_ms) {
+    brpc::Controller controller;
+    controller.set_timeout_ms(timeout_ms);
+    channel_.CallMethod(nullptr, &controller, nullptr, nullptr, nullptr);
+    return controller.ErrorCode() == brpc::ERPCTIMEDOUT;
+  }
+
+ private:
+  butil::fd_guard listener_;
+  brpc::Channel channel_;
+};
+
 TEST(BrpcTest, ACallsTimeoutIsOnOurTimer) {
-  butil::EndPoint address;
-  ASSERT_EQ(butil::str2endpoint("127.0.0.1:0", &address), 0);
-  const butil::fd_guard silent(butil::tcp_listen(address));
-  ASSERT_EQ(butil::get_local_side(silent, &address), 0);
-  brpc::ChannelOptions options;
-  options.protocol = "http";
-  options.connect_timeout_ms = -1;
-  brpc::Channel channel;
-  ASSERT_EQ(channel.Init(address, &options), 0);
+  SilentPeer peer;
 
   // While our thread is held, the call cannot end.
   Gate gate;
@@ -299,12 +302,74 @@ TEST(BrpcTest, ACallsTimeoutIsOnOurTimer) {
     Await([] { return Number("bthread_timer_overdue_us") > 100'000; });
     gate.open.CountDown();
   });
-  brpc::Controller controller;
-  controller.set_timeout_ms(20);
-  channel.CallMethod(nullptr, &controller, nullptr, nullptr, nullptr);
+  EXPECT_TRUE(peer.CallTimesOut(20));
   EXPECT_TRUE(gate.passed);
-  EXPECT_EQ(controller.ErrorCode(), brpc::ERPCTIMEDOUT);
   opener.join();
+}
+
+TEST(BrpcSpareTest, ACallTimesOutBesideAStuckCallback) {
+  InANewProcess([] {
+    ParseFlags({"-brpc_timer_spare_threads=1"});
+    static Gate gate;
+    bthread_timer_t id = 0;
+    bthread_timer_add(&id, Soon(), StuckBrpcCallback, &gate);
+    gate.entered.Wait();
+    const bool timed_out = SilentPeer().CallTimesOut(20);
+    Await([] { return Number("bthread_timer_takeovers") >= 1; });
+    return timed_out && bthread_timer_del(id) == 1;
+  });
+}
+
+TEST(BrpcSpareTest, SleepsWaitsAndCallsAllEndWhileCallbacksOverlap) {
+  InANewProcess([] {
+    ParseFlags({"-brpc_timer_spare_threads=3"});
+    static SilentPeer peer;
+    static std::atomic<int> faults{0};
+    static std::atomic<int> blocked{0};
+    static std::atomic<int> overlaps{0};
+    const auto work = [](void* /*argument*/) -> void* {
+      const auto block = [](void* /*argument*/) {
+        if (++blocked > 1) ++overlaps;
+        std::this_thread::sleep_for(300us);
+        --blocked;
+      };
+      for (int round = 0; round < 20 || overlaps == 0; ++round) {
+        bthread_timer_t id = 0;
+        if (bthread_timer_add(&id, Soon(), block, nullptr) != 0) ++faults;
+        if (bthread_usleep(1000) != 0) ++faults;
+        if (bthread::CountdownEvent().timed_wait(Soon()) != ETIMEDOUT) ++faults;
+        if (round == 10 && !peer.CallTimesOut(1)) ++faults;
+      }
+      return nullptr;
+    };
+    std::vector<bthread_t> bthreads(50);
+    for (bthread_t& id : bthreads) bthread_start_background(&id, nullptr, work, nullptr);
+    for (const bthread_t id : bthreads) bthread_join(id, nullptr);
+    return faults == 0;
+  });
+}
+
+TEST(BrpcSpareTest, AProgramsOwnTimerThreadHasNone) {
+  InANewProcess([] {
+    ParseFlags({"-brpc_timer_spare_threads=1"});
+    static Gate gate;
+    static bthread::TimerThread timers;
+    timers.start(nullptr);
+    timers.schedule(StuckBrpcCallback, &gate, Soon());
+    gate.entered.Wait();
+    const auto behind = timers.schedule(Ignore, nullptr, Soon());
+    Linger();
+    return timers.unschedule(behind) == 0;
+  });
+}
+
+TEST(BrpcSpareTest, ABadCountIsNamed) {
+  InANewProcess(
+      [] {
+        ParseFlags({"-brpc_timer_spare_threads=1000"});
+        return bthread::get_or_create_global_timer_thread() == nullptr;
+      },
+      "spare_threads is 1000");
 }
 
 TEST(BrpcTest, ASleepIsNotShortAndCanBeInterrupted) {

@@ -4,11 +4,11 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <climits>
-#include <string>
 
 #include "tests/integrations/brpc/no_memory.h"
-#include "tests/support/support.h"
+#include "tests/support/features.h"
 
 namespace timer_thread {
 namespace {
@@ -21,8 +21,7 @@ void CountDownLatch(void* latch) { static_cast<Latch*>(latch)->CountDown(); }
 bool OutlivesAShortageOfMemory() {
   Latch fired;
   BthreadTimers timers;
-  std::string cause;
-  if (timers.Start({}, cause) != 0) return false;
+  if (timers.Start({}) != 0) return false;
   const auto schedule_far = [&] { return timers.Schedule(nullptr, nullptr, {INT_MAX, 0}); };
   const uint64_t first = schedule_far();
   int refused = 0;
@@ -40,6 +39,33 @@ TEST(BthreadTimersDeathTest, WithNoMemoryScheduleReturnsZeroAndLogsTheCauseOnce)
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(_exit(OutlivesAShortageOfMemory() ? 0 : 1), testing::ExitedWithCode(0),
               "^bthread::TimerThread::schedule[^\n]*memory[^\n]*\n$");
+}
+
+TEST(BthreadTimersTest, WithASpareTheStopWaitsForBothCallbacksAndKeepsThePendingTimers) {
+  for (const size_t last_to_return : {0U, 1U}) {
+    std::array<Gate, 2> gates;
+    BthreadTimers timers;
+    BthreadTimers::Settings settings;
+    settings.spare_threads = 1;
+    ASSERT_EQ(timers.Start(settings), 0);
+    for (Gate& gate : gates) {
+      timers.Schedule([](void* held) { static_cast<Gate*>(held)->Pass(); }, &gate, {0, 0});
+      gate.entered.Wait();
+    }
+    const uint64_t due =
+        timers.Schedule([](void* /*argument*/) { ADD_FAILURE(); }, nullptr, {0, 0});
+    std::thread stopper([&] {
+      timers.Stop();
+      EXPECT_TRUE(gates[0].passed && gates[1].passed);
+    });
+    Await([&] { return timers.scheduler()->IsStopped(); });
+    for (const size_t gate : {1 - last_to_return, last_to_return}) {
+      Linger();
+      gates[gate].open.CountDown();
+    }
+    stopper.join();
+    EXPECT_EQ(timers.Unschedule(due), 0);
+  }
 }
 
 }  // namespace

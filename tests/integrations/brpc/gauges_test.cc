@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "tests/integrations/brpc/no_memory.h"
+#include "tests/integrations/brpc/seccomp.h"
 #include "tests/support/process.h"
 #include "tests/support/support.h"
 
@@ -33,7 +35,7 @@ class GaugesTest : public testing::Test {
       timers_->Cancel(timers_->ScheduleAfter(1h, kNothing));
     }
     timers_->Jump(1s);
-    return gauges_.Read();
+    return gauges_.ReadNumbers();
   }
 
   const std::unique_ptr<ManualScheduler> timers_ = NewManual();
@@ -42,11 +44,11 @@ class GaugesTest : public testing::Test {
 
 TEST_F(GaugesTest, TheFirstReadingIsFresh) {
   timers_->ScheduleAfter(1h, kNothing);
-  const Gauges::Values values = gauges_.Read();
+  const Gauges::Values values = gauges_.ReadNumbers();
   EXPECT_EQ(values.pending, 1);
   EXPECT_EQ(values.scheduled_per_second, 0);
   EXPECT_EQ(values.usage, 0);
-  EXPECT_EQ(values.running, "");
+  EXPECT_EQ(gauges_.ReadRunningName(), "");
   EXPECT_GT(values.memory_bytes, 0);
 }
 
@@ -65,9 +67,9 @@ TEST_F(GaugesTest, AnEagerReaderDoesNotStretchTheWindow) {
   AfterASecond(100);
   for (int step = 0; step < 110; ++step) {
     timers_->Advance(100ms);
-    gauges_.Read();
+    gauges_.ReadNumbers();
   }
-  EXPECT_EQ(gauges_.Read().fired_per_second, 0);
+  EXPECT_EQ(gauges_.ReadNumbers().fired_per_second, 0);
 }
 
 TEST_F(GaugesTest, LatenessForgetsWhatLeftTheWindow) {
@@ -76,7 +78,7 @@ TEST_F(GaugesTest, LatenessForgetsWhatLeftTheWindow) {
   };
   EXPECT_THAT(AfterASecond(1000, 390ms).lateness_p50_us, an_eighth_above(390'000));
   for (int second = 0; second < 10; ++second) AfterASecond(0);
-  EXPECT_EQ(gauges_.Read().lateness_max_us, 0);
+  EXPECT_EQ(gauges_.ReadNumbers().lateness_max_us, 0);
 
   AfterASecond(1, 70ms);
   AfterASecond(9, 5ms);
@@ -88,9 +90,11 @@ TEST_F(GaugesTest, LatenessForgetsWhatLeftTheWindow) {
 
 TEST_F(GaugesTest, AStuckCallbackShowsAsText) {
   Gauges::Values values;
+  std::string name;
   const std::function<void()> stick = [&] {
     timers_->Advance(400ms);
-    values = gauges_.Read();
+    name = gauges_.ReadRunningName();
+    values = gauges_.ReadNumbers();
   };
   timers_->ScheduleAfter(400ms, CallbackWithAnAwkwardName<kAwkward>{&stick});
   timers_->ScheduleAfter(410ms, kNothing);
@@ -98,13 +102,28 @@ TEST_F(GaugesTest, AStuckCallbackShowsAsText) {
   EXPECT_EQ(values.overdue_us, 390'000);
   EXPECT_EQ(values.running_us, 400'000);
   EXPECT_EQ(values.usage, 0.5);
-  EXPECT_THAT(values.running, testing::HasSubstr("CallbackWithAnAwkwardName["));
-  EXPECT_EQ(values.running.find_first_of("<>&\""), std::string::npos);
+  EXPECT_THAT(name, testing::HasSubstr("CallbackWithAnAwkwardName["));
+  EXPECT_EQ(name.find_first_of("<>&\""), std::string::npos);
+}
+
+TEST_F(GaugesTest, TheNameAndTheTimeAreOfOneRun) {
+  timers_->ScheduleAfter(1s, [&] {
+    timers_->Advance(50ms);
+    EXPECT_EQ(gauges_.ReadNumbers().running_us, 50'000);
+  });
+  const std::function<void()> second = [&] {
+    timers_->Advance(10ms);
+    EXPECT_THAT(gauges_.ReadRunningName(), testing::HasSubstr("CallbackWithAnAwkwardName"));
+    EXPECT_EQ(gauges_.ReadNumbers().running_us, 10'000);
+  };
+  timers_->ScheduleAfter(1001ms, CallbackWithAnAwkwardName<kAwkward>{&second});
+  timers_->Advance(2s);
+  EXPECT_EQ(timers_->GetStats().fired, 2U);
 }
 
 TEST_F(GaugesTest, ALargePoolIsNotWalkedEachSecondAndItsRatesHold) {
   for (int i = 0; i < 400'000; ++i) timers_->ScheduleAfter(1h, kNothing);
-  ASSERT_GT(gauges_.Read().memory_bytes, 16 << 20);
+  ASSERT_GT(gauges_.ReadNumbers().memory_bytes, 16 << 20);
   int walks = 0;
   Gauges::Values values;
   for (int second = 0; second < 30; ++second) {
@@ -117,16 +136,31 @@ TEST_F(GaugesTest, ALargePoolIsNotWalkedEachSecondAndItsRatesHold) {
 }
 
 TEST_F(GaugesTest, OneReadingServesAWholePage) {
-  gauges_.Read();
+  gauges_.ReadNumbers();
   timers_->ScheduleAfter(1h, kNothing);
   timers_->Advance(99ms);
-  EXPECT_EQ(gauges_.Read().pending, 0);
-  EXPECT_EQ(gauges_.Read().age_ms, 99);
+  EXPECT_EQ(gauges_.ReadNumbers().pending, 0);
+  EXPECT_EQ(gauges_.ReadNumbers().age_ms, 99);
   timers_->Advance(1s);
-  EXPECT_EQ(gauges_.Read().pending, 1);
+  EXPECT_EQ(gauges_.ReadNumbers().pending, 1);
 }
 
 using GaugesDeathTest = GaugesTest;
+
+TEST_F(GaugesDeathTest, TheNumbersLookUpNoName) {
+  InNewProcess([&] {
+    static int64_t running_us = 0;
+    static const std::function<void()> read = [&] {
+      timers_->Advance(1s);
+      running_us = gauges_.ReadNumbers().running_us;
+    };
+    void (*plain_function)() = [] { read(); };  // Its name is in the program's file.
+    timers_->ScheduleAfter(1s, plain_function);
+    InstallSeccompFilter(SYS_openat, SECCOMP_RET_KILL_PROCESS);
+    timers_->Advance(1s);
+    EXPECT_EQ(running_us, 1'000'000);
+  });
+}
 
 // bvar's sampling thread reads them, and would not catch std::bad_alloc.
 TEST_F(GaugesDeathTest, TheNumbersNeedNoMemory) {
@@ -148,7 +182,7 @@ TEST_F(GaugesDeathTest, TheNumbersNeedNoMemory) {
 TEST_F(GaugesTest, AForkedChildReadsZeros) {
   ASSERT_EQ(AfterASecond(1).fired_per_second, 1);
   const pid_t child = fork();
-  if (child == 0) _exit(static_cast<int>(gauges_.Read().fired_per_second));
+  if (child == 0) _exit(static_cast<int>(gauges_.ReadNumbers().fired_per_second));
   int status = -1;
   ASSERT_EQ(waitpid(child, &status, 0), child);
   EXPECT_EQ(status, 0);

@@ -28,6 +28,12 @@ int StatusOf(pid_t child) {
   return status;
 }
 
+ThreadOptions WithSpareThreads(size_t count) {
+  ThreadOptions options;
+  options.spare_threads = count;
+  return options;
+}
+
 struct CountingClosure : EventEngine::Closure {
   void Run() override { ++runs; }
   std::atomic<int> runs{0};
@@ -59,7 +65,7 @@ class HeldEngine final : public EventEngine {
     return RunAfter(when, [closure] { closure->Run(); });
   }
   void Run(Callback closure) override {
-    if (in_run != nullptr) in_run->Pass();
+    if (Gate* gate = in_run.exchange(nullptr)) gate->Pass();
     RunAfter(0s, std::move(closure));
   }
   void Run(Closure* closure) override { RunAfter(0s, closure); }
@@ -86,7 +92,7 @@ class HeldEngine final : public EventEngine {
   }
 
   Duration last_delay{0};
-  Gate* in_run = nullptr;
+  std::atomic<Gate*> in_run{nullptr};  // Holds the next call of Run.
 
  private:
   std::mutex mutex_;
@@ -96,8 +102,9 @@ class HeldEngine final : public EventEngine {
 
 class GrpcHeldTest : public testing::Test {
  protected:
-  std::shared_ptr<GrpcEventEngine> NewEngine(SchedulerOptions options = {}) {
-    return GrpcEventEngine::Create(std::move(options), {}, inner_).value();
+  std::shared_ptr<GrpcEventEngine> NewEngine(SchedulerOptions options = {},
+                                             ThreadOptions thread = {}) {
+    return GrpcEventEngine::Create(std::move(options), std::move(thread), inner_).value();
   }
 
   void AwaitJobs(size_t count) {
@@ -225,6 +232,23 @@ TEST_F(GrpcHeldTest, AForkWaitsUntilOurThreadHasLeftThePool) {
   if (child == 0) _exit(gate.passed ? 0 : 1);
   opener.join();
   EXPECT_EQ(StatusOf(child), 0);
+  engine_.reset();
+}
+
+TEST_F(GrpcHeldTest, ASpareTakesOverFromAThreadThatStallsInThePool) {
+  engine_ = NewEngine({}, WithSpareThreads(1));
+  Gate gate;
+  inner_->in_run = &gate;
+  engine_->RunAfter(1ns, probe_.MakeCallback());
+  gate.entered.Wait();
+  engine_->RunAfter(1ns, &closure_);
+  AwaitJobs(1);
+  inner_->RunAll();
+  EXPECT_EQ(probe_.runs, 1);  // The oldest first.
+  gate.open.CountDown();
+  AwaitJobs(1);
+  inner_->RunAll();
+  EXPECT_EQ(closure_.runs, 1);
   engine_.reset();
 }
 
@@ -359,11 +383,15 @@ TEST(GrpcEngineTest, ACallbackMayHoldTheLastReference) {
   inner_destroyed.Wait();
 }
 
-TEST(GrpcEngineTest, EachTimerRunsOrIsCancelledAndNoneIsEarlyAtOurLimitToo) {
+class GrpcSpareTest : public testing::TestWithParam<size_t> {};
+INSTANTIATE_TEST_SUITE_P(Spares, GrpcSpareTest, testing::Values(0, 2));
+
+TEST_P(GrpcSpareTest, EachTimerRunsOrIsCancelledAndNoneIsEarlyAtOurLimitToo) {
   constexpr int kThreads = 3;
   constexpr int kEach = 1000;
   std::atomic<int> outcomes{0};
-  const auto engine = GrpcEventEngine::Create(WithMaxPending(16)).value();
+  const auto engine =
+      GrpcEventEngine::Create(WithMaxPending(16), WithSpareThreads(GetParam())).value();
   RunThreads(kThreads, [&](int seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     std::mt19937 random(static_cast<unsigned>(seed));

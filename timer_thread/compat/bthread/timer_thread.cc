@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cerrno>
-#include <cstdio>
 #include <memory>
 
 namespace bthread {
@@ -30,8 +29,7 @@ int TimerThread::start(const TimerThreadOptions* options) {
       return EINVAL;
     }
   }
-  std::string cause;
-  return timers_.Start(settings, cause);
+  return timers_.Start(settings);
 }
 
 void TimerThread::stop_and_join() { timers_.Stop(); }
@@ -55,10 +53,7 @@ TimerThread* get_or_create_global_timer_thread() {
   TimerThread* global = get_global_timer_thread();
   if (global != nullptr) return global;
   auto created = std::make_unique<TimerThread>();
-  if (created->start(nullptr) != 0) {
-    std::fputs("cannot start the global timer thread: no thread or no memory\n", stderr);
-    return get_global_timer_thread();
-  }
+  if (created->start(nullptr) != 0) return get_global_timer_thread();
   return global_timer_thread.compare_exchange_strong(global, created.get()) ? created.release()
                                                                             : global;
 }

@@ -40,9 +40,9 @@ class TimerThread {
   // Stops, drops the pending timers and joins the thread.
   ~TimerThread();
 
-  // Returns 0, EINVAL for a bad option, or EAGAIN for no thread or no memory. With null options,
-  // the CPU count decides num_buckets. Once a call has succeeded, further calls return 0 and do
-  // nothing.
+  // Returns 0, EINVAL for a bad option, or EAGAIN for no thread or no memory; the cause goes to
+  // stderr. With null options, the CPU count decides num_buckets. Once a call has succeeded,
+  // further calls return 0 and do nothing.
   int start(const TimerThreadOptions* options);
 
   // Returns when no callback is running or will run. Called from a callback, it does not wait.
@@ -71,8 +71,7 @@ class TimerThread {
 // Null until get_or_create_global_timer_thread has started it.
 TimerThread* get_global_timer_thread();
 
-// Started by the first call, and never destroyed. If it cannot be started, this prints a message to
-// stderr and returns null.
+// Started by the first call, and never destroyed. Null if it cannot be started.
 TimerThread* get_or_create_global_timer_thread();
 
 }  // namespace bthread

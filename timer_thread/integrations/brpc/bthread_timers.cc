@@ -66,6 +66,7 @@ absl::StatusOr<std::unique_ptr<TimerThread>> CreateThread(const BthreadTimers::S
   if (settings.has_num_buckets) options.num_buckets = settings.num_buckets;
   ThreadOptions thread;
   thread.name = "brpc_timer";
+  thread.spare_threads = settings.spare_threads;
   thread.on_start = settings.on_start;
   thread.min_wake_interval = std::chrono::microseconds(settings.min_wake_interval_us);
   if (settings.has_short_slice) thread.short_slice = settings.short_slice;
@@ -76,11 +77,13 @@ absl::StatusOr<std::unique_ptr<TimerThread>> CreateThread(const BthreadTimers::S
 
 BthreadTimers::~BthreadTimers() { delete timers_.load(); }
 
-int BthreadTimers::Start(const Settings& settings, std::string& cause) {
+int BthreadTimers::Start(const Settings& settings) {
   if (timers_.load() != nullptr) return 0;
   auto created = CreateOrReport([&] { return CreateThread(settings); });
   if (!created.ok()) {
-    TryAllocating([&] { cause = std::string(created.status().message()); });
+    const absl::string_view cause = created.status().message();
+    std::fprintf(stderr, "bthread::TimerThread::start failed: %.*s\n",
+                 static_cast<int>(cause.size()), cause.data());
     return absl::IsInvalidArgument(created.status()) ? EINVAL : EAGAIN;
   }
   TimerThread* none = nullptr;
@@ -128,6 +131,8 @@ pthread_t BthreadTimers::thread() const {
 }
 
 const Scheduler* BthreadTimers::scheduler() const { return timers_.load(); }
+
+bool HasSeccompFilter() { return !MayChangeScheduling(std::nullopt); }
 
 void ShortenSliceOfThisThread() {
   SetUpWithShortSlice(true, [] {});

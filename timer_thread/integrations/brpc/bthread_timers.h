@@ -11,7 +11,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <ctime>
-#include <string>
 
 namespace timer_thread {
 
@@ -30,6 +29,7 @@ class BthreadTimers {
     int64_t min_wake_interval_us = 100;
     bool has_short_slice = false;
     bool short_slice = false;
+    size_t spare_threads = 0;
     void (*on_start)() = nullptr;
   };
 
@@ -38,8 +38,7 @@ class BthreadTimers {
   BthreadTimers& operator=(const BthreadTimers&) = delete;
   ~BthreadTimers();
 
-  // Returns 0, or an errno value with the reason in `cause`.
-  int Start(const Settings& settings, std::string& cause);
+  int Start(const Settings& settings);
   void Stop();
 
   uint64_t Schedule(void (*function)(void*), void* argument, const timespec& wall_time);
@@ -56,8 +55,9 @@ class BthreadTimers {
   std::atomic<bool> logged_a_refusal_{false};
 };
 
-// Both act on the calling thread's time slice, as ThreadOptions::short_slice does, and make system
-// calls that a seccomp filter may forbid. The second undoes a short slice that was inherited.
+// For brpc.cc, which cannot include internal/base/time_slice.h. The last two make system calls that
+// a seccomp filter may forbid.
+bool HasSeccompFilter();
 void ShortenSliceOfThisThread();
 void RestoreSliceOfThisThread();
 

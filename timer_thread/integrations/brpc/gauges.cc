@@ -20,12 +20,10 @@ struct StatsReading {
 
 namespace {
 
+using Naming = Recorder::Naming;
+
 constexpr double kBytesWalkedPerSecond = 8 << 20;
 constexpr std::chrono::milliseconds kShortestReadingLife{100};
-
-Stats UnnamedStats(const Scheduler& timers) {
-  return CoreAccess::Of(timers).GetStats(Recorder::Naming::kUnnamed);
-}
 
 int64_t WholeMicroseconds(std::chrono::nanoseconds time) {
   return std::chrono::duration_cast<std::chrono::microseconds>(time).count();
@@ -48,13 +46,15 @@ std::chrono::nanoseconds PercentileSince(const Histogram& before, const Histogra
   return low + std::min(low / 8, now.max() - low);  // From the start of the bin to its end.
 }
 
-// A callback that is stuck counts, although it has not returned.
+// It includes the callbacks that have not returned, so that a stuck one shows.
 std::chrono::nanoseconds TimeInCallbacks(const Stats& stats) {
-  return stats.running ? stats.busy_time + stats.running->elapsed : stats.busy_time;
+  std::chrono::nanoseconds time = stats.busy_time;
+  for (const RunningCallback& run : stats.all_running) time += run.elapsed;
+  return time;
 }
 
-// brpc puts a variable's text into HTML, and between quotes, as it is.
-std::string AsInertText(std::string name) {
+// brpc puts a variable's text into HTML, and between quotes, without escaping it.
+std::string Escape(std::string name) {
   if (name.empty()) return "unnamed";
   for (char& c : name) {
     if (c == '<' || c == '>') c = c == '<' ? '[' : ']';
@@ -81,6 +81,7 @@ Gauges::Values ValuesBetween(const StatsReading& first, const StatsReading& last
   values.pending = static_cast<int64_t>(now.pending);
   values.memory_bytes = static_cast<int64_t>(now.memory_bytes);
   values.overdue_us = WholeMicroseconds(now.overdue);
+  values.takeovers = static_cast<int64_t>(now.takeovers);
   if (now.running) values.running_us = WholeMicroseconds(now.running->elapsed);
   return values;
 }
@@ -90,30 +91,32 @@ Gauges::Values ValuesBetween(const StatsReading& first, const StatsReading& last
 class Gauges::History {
  public:
   History(const Scheduler& timers, std::chrono::seconds window) : timers_(timers), window_(window) {
-    readings_.reserve(16);  // Refresh keeps fewer, so it never allocates.
-    readings_.push_back({timers.Now(), UnnamedStats(timers)});
+    readings_.reserve(16);  // Refresh keeps fewer than this, so it never grows the vector.
+    readings_.push_back({timers.Now(), CoreAccess::Of(timers).GetStats(Naming::kUnnamed)});
   }
 
-  Values Read(bool named) {
+  // If `name` is not null, it gets the name of the callback whose time is in running_us.
+  Values Read(std::string* name) {
     if (fork_.forked()) return {};  // The mutex may have been held at the fork.
     const MutexLock lock(mutex_);
     const TimePoint now = timers_.Now();
-    if (now >= stale_at_) Refresh(now);
-    if (named && readings_.back().stats.running && values_.running.empty()) {
-      const Stats stats = timers_.GetStats();
-      values_.running = AsInertText(stats.running ? stats.running->name : "");
-    }
+    const Naming naming = name != nullptr ? Naming::kNamed : Naming::kUnnamed;
+    const bool lacks_name = name != nullptr && naming_ != naming && readings_.back().stats.running;
+    if (now >= stale_at_ || lacks_name) Refresh(now, naming);
+    const auto& running = readings_.back().stats.running;
+    if (name != nullptr && running) *name = Escape(running->name);
     values_.age_ms = WholeMicroseconds(now - readings_.back().time) / 1000;
     return values_;
   }
 
  private:
-  void Refresh(TimePoint now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    // However often it is read, it keeps about ten readings.
+  void Refresh(TimePoint now, Naming naming) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    // However often this is called, the readings that are kept are a tenth of the window apart.
     if (readings_.size() > 1 && readings_.back().time - readings_.end()[-2].time < window_ / 10) {
       readings_.pop_back();
     }
-    readings_.push_back({now, UnnamedStats(timers_)});
+    readings_.push_back({now, CoreAccess::Of(timers_).GetStats(naming)});
+    naming_ = naming;
     while (readings_.size() > 2 && now - readings_[1].time >= window_)
       readings_.erase(readings_.begin());
     values_ = ValuesBetween(readings_.front(), readings_.back());
@@ -129,6 +132,7 @@ class Gauges::History {
 
   Mutex mutex_;
   std::vector<StatsReading> readings_ ABSL_GUARDED_BY(mutex_);  // Oldest first; never empty.
+  Naming naming_ ABSL_GUARDED_BY(mutex_) = Naming::kUnnamed;    // Of the newest reading.
   Values values_ ABSL_GUARDED_BY(mutex_);
   TimePoint stale_at_ ABSL_GUARDED_BY(mutex_) = TimePoint::min();
 };
@@ -138,8 +142,12 @@ Gauges::Gauges(const Scheduler& timers, std::chrono::seconds window)
 
 Gauges::~Gauges() = default;
 
-Gauges::Values Gauges::Read() { return history_->Read(/*named=*/true); }
+Gauges::Values Gauges::ReadNumbers() { return history_->Read(nullptr); }
 
-Gauges::Values Gauges::ReadNumbers() { return history_->Read(/*named=*/false); }
+std::string Gauges::ReadRunningName() {
+  std::string name;
+  history_->Read(&name);
+  return name;
+}
 
 }  // namespace timer_thread::internal

@@ -1,5 +1,5 @@
-// Not public. A scheduler's statistics as gauges, for a host that polls each one often and by
-// itself, as brpc's bvars are polled. C++11 with no Abseil, like bthread_timers.h.
+// Not public. A scheduler's statistics in the form of brpc's bvars, each of which is polled often
+// and on its own. Like bthread_timers.h, this header is C++11 and includes no Abseil.
 
 #ifndef TIMER_THREAD_INTEGRATIONS_BRPC_GAUGES_H_
 #define TIMER_THREAD_INTEGRATIONS_BRPC_GAUGES_H_
@@ -18,8 +18,8 @@ namespace internal {
 class Gauges {
  public:
   struct Values {
-    // Over the window, or since the previous reading if that is longer ago. The lateness is at
-    // most an eighth too high.
+    // Over the window, or since the previous reading if that is older. The lateness comes from a
+    // histogram, and is at most an eighth too high.
     int64_t scheduled_per_second = 0;
     int64_t fired_per_second = 0;
     double usage = 0;  // The share of the time that callbacks took.
@@ -27,13 +27,12 @@ class Gauges {
     int64_t lateness_p99_us = 0;
     int64_t lateness_max_us = 0;
 
-    // At the reading.
+    // At the time of the reading.
     int64_t pending = 0;
     int64_t memory_bytes = 0;
     int64_t overdue_us = 0;
     int64_t running_us = 0;
-    std::string running;  // Empty if no callback is. Safe in HTML and between quotes.
-
+    int64_t takeovers = 0;
     int64_t age_ms = 0;  // Of the reading.
   };
 
@@ -41,13 +40,13 @@ class Gauges {
   Gauges(const Scheduler& timers, std::chrono::seconds window);
   ~Gauges();
 
-  // GetStats walks the pool, so one reading serves for a second for each 8 MB of the scheduler's
-  // memory, and for at least 100 ms. Thread-safe. All zero in a forked child.
-  Values Read();
-
-  // `running` may be left empty. To name a function opens files and maps memory, which a sampler
-  // must not do unasked.
+  // Both are thread-safe, and return nothing in a forked child. A reading visits every timer, so it
+  // is reused: for a second for each 8 MB of the scheduler's memory, and for at least 100 ms.
+  //
+  // ReadNumbers is for bvar's sampling thread: it opens no file, and works when memory has run out.
+  // ReadRunningName may open the program's file. The name is safe in HTML and between quotes.
   Values ReadNumbers();
+  std::string ReadRunningName();
 
  private:
   class History;
