@@ -53,7 +53,6 @@ Case& AddRequestCase(Table& table, std::string name, Workload workload, Names co
   Case& c = table.Add(std::move(name), workload, std::move(contenders));
   // brpc is cheapest when it never wakes, but in a tight loop it would then need gigabytes.
   c.brpc_wakeup_ms = workload == Workload::kServer ? 0 : 50;
-  c.duration = workload == Workload::kServer ? 400 * kMs : 200 * kMs;
   c.repetitions = workload == Workload::kServer ? 7 : 5;
   return c;
 }
