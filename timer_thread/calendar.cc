@@ -64,9 +64,9 @@ class Calendar::State : public std::enable_shared_from_this<State> {
                                           [self = shared_from_this()] { self->Watch(); });
       if (!watcher_) return watcher_.status();
     }
+    const absl::Time now = clock_.Read();
     const auto place = entries_.try_emplace(entries_.end(), ++last_id_);
     Entry& entry = place->second;
-    const absl::Time now = clock_.Read();
     if (recurrence != nullptr) {
       entry.when.emplace<Recurring>(*recurrence, now, clock_.last_step_back());
     } else {
@@ -170,7 +170,7 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     internal::Label label;
     TimerId timer;
     Node* next_ended = nullptr;
-    std::atomic<uint32_t> flags{0};
+    std::atomic<uint32_t> flags{kHasNextRun};
 
     // Once the timer is armed, `mutex` is held to move it and to change the fields below. Only the
     // entry's own run and the watcher take it, so a suspended caller cannot be holding it.
@@ -199,21 +199,20 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     Entries::iterator place;
   };
 
-  // A refused timer would destroy the entry's callback here, under mutex_. So the timer starts with
-  // no deadline, and the entry gets its callback once the timer is accepted.
+  // The timer may fire before this has stored its id, so a run uses CurrentTimer instead.
   absl::Status Arm(Entries::iterator place, AnyCallback& callback)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     Entry& entry = place->second;
     entry.label = callback.label;
-    entry.timer = scheduler_.ScheduleEvery(TimePoint::max(), kPollPeriod,
-                                           EntryTimer(shared_from_this(), place));
-    if (!entry.timer) return entry.timer.status();
     entry.callback = std::move(callback.call);
     ++size_;
-    entry.flags = kHasNextRun;
-    if (scheduler_.RescheduleAt(entry.timer, entry.deadline())) return absl::OkStatus();
-    PreventRuns(entry, callback.call);
-    return TimerId(internal::Refusal::kStopped).status();
+    // A refused EntryTimer is destroyed inside ScheduleEvery. This frame tells it to leave the
+    // user's callback alone, which must not be destroyed under mutex_.
+    const internal::Frame frame(arming_, internal::Frames::Kind::kCallback);
+    entry.timer = scheduler_.ScheduleEvery(entry.deadline(), kPollPeriod,
+                                           EntryTimer(shared_from_this(), place));
+    if (!entry.timer) PreventRuns(entry, callback.call);
+    return entry.timer.status();
   }
 
   // The scheduler gives equal deadlines no order on real time, so each entry gets a nanosecond more
@@ -243,7 +242,11 @@ class Calendar::State : public std::enable_shared_from_this<State> {
   // Moves or cancels the entry's timer. Returns the occurrence if the callback is to be called.
   std::optional<absl::Time> BeginRun(Entry& entry) {
     const internal::MutexLock lock(entry.mutex);
-    std::optional<absl::Time> now = clock_.ReadUnlessStepped(entry.origin);
+    const TimerId timer = scheduler_.CurrentTimer();
+    Recurring* const recurring = std::get_if<Recurring>(&entry.when);
+    // A one-shot entry that is due has no use for knowing whether the clock has stepped.
+    std::optional<absl::Time> now = clock_.ReadUnlessStepped(
+        entry.origin, /*or_reached=*/recurring != nullptr ? absl::InfiniteFuture() : entry.next());
     if (!now && mutex_.TryLock()) {
       now = clock_.Read();
       FollowSteps(entry);
@@ -251,11 +254,10 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     }
     const absl::Time occurrence = entry.next();
     if (!now || *now < occurrence) {
-      scheduler_.RescheduleAfter(entry.timer, now ? Delay(occurrence - *now) : Delay(kLockRetry));
+      scheduler_.RescheduleAfter(timer, now ? Delay(occurrence - *now) : Delay(kLockRetry));
       return std::nullopt;
     }
 
-    Recurring* const recurring = std::get_if<Recurring>(&entry.when);
     const uint32_t running = recurring != nullptr ? kInCallback | kHasNextRun : kInCallback;
     if (uint32_t flags = kHasNextRun; !entry.flags.compare_exchange_strong(flags, running)) {
       assert(flags == 0);  // It was cancelled. Runs of one timer do not overlap.
@@ -264,10 +266,10 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     if (recurring != nullptr) {
       recurring->last =
           recurring->next.exchange(absl::ToUnixSeconds(recurring->recurrence.NextAfter(*now)));
-      scheduler_.RescheduleAt(entry.timer, entry.deadline());
+      scheduler_.RescheduleAt(timer, entry.deadline());
     } else {
       --size_;
-      scheduler_.Cancel(entry.timer);
+      scheduler_.Cancel(timer);
     }
     return occurrence;
   }
@@ -291,7 +293,7 @@ class Calendar::State : public std::enable_shared_from_this<State> {
 
   void OnTimerEnded(Entries::iterator place) {
     Entry& entry = place->second;
-    if (entry.flags.load() != 0) {  // Stop has dropped the timer, or Close has cancelled it.
+    if (entry.flags.load() != 0 && !arming_.Inside()) {  // Stop or Close has ended the timer.
       Callback dropped;
       PreventRuns(entry, dropped);
     }
@@ -362,7 +364,8 @@ class Calendar::State : public std::enable_shared_from_this<State> {
 
   Scheduler& scheduler_;
   const internal::ForkDetector fork_detector_;
-  const internal::Frames frames_ = {};
+  const internal::Frames frames_ = {};  // RunFrames.
+  const internal::Frames arming_ = {};  // See Arm.
 
   std::atomic<size_t> size_{0};        // The entries that have kHasNextRun.
   std::atomic<Node*> ended_{nullptr};  // A stack of entries for EraseEnded.

@@ -489,6 +489,7 @@ TEST_F(CalendarTest, EntriesThatScheduleThePastDoNotHoldOffOtherTimers) {
 }
 
 TEST_F(CalendarTest, EveryEndOfACallableMayUseTheCalendar) {
+  Start(WithMaxPending(2));
   int destroyed = 0;
   const auto callable = [&] {
     return WithDestructor(Nothing, [&] {
@@ -502,10 +503,13 @@ TEST_F(CalendarTest, EveryEndOfACallableMayUseTheCalendar) {
   timers_->Advance(0s);
   EXPECT_EQ(destroyed, 2);
   Daily({}, callable());
-  timers_->Stop();
-  EXPECT_EQ(destroyed, 3);
   EXPECT_FALSE(calendar_->ScheduleAt(Wall(), callable()).ok());
+  EXPECT_EQ(destroyed, 3);
+  EXPECT_EQ(calendar_->size(), 1U);
+  timers_->Stop();
   EXPECT_EQ(destroyed, 4);
+  EXPECT_FALSE(calendar_->ScheduleAt(Wall(), callable()).ok());
+  EXPECT_EQ(destroyed, 5);
 }
 
 TEST_F(CalendarTest, TheDestructorDropsEntriesAndRefusesTheirSuccessors) {

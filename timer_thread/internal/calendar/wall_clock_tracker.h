@@ -26,13 +26,16 @@ class WallClockTracker {
 
   bool may_step() const { return clock_ != nullptr; }
 
-  // The wall time, or nothing if the clock has stepped away from `origin`. A thread that is
+  // The wall time, or nothing if the clock has stepped away from `origin` and is before
+  // `or_reached`. A thread that is
   // preempted between reading the two clocks sees a step that is not there, so it tries twice.
-  std::optional<absl::Time> ReadUnlessStepped(absl::Time origin) const {
+  std::optional<absl::Time> ReadUnlessStepped(
+      absl::Time origin, absl::Time or_reached = absl::InfiniteFuture()) const {
     if (!may_step()) return origin + SinceEpoch();
     for (int attempt = 0; attempt < 2; ++attempt) {
       const absl::Time now = clock_();
-      if (absl::AbsDuration(now - SinceEpoch() - origin) <= kSmallestStep) return now;
+      if (now >= or_reached || absl::AbsDuration(now - SinceEpoch() - origin) <= kSmallestStep)
+        return now;
     }
     return std::nullopt;
   }
