@@ -53,9 +53,7 @@ TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_num_buckets = 13;
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_heap_sweep_min_size = 4096;
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_max_wakeup_interval_ms = 0;
 TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_spare_threads = 0;
-// brpc's own thread wakes about this often, because of the kernel's timer slack. A shorter interval
-// costs more CPU than brpc's timer, and a longer one makes timers later than it does.
-TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_min_wake_interval_us = 75;
+TIMER_THREAD_VISIBLE uint32_t FLAGS_brpc_timer_min_wake_interval_us = 100;
 }  // namespace fLU
 namespace fLB {
 TIMER_THREAD_VISIBLE bool FLAGS_brpc_timer_short_slice = true;
