@@ -8,47 +8,41 @@
 // Link timer_thread::asio for standalone Asio, or timer_thread::boost_asio, which defines
 // TIMER_THREAD_BOOST_ASIO, for Boost's. One program may use both, in different source files.
 //
-// For timeouts and sleeps alike:
+// Timeouts and sleeps work on any Scheduler, and share these rules.
 //
-// A delay counts from the start of the operation, which for use_awaitable is the co_await. The
-// scheduler must outlive that start; destroying it later is a Stop. So is a fork, in the child,
-// given Asio's notify_fork. If the context is destroyed first, the timer is cancelled and the
-// handler only destroyed.
+// Lifetime. A delay counts from the start of the operation, which for use_awaitable is the
+// co_await. The scheduler must outlive that start. Destroying it later acts as Stop, and so does
+// notify_fork in a forked child. If the execution context is destroyed first, the timer is
+// cancelled and the handler is destroyed without a call.
 //
-// The I/O executor is the first of these that there is: the operation's own, or the one named; the
-// loop, if the scheduler is an AsioDriver's; the handler's. With none, the start throws a
-// system_error that says so, or without exceptions ends the process.
+// The I/O executor is the operation's own, or the one passed to a sleep. Failing that, it is the
+// loop of an AsioDriver's scheduler, and then the handler's executor. Starting the operation throws
+// a system_error (or aborts, without exceptions) if there is none, or if a TimerThread would have
+// to post to a loop that has ASIO_CONCURRENCY_HINT_UNSAFE.
 //
-// When the time has come, the loop first serves the sockets that are ready. On Linux that is all of
-// them, for one more descriptor in each context; elsewhere it is one turn's worth.
-//
-// Progress. The scheduler's thread takes no lock of ours, but its post to the loop takes Asio's.
+// Progress. A TimerThread takes no lock of ours, but its post to the loop takes Asio's.
 
 #ifndef TIMER_THREAD_INTEGRATIONS_ASIO_H_
 #define TIMER_THREAD_INTEGRATIONS_ASIO_H_
 
-#include <cstddef>
 #include <memory>
-#include <type_traits>
+#include <mutex>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "timer_thread/integrations/asio/context.h"
-#include "timer_thread/integrations/asio/flavor.h"
-#include "timer_thread/integrations/asio/loops.h"
 #include "timer_thread/integrations/asio/sleep.h"
 #include "timer_thread/integrations/asio/timeout.h"
-#include "timer_thread/internal/sleep/wake_time.h"
 #include "timer_thread/pollable_scheduler.h"
 #include "timer_thread/scheduler.h"  // IWYU pragma: export
 
 namespace timer_thread {
 inline namespace TIMER_THREAD_ASIO_FLAVOR {
+namespace asio_impl = internal::TIMER_THREAD_ASIO_FLAVOR;
 
-// A completion token that puts a timeout on any operation that heeds terminal cancellation,
-// composed ones too, and otherwise acts as `token`, cancellation slot included. The operation's own
-// results pass through, also where they race the timeout. If we cancel it, its error is:
+// A completion token that acts as `token`, cancellation slot included, and cancels the operation
+// when its time is up. The operation must support terminal cancellation, or be async_resolve. Its
+// own results pass through, even if they race the timeout. If we cancel it, its error is:
 //
 //   timed_out          The time has come; never early.
 //   operation_aborted  Stop came first, or the scheduler's executor discarded the job.
@@ -56,81 +50,95 @@ inline namespace TIMER_THREAD_ASIO_FLAVOR {
 //   no_buffer_space    The scheduler is at max_pending, or out of memory.
 //
 // The other results, such as the bytes transferred so far, are kept. For co_spawn the error is in
-// the exception. An operation whose timer is refused is started, and then cancelled.
-// Put redirect_error inside this token: outside, it takes the error before we can name the cause.
+// the exception. Put redirect_error and bind_cancellation_slot inside this token: outside it, the
+// first takes the error before we can replace it, and the second turns the timeout off.
 //
-// The cancellation is emitted on the handler's executor, or on the I/O executor if it has none. As
-// for any cancellation in Asio, that must be a strand if several threads run the loop.
-// Asio's cancellation also points to the socket, which may be closed at any time, but must not be
-// moved or destroyed until the handler is called.
-template <class CompletionToken>
-auto WithTimeout(Scheduler& scheduler, Delay delay, CompletionToken&& token) {
-  return internal::TIMER_THREAD_ASIO_FLAVOR::TimeoutToken<std::decay_t<CompletionToken>>{
-      &scheduler, internal::WakeTime(delay), std::forward<CompletionToken>(token)};
+// The loop serves its ready sockets once before it cancels the operation. After a stall of the
+// loop, the operation also gets as long as the timeout is late, up to 50 ms, to read what has come.
+//
+// An operation with no time left is not started. It is started and then cancelled if its results
+// have no default values, as async_accept's socket has none, or if the scheduler refuses its timer.
+//
+// The cancellation is emitted on the handler's executor, or on the I/O executor if the handler has
+// none or, like use_future, runs inline. As for any cancellation in Asio, that must be a strand if
+// several threads run the loop. Asio's cancellation points to the socket, which may be closed at
+// any time, but must not be moved or destroyed until the handler is called.
+template <class Token>
+auto WithTimeout(Scheduler& scheduler, Delay delay, Token&& token) {
+  return asio_impl::PartialToken{{&scheduler, delay}}(std::forward<Token>(token));
 }
 
-template <class CompletionToken>
-auto WithDeadline(Scheduler& scheduler, Deadline deadline, CompletionToken&& token) {
-  return internal::TIMER_THREAD_ASIO_FLAVOR::TimeoutToken<std::decay_t<CompletionToken>>{
-      &scheduler, internal::WakeTime(deadline), std::forward<CompletionToken>(token)};
+template <class Token>
+auto WithDeadline(Scheduler& scheduler, Deadline deadline, Token&& token) {
+  return asio_impl::PartialToken{{&scheduler, deadline}}(std::forward<Token>(token));
 }
 
-// Sleeps on any Scheduler. The completion signature is void(error_code), with success when the time
-// has come, operation_aborted for a signal of any type on the cancellation slot, and otherwise the
-// errors above.
+// Partial tokens, like cancel_after(1s). Each may be called with a token. Used as a token itself,
+// it wraps the operation's default token, which in a current Asio is `deferred`.
+inline auto WithTimeout(Scheduler& scheduler, Delay delay) {
+  return asio_impl::PartialToken{{&scheduler, delay}};
+}
+
+inline auto WithDeadline(Scheduler& scheduler, Deadline deadline) {
+  return asio_impl::PartialToken{{&scheduler, deadline}};
+}
+
+// Sleeps. The completion signature is void(error_code). The result is success when the time has
+// come and the loop has served its ready sockets, operation_aborted for a signal of any type on the
+// cancellation slot, and otherwise one of the errors above.
 //
 // The handler is called exactly once, on its own executor or else the I/O executor, and never
-// inside the call that starts, cancels or stops the sleep. Until then both have work.
-template <class CompletionToken>
-auto AsyncSleepFor(Scheduler& scheduler, Delay delay, CompletionToken&& token) {
-  return internal::TIMER_THREAD_ASIO_FLAVOR::AsyncSleep<CompletionToken>(
-      scheduler, internal::WakeTime(delay), token);
+// inside the call that starts, cancels or stops the sleep. Until then both executors have work.
+template <class Token>
+auto AsyncSleepFor(Scheduler& scheduler, Delay delay, Token&& token) {
+  return asio_impl::AsyncSleep<Token>(asio_impl::InitiateSleep{&scheduler}, delay, token);
 }
 
-template <class CompletionToken>
-auto AsyncSleepUntil(Scheduler& scheduler, Deadline deadline, CompletionToken&& token) {
-  return internal::TIMER_THREAD_ASIO_FLAVOR::AsyncSleep<CompletionToken>(
-      scheduler, internal::WakeTime(deadline), token);
+template <class Token>
+auto AsyncSleepUntil(Scheduler& scheduler, Deadline deadline, Token&& token) {
+  return asio_impl::AsyncSleep<Token>(asio_impl::InitiateSleep{&scheduler}, deadline, token);
 }
 
-// The same with a named I/O executor.
-template <class Executor, class CompletionToken>
-auto AsyncSleepFor(const Executor& io, Scheduler& scheduler, Delay delay, CompletionToken&& token) {
-  return internal::TIMER_THREAD_ASIO_FLAVOR::AsyncSleep<CompletionToken>(
-      io, scheduler, internal::WakeTime(delay), token);
+// The same, with `io` as the I/O executor.
+template <class Executor, class Token>
+auto AsyncSleepFor(const Executor& io, Scheduler& scheduler, Delay delay, Token&& token) {
+  return asio_impl::AsyncSleep<Token>(asio_impl::InitiateSleepOn<Executor>{io, &scheduler}, delay,
+                                      token);
 }
 
-template <class Executor, class CompletionToken>
-auto AsyncSleepUntil(const Executor& io, Scheduler& scheduler, Deadline deadline,
-                     CompletionToken&& token) {
-  return internal::TIMER_THREAD_ASIO_FLAVOR::AsyncSleep<CompletionToken>(
-      io, scheduler, internal::WakeTime(deadline), token);
+template <class Executor, class Token>
+auto AsyncSleepUntil(const Executor& io, Scheduler& scheduler, Deadline deadline, Token&& token) {
+  return asio_impl::AsyncSleep<Token>(asio_impl::InitiateSleepOn<Executor>{io, &scheduler},
+                                      deadline, token);
 }
 
 #ifdef __linux__
 
-// Owns a PollableScheduler, and runs its callbacks on an io_context that one thread runs.
+// Owns a PollableScheduler, and runs its callbacks on an io_context that any number of threads run.
+// The loop serves its ready sockets first. Callbacks run in no strand and, unless the options name
+// an executor, one at a time.
 //
 // Like a listening socket, it is work for the io_context until it is stopped, and must be destroyed
-// before the io_context is. Stop and destroy it on the loop's thread, which a callback may do, or
-// while the loop is not running. Any thread may use scheduler(). In a forked child, notify_fork
-// stops it.
+// before the io_context is. Any thread, and any callback, may stop or destroy it while the loop
+// runs. In a forked child, notify_fork stops it.
 class AsioDriver {
  public:
-  using IoContext = internal::TIMER_THREAD_ASIO_FLAVOR::net::io_context;
+  using IoContext = asio_impl::net::io_context;
 
-  // The errors are those of PollableScheduler::Create, and ResourceExhausted if the loop cannot
-  // watch the descriptor.
+  // The errors are those of PollableScheduler::Create, such as ResourceExhausted at EMFILE.
   static absl::StatusOr<std::unique_ptr<AsioDriver>> Create(IoContext& io,
                                                             SchedulerOptions options = {}) {
     auto timers = PollableScheduler::Create(std::move(options));
     if (!timers.ok()) return timers.status();
-    auto state = std::make_shared<State>(io, *std::move(timers));
-    ErrorCode error;
-    state->descriptor.assign(state->timers->fd(), error);
+    if (!asio_impl::Context::Of(io).sockets_first.Open()) {
+      return absl::ResourceExhaustedError("cannot open a descriptor for the io_context");
+    }
+    const auto loop = std::make_shared<Loop>(io, *std::move(timers));
+    asio_impl::ErrorCode error;
+    loop->timerfd.assign(loop->timers->fd(), error);
     if (error) return absl::ResourceExhaustedError("cannot watch the timerfd: " + error.message());
-    Wait(state);
-    return std::unique_ptr<AsioDriver>(new AsioDriver(std::move(state)));
+    internal::DriverInfo::Of<Scheduler>(*loop->timers) = {asio_impl::kDriverKind, &io};
+    return std::unique_ptr<AsioDriver>(new AsioDriver(loop));
   }
 
   AsioDriver(const AsioDriver&) = delete;
@@ -138,73 +146,67 @@ class AsioDriver {
 
   ~AsioDriver() { Stop(); }
 
-  Scheduler& scheduler() const { return *state_->timers; }
+  Scheduler& scheduler() const { return *loop_->timers; }
 
-  // Stops the scheduler, which aborts its timeouts and sleeps, and lets io_context::run return. The
-  // scheduler's own Stop does not release the loop.
-  void Stop() { state_->Stop(); }
+  // Calls Scheduler::Stop, which aborts the timeouts and sleeps and waits for a running callback.
+  // Then it lets io_context::run return, which the scheduler's own Stop does not.
+  void Stop() { std::shared_ptr(loop_)->Stop(); }  // A dropped callable may own this object.
 
  private:
-  using Context = internal::TIMER_THREAD_ASIO_FLAVOR::Context;
-  using ContextEvent = internal::TIMER_THREAD_ASIO_FLAVOR::ContextEvent;
-  using Descriptor = internal::TIMER_THREAD_ASIO_FLAVOR::net::posix::stream_descriptor;
-  using ErrorCode = internal::TIMER_THREAD_ASIO_FLAVOR::ErrorCode;
+  // It repeats three steps: wait for the timerfd, wait for a round of SocketsFirst, run what is
+  // due. Only one step is pending at a time, so it needs no strand. A queued step may outlive the
+  // driver.
+  struct Loop final : asio_impl::Context::Member {
+    Loop(IoContext& io, std::unique_ptr<PollableScheduler> scheduler)
+        : timers(std::move(scheduler)), context(asio_impl::Context::Of(io)), timerfd(io) {}
 
-  // After this many callbacks the loop gets a turn for its sockets.
-  static constexpr size_t kRunsPerTurn = 256;
-
-  struct State final : Context::Resident, std::enable_shared_from_this<State> {
-    State(IoContext& io, std::unique_ptr<PollableScheduler> scheduler)
-        : timers(std::move(scheduler)),
-          loop(*timers, io),
-          descriptor(io),
-          context(Context::Of(io)) {
-      context->Add(*this);
-    }
-    ~State() {
-      context->Remove(*this, /*may_wait=*/true);
-      descriptor.release();  // It is the scheduler's to close.
-    }
-
-    void Stop() {
-      descriptor.release();
-      timers->Stop();
-    }
-
-    // By a post, for until the reactor has heard of the fork it shares its epoll with the parent.
-    Context::Action On(ContextEvent event) override {
-      if (event != ContextEvent::kForkedChild) return nullptr;
-      return [this] {
-        internal::TIMER_THREAD_ASIO_FLAVOR::net::post(
-            descriptor.get_executor(), [weak = weak_from_this()] {
-              if (const std::shared_ptr<State> alive = weak.lock()) alive->Stop();
-            });
+    void WaitForTimerfd() {
+      const std::lock_guard lock(mutex);
+      if (timers->IsStopped()) return;
+      const auto plan = timers->NextDeadline();
+      auto on_ready = [this, weak = std::weak_ptr(owner), start = Clock::now(), plan](auto error) {
+        auto self = weak.lock();
+        if (error || self == nullptr) return;
+        // If the plan has changed, an earlier timer made the timerfd readable at an unknown time.
+        const bool as_planned = plan > start && plan == timers->NextDeadline();
+        context.sockets_first.WaitForRound(std::move(self), as_planned ? *plan : start);
       };
+      timerfd.async_wait(timerfd.wait_read, std::move(on_ready));
+    }
+
+    void OnSocketsServed(asio_impl::SocketsFirst::Ref /*self*/) override {
+      timers->RunDueUpTo(256);  // In a mass expiry, the sockets get a round in between.
+      WaitForTimerfd();
+    }
+
+    // The scheduler stops first, so that it posts its aborts while the loop still has work.
+    void Stop() {
+      timers->Stop();
+      context.Remove(*this);
+      const std::lock_guard lock(mutex);
+      timerfd.release();  // The scheduler closes it.
+      owner.reset();
+    }
+
+    // It posts the Stop, because the reactor shares the parent's epoll descriptor until Asio has
+    // told it of the fork, and releasing the timerfd now would remove it for the parent too.
+    void OnFork(bool in_child, asio_impl::SocketsFirst::Ref self) override {
+      if (in_child) asio_impl::net::post(timerfd.get_executor(), [this, self] { Stop(); });
     }
 
     const std::unique_ptr<PollableScheduler> timers;
-    const internal::TIMER_THREAD_ASIO_FLAVOR::KnownLoop loop;
-    Descriptor descriptor;
-    const std::shared_ptr<Context> context;
+    asio_impl::Context& context;
+    std::mutex mutex;  // Guards `timerfd` and `owner`, since any thread may call Stop.
+    asio_impl::net::posix::stream_descriptor timerfd;
   };
 
-  explicit AsioDriver(std::shared_ptr<State> state) : state_(std::move(state)) {}
-
-  // It waits twice before each run. After a stall the descriptor may stand in epoll's line ahead of
-  // sockets that became ready before the timers were due, and the second wait puts it behind them.
-  //
-  // The pointer is weak because the handler may already be queued when the driver is destroyed.
-  static void Wait(const std::shared_ptr<State>& state, bool second = false) {
-    state->descriptor.async_wait(Descriptor::wait_read,
-                                 [weak = std::weak_ptr<State>(state), second](ErrorCode error) {
-                                   const std::shared_ptr<State> alive = weak.lock();
-                                   if (error || alive == nullptr) return;
-                                   if (second) alive->timers->RunDueUpTo(kRunsPerTurn);
-                                   if (!alive->timers->IsStopped()) Wait(alive, !second);
-                                 });
+  explicit AsioDriver(std::shared_ptr<Loop> loop) : loop_(std::move(loop)) {
+    loop_->owner = loop_;
+    loop_->context.Add(*loop_);
+    loop_->WaitForTimerfd();
   }
 
-  const std::shared_ptr<State> state_;
+  const std::shared_ptr<Loop> loop_;
 };
 
 #endif  // __linux__

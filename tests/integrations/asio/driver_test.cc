@@ -1,4 +1,8 @@
+#include "absl/cleanup/cleanup.h"
 #include "tests/integrations/asio/support.h"
+
+// In plugin.cc.
+void SleepInPlugin(timer_thread::Scheduler& timers, void (*on_wake)(void*), void* argument);
 
 namespace timer_thread {
 namespace {
@@ -78,6 +82,13 @@ TEST_F(AsioDriverTest, ASleepInAParallelGroupCancelsTheReadFromTheLoop) {
   EXPECT_EQ(results, Results({kAborted, kSuccess}));
 }
 
+TEST_F(AsioDriverTest, ASharedObjectWithHiddenSymbolsFindsTheLoop) {
+  SleepInPlugin(
+      timers(), [](void* driver) { static_cast<AsioDriver*>(driver)->Stop(); }, driver_.get());
+  io_.run();
+  EXPECT_THAT(timers().GetStats(), HasOutcomes({.fired = 1}));
+}
+
 TEST_F(AsioDriverTest, ASchedulerThatTakesAnOldDriversAddressHasNoLoop) {
   driver_.reset();
   const auto pollable = NewPollable();
@@ -103,6 +114,27 @@ TEST_F(AsioDriverTest, AfterAStallItServesTheSocketsBeforeItsCallbacks) {
   });
   io_.run();
   EXPECT_EQ(replies_by_then, kManyWires);
+}
+
+// The timeout is hardly late, so it gets no grace, and its timerfd is ahead of the socket in epoll.
+TEST_F(AsioDriverTest, AReplyBeatsATimeoutThatComesDueAtTheEndOfAStall) {
+  Wire wire(io_.get_executor());
+  for (int i = 0; i < 5; ++i) {
+    std::optional<ErrorCode> result;
+    asio::post(io_, [&] {
+      wire.socket.async_read_some(
+          wire.buffer(), WithTimeout(timers(), 15ms, ReadCompletion([&](ErrorCode error, size_t) {
+                                       result = error;
+                                     })));
+      const TimePoint deadline = timers().DeadlineAfter(15ms);
+      Linger();
+      wire.Reply();
+      while (Clock::now() < deadline) {
+      }
+    });
+    while (!result) io_.run_one();
+    EXPECT_FALSE(*result);
+  }
 }
 
 TEST_F(AsioDriverTest, InAForkedChildItStopsAndLetsRunReturn) {
@@ -162,6 +194,50 @@ TEST_F(AsioDriverTest, ClosesItsDescriptorOnceAndNotBeforeItIsDestroyed) {
   driver_.reset();
   io_.run();
   EXPECT_EQ(close(fd), 0);
+}
+
+// The timerfd, the reactor and the marker each need descriptors. Each runs out in turn.
+TEST_F(AsioDriverTest, WithTooFewDescriptorsCreateSaysSo) {
+  if (kSanitized) GTEST_SKIP() << "UBSan needs a pipe for each type that it has not seen";
+  rlimit limit = {};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+  const absl::Cleanup restore = [&] { setrlimit(RLIMIT_NOFILE, &limit); };
+  const int lowest = LowestFreeDescriptor();
+  for (int spare = 0;; ++spare) {
+    const rlimit few = {static_cast<rlim_t>(lowest + spare), limit.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &few), 0);
+    asio::io_context io;
+    const auto driver = AsioDriver::Create(io);
+    if (driver.ok()) break;
+    ASSERT_THAT(driver.status(), IsError(absl::StatusCode::kResourceExhausted));
+  }
+}
+
+TEST(AsioDriverThreadTest, AnyThreadMayStopOrDestroyItWhileSeveralRunTheLoop) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    std::mt19937 random(seed);
+    asio::io_context io;
+    auto driver = AsioDriver::Create(io).value();
+    std::atomic<int> ended{0};
+    std::atomic<bool> stopped{false};
+    int runs = 0;  // Not atomic: callbacks do not overlap.
+    for (int i = 0; i < 8; ++i) {
+      driver->scheduler().ScheduleEvery(20us, [&] {
+        ++runs;
+        EXPECT_FALSE(stopped);
+      });
+      AsyncSleepFor(driver->scheduler(), 1us * (random() % 600),
+                    Completion([&](ErrorCode) { ++ended; }));
+    }
+    std::thread loop([&] { RunThreads(4, [&](int) { io.run(); }); });
+    std::this_thread::sleep_for(1us * (random() % 600));
+    if (seed % 2 == 0) RunThreads(2, [&](int) { driver->Stop(); });
+    driver.reset();
+    stopped = true;
+    loop.join();
+    ASSERT_EQ(ended, 8);
+  }
 }
 
 }  // namespace

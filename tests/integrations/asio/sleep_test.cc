@@ -1,10 +1,10 @@
+#include <malloc.h>
+
 #include "tests/integrations/asio/support.h"
 #include "tools/stress/hold.h"
 
 namespace timer_thread {
 namespace {
-
-using asio::experimental::awaitable_operators::operator||;
 
 class AsioSleepTest : public testing::Test {
  protected:
@@ -196,6 +196,24 @@ TEST_F(AsioSleepTest, WithNoExecutorItIsRefusedAndSaysWhatToDo) {
   EXPECT_EQ(probe.destroyed, 1);
 }
 
+TEST_F(AsioSleepTest, ALoopWithoutLocksRefusesOnlyATimerThread) {
+  asio::io_context io(kUnsafeHint);
+  const auto record = [this](ErrorCode error) { results_.push_back(error); };
+  const auto thread = NewThread();
+  try {
+    AsyncSleepFor(*thread, 1h, On(io, record));
+    FAIL() << "it was accepted";
+  } catch (const SystemError& error) {
+    EXPECT_THAT(error.what(), testing::HasSubstr("a loop without locks; use an AsioDriver"));
+  }
+  AsyncSleepFor(*timers_, 1s, On(io, record));
+  timers_->Advance(1s);
+  const auto driver = AsioDriver::Create(io).value();
+  AsyncSleepFor(driver->scheduler(), 1ms, On(io, record));
+  while (results_.size() < 2) io.run_one();
+  EXPECT_EQ(results_, Results({kSuccess, kSuccess}));
+}
+
 TEST_F(AsioSleepTest, ABareHandlerCompletesOnTheNamedExecutor) {
   const auto record = [this](ErrorCode error) { results_.push_back(error); };
   AsyncSleepFor(io_.get_executor(), *timers_, 1s, Completion(record));
@@ -355,6 +373,27 @@ TEST(AsioSleepThreadTest, ExpiryRacesTheDestructionOfTheContext) {
     }
     ASSERT_EQ(destroyed, 8);
   }
+}
+
+// Each allocation is made on one thread and freed on another, which must not hoard it.
+TEST(AsioSleepThreadTest, MemoryStaysFlatWhenAnotherThreadStartsTheSleeps) {
+  if (kSanitized) GTEST_SKIP() << "mallinfo2 does not see the sanitizer's allocator";
+  const auto timers = NewThread();
+  asio::io_context io;
+  auto work = asio::make_work_guard(io);
+  size_t before = 0;
+  std::atomic<int> asleep{0};
+  std::thread loop([&] { io.run(); });
+  for (int i = 0; i < 60'000; ++i) {
+    if (i == 5000) before = mallinfo2().uordblks;
+    while (asleep == 1000) std::this_thread::yield();
+    ++asleep;
+    AsyncSleepFor(*timers, 0s, On(io, [&](ErrorCode) { --asleep; }));
+  }
+  Await([&] { return asleep == 0; });
+  EXPECT_LT(mallinfo2().uordblks, before + 256 * 1024);
+  work.reset();
+  loop.join();
 }
 
 TEST(AsioSleepThreadTest, AFrozenSleeperDoesNotHoldUpTheTimerThread) {

@@ -12,52 +12,32 @@
 #include <deque>
 #include <future>
 #include <random>
+#include <string>
 #include <utility>
 
 #ifdef TIMER_THREAD_BOOST_ASIO
-#include <boost/asio/any_completion_handler.hpp>
-#include <boost/asio/as_tuple.hpp>
-#include <boost/asio/bind_cancellation_slot.hpp>
-#include <boost/asio/bind_executor.hpp>
-#include <boost/asio/bind_immediate_executor.hpp>
-#include <boost/asio/cancel_after.hpp>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/deferred.hpp>
-#include <boost/asio/detached.hpp>
+#include <boost/asio.hpp>
 #include <boost/asio/experimental/awaitable_operators.hpp>
 #include <boost/asio/experimental/channel.hpp>
 #include <boost/asio/experimental/parallel_group.hpp>
-#include <boost/asio/io_context_strand.hpp>
-#include <boost/asio/read.hpp>
-#include <boost/asio/redirect_error.hpp>
-#include <boost/asio/strand.hpp>
-#include <boost/asio/use_awaitable.hpp>
-#include <boost/asio/use_future.hpp>
 namespace asio = boost::asio;
 using ErrorCode = boost::system::error_code;
 using SystemError = boost::system::system_error;
 using asio::as_tuple;
 inline constexpr auto kDeferred = asio::deferred;
+inline constexpr int kUnsafeHint = BOOST_ASIO_CONCURRENCY_HINT_UNSAFE;
 #else
-#include <asio/bind_cancellation_slot.hpp>
-#include <asio/bind_executor.hpp>
-#include <asio/co_spawn.hpp>
-#include <asio/detached.hpp>
+#include <asio.hpp>
 #include <asio/experimental/as_tuple.hpp>
 #include <asio/experimental/awaitable_operators.hpp>
 #include <asio/experimental/channel.hpp>
 #include <asio/experimental/deferred.hpp>
 #include <asio/experimental/parallel_group.hpp>
-#include <asio/io_context_strand.hpp>
-#include <asio/read.hpp>
-#include <asio/redirect_error.hpp>
-#include <asio/strand.hpp>
-#include <asio/use_awaitable.hpp>
-#include <asio/use_future.hpp>
 using ErrorCode = asio::error_code;
 using SystemError = asio::system_error;
 using asio::experimental::as_tuple;
 inline constexpr asio::experimental::deferred_t kDeferred;
+inline constexpr int kUnsafeHint = ASIO_CONCURRENCY_HINT_UNSAFE;
 #endif
 
 #include "tests/support/support.h"
@@ -65,14 +45,34 @@ inline constexpr asio::experimental::deferred_t kDeferred;
 
 namespace timer_thread {
 
+using asio::experimental::awaitable_operators::operator||;
+
 using Results = std::vector<ErrorCode>;
+using Transfer = std::pair<ErrorCode, size_t>;
+using Transfers = std::vector<Transfer>;
 
 inline const ErrorCode kSuccess;
 inline const ErrorCode kAborted = asio::error::operation_aborted;
 inline const ErrorCode kTimedOut = asio::error::timed_out;
 
-// Most tests share this one type of handler, because each type is slow to compile.
+// Most tests share these types of handler, because each type is slow to compile.
 using Completion = absl::AnyInvocable<void(ErrorCode)>;
+using ReadCompletion = absl::AnyInvocable<void(ErrorCode, size_t)>;
+
+// The error that a coroutine ended with.
+inline ErrorCode CodeOf(const std::exception_ptr& thrown) {
+  try {
+    if (thrown != nullptr) std::rethrow_exception(thrown);
+  } catch (const SystemError& error) {
+    return error.code();
+  } catch (const std::exception& error) {
+    ADD_FAILURE() << error.what();
+  }
+  return kSuccess;
+}
+
+// A completion condition that gives async_read a step for each byte.
+inline size_t OneByteAtATime(const ErrorCode& error, size_t /*so_far*/) { return error ? 0 : 1; }
 
 inline auto On(asio::io_context& io, Completion completion, asio::cancellation_slot slot = {}) {
   return asio::bind_cancellation_slot(slot, asio::bind_executor(io, std::move(completion)));
@@ -96,6 +96,9 @@ struct Wire {
   ~Wire() { close(peer); }
 
   void Reply(size_t bytes = 1) const { EXPECT_EQ(write(peer, "1234", bytes), ssize_t(bytes)); }
+  void Send(const std::string& text) const {
+    EXPECT_EQ(write(peer, text.data(), text.size()), ssize_t(text.size()));
+  }
   void HangUp() const { shutdown(peer, SHUT_RDWR); }
   asio::mutable_buffer buffer() { return asio::buffer(data); }
 

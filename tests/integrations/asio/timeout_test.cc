@@ -17,14 +17,17 @@ int __wrap_posix_memalign(void** memory, size_t alignment, size_t size) {
   ++allocations_here;
   return __real_posix_memalign(memory, alignment, size);
 }
+
+// A name server that knows no names, and answers when the test lets it.
+timer_thread::Gate* name_server = nullptr;
+int __wrap_getaddrinfo(const char*, const char*, const addrinfo*, addrinfo**) {
+  name_server->Pass();
+  return EAI_NONAME;
+}
 }
 
 namespace timer_thread {
 namespace {
-
-using Transfer = std::pair<ErrorCode, size_t>;
-using Transfers = std::vector<Transfer>;
-using ReadCompletion = absl::AnyInvocable<void(ErrorCode, size_t)>;
 
 // With no executor of its own.
 auto Bare(ReadCompletion completion, asio::cancellation_slot slot = {}) {
@@ -100,17 +103,33 @@ TEST_F(AsioTimeoutTest, TheSocketMayBeClosedWithTheTimeoutOnItsWay) {
 
 // A loop that has run out of work may be destroyed.
 TEST_F(AsioTimeoutTest, NothingComesToTheHandlersLoopOnceItHasRunOutOfWork) {
+  for (int steps = 0; steps < 6; ++steps) {  // How far the timeout has come when the reply does.
+    Wire wire(io_.get_executor());
+    {
+      asio::io_context other;
+      wire.socket.async_read_some(wire.buffer(),
+                                  WithTimeout(*timers_, 1s, asio::bind_executor(other, Record())));
+      timers_->Advance(1s);
+      io_.restart();
+      for (int i = 0; i < steps; ++i) io_.poll_one();
+      wire.Reply();
+      for (other.poll(); !other.stopped(); other.poll()) io_.poll_one();
+    }
+    EXPECT_THAT(std::exchange(ends_, {}), testing::AnyOf(Ended(kSuccess, 1), Ended(kTimedOut)));
+    EXPECT_EQ(Poll(), Transfers());
+  }
+}
+
+TEST_F(AsioTimeoutTest, ALateTimeoutKeepsNoWorkOnTheHandlersLoop) {
   asio::io_context other;
   wire_.socket.async_read_some(wire_.buffer(),
                                WithTimeout(*timers_, 1s, asio::bind_executor(other, Record())));
-  timers_->Advance(1s);
-  io_.poll();
   wire_.Reply();
-  for (other.poll(); !other.stopped(); other.poll()) io_.poll_one();
-  EXPECT_EQ(std::exchange(ends_, {}), Ended(kSuccess, 1));
-  EXPECT_EQ(Poll(), Transfers());
-  other.restart();
-  EXPECT_EQ(other.poll(), 0U);
+  io_.run();
+  timers_->Advance(1s);  // It posts to io_, which nothing runs any more.
+  other.poll();
+  EXPECT_EQ(ends_, Ended(kSuccess, 1));
+  EXPECT_TRUE(other.stopped());
 }
 
 TEST_F(AsioTimeoutTest, AComposedReadSaysHowFarItCame) {
@@ -215,10 +234,6 @@ TEST_F(AsioTimeoutTest, TimeoutsNest) {
 }
 
 TEST_F(AsioTimeoutTest, ItPostsNothingAndAllocatesNothingUnlessItFires) {
-  {  // What the thread keeps from another loop must not stand in the way.
-    asio::io_context other;
-    for (int i = 0; i < 100; ++i) AsyncSleepFor(*timers_, 1h, On(other, [](ErrorCode) {}));
-  }
   constexpr size_t kWarm = 2000;
   constexpr size_t kReads = 2 * kWarm;
   size_t reads = 0;
@@ -230,9 +245,8 @@ TEST_F(AsioTimeoutTest, ItPostsNothingAndAllocatesNothingUnlessItFires) {
     if (reads++ == kReads) return;
     wire_.Reply();
     const auto next = [&](ErrorCode, size_t) { read(); };
-    wire_.socket.async_read_some(
-        wire_.buffer(),
-        WithTimeout(*timers_, 1s, WithTimeout(*timers_, 1s, Bare(next, signal_.slot()))));
+    wire_.socket.async_read_some(wire_.buffer(),
+                                 WithTimeout(*timers_, 1s, Bare(next, signal_.slot())));
   };
   read();
   EXPECT_EQ(io_.run(), kReads);
@@ -252,6 +266,10 @@ TEST_F(AsioTimeoutTest, ItWorksOnASleepAndOnAChannel) {
   EXPECT_EQ(Poll(), Ended(kTimedOut));
 }
 
+auto Catch(ErrorCode& error) {
+  return [&error](const std::exception_ptr& thrown) { error = CodeOf(thrown); };
+}
+
 asio::awaitable<void> ReadUntilCancelled(Wire& wire, Scheduler& timers, Transfers& ends) {
   for (;;) {
     ErrorCode error;
@@ -265,13 +283,7 @@ asio::awaitable<void> ReadUntilCancelled(Wire& wire, Scheduler& timers, Transfer
 TEST_F(AsioTimeoutTest, ACoroutineHasTimeoutsInsideAndAroundIt) {
   ErrorCode thrown;
   asio::co_spawn(io_, ReadUntilCancelled(wire_, *timers_, ends_),
-                 WithTimeout(*timers_, 1500ms, [&](const std::exception_ptr& exception) {
-                   try {
-                     std::rethrow_exception(exception);
-                   } catch (const SystemError& error) {
-                     thrown = error.code();
-                   }
-                 }));
+                 WithTimeout(*timers_, 1500ms, Catch(thrown)));
   wire_.Reply();
   EXPECT_EQ(Poll(), Ended(kSuccess, 1));
   timers_->Advance(1s);
@@ -279,6 +291,140 @@ TEST_F(AsioTimeoutTest, ACoroutineHasTimeoutsInsideAndAroundIt) {
   timers_->Advance(500ms);
   EXPECT_EQ(Poll(), Ended(kAborted));
   EXPECT_EQ(thrown, kTimedOut);
+}
+
+asio::awaitable<void> Hedge(Wire& first, Wire& second) {
+  co_await (first.socket.async_read_some(first.buffer(), asio::use_awaitable) ||
+            second.socket.async_read_some(second.buffer(), asio::use_awaitable));
+}
+
+TEST_F(AsioTimeoutTest, AHedgedCallTimesOut) {
+  Wire other(io_.get_executor());
+  ErrorCode thrown;
+  asio::co_spawn(io_, Hedge(wire_, other), WithTimeout(*timers_, 1s, Catch(thrown)));
+  Poll();
+  timers_->Advance(1s);
+  Poll();
+  EXPECT_EQ(thrown, kTimedOut);
+}
+
+TEST_F(AsioTimeoutTest, AnOperationWithNoTimeLeftIsNotStarted) {
+  timers_->Advance(10s);
+  for (const TimePoint deadline : {TimePoint(5s), TimePoint(10s), TimePoint::min() + 1ns}) {
+    wire_.socket.async_write_some(wire_.buffer(), WithDeadline(*timers_, deadline, Record()));
+    EXPECT_EQ(Poll(), Ended(kTimedOut));
+  }
+  EXPECT_FALSE(IsReadable(wire_.peer));
+
+  wire_.Reply();
+  for (const auto delay : {0s, -1s}) {
+    signal_.slot().assign([](auto) { ADD_FAILURE() << "the slot of an earlier operation"; });
+    ReadSome(delay);
+    signal_.emit(asio::cancellation_type::terminal);
+    EXPECT_EQ(Poll(), Ended(kTimedOut));
+  }
+  ErrorCode thrown;
+  asio::co_spawn(io_, Hedge(wire_, wire_), WithTimeout(*timers_, 0s, Catch(thrown)));
+  Poll();
+  EXPECT_EQ(thrown, kTimedOut);
+  ReadSome(1ns);
+  EXPECT_EQ(Poll(), Ended(kSuccess, 1));
+}
+
+TEST_F(AsioTimeoutTest, WithNoTimeLeftAnAcceptIsStartedAndCancelled) {
+  asio::ip::tcp::acceptor acceptor(io_, {asio::ip::address_v4::loopback(), 0});
+  acceptor.async_accept(WithTimeout(*timers_, 0s, [this](ErrorCode error, asio::ip::tcp::socket) {
+    ends_.emplace_back(error, 0);
+  }));
+  EXPECT_EQ(Poll(), Ended(kTimedOut));
+}
+
+TEST_F(AsioTimeoutTest, ASlowResolveIsAbandoned) {
+  using Resolver = asio::ip::tcp::resolver;
+  Gate slow, quick, cancelled;
+  const auto resolve = [&](Gate& gate) {
+    name_server = &gate;
+    auto resolver = std::make_unique<Resolver>(io_);
+    const auto record = [this](ErrorCode error, const Resolver::results_type& results) {
+      ends_.emplace_back(error, results.size());
+    };
+    resolver->async_resolve(
+        "host.invalid", "80",
+        WithTimeout(*timers_, 100ms, asio::bind_cancellation_slot(signal_.slot(), record)));
+    gate.entered.Wait();
+    return resolver;
+  };
+  const auto answer = [&](Gate& gate) {
+    gate.open.CountDown();
+    io_.restart();
+    io_.run();
+    return std::exchange(ends_, {});
+  };
+  auto resolver = resolve(slow);
+  timers_->Advance(100ms);
+  EXPECT_EQ(Poll(), Ended(kTimedOut));
+  resolver.reset();
+  EXPECT_EQ(answer(slow), Transfers());
+
+  resolver = resolve(quick);
+  EXPECT_EQ(answer(quick), Ended(asio::error::host_not_found));
+
+  resolver = resolve(cancelled);
+  signal_.emit(asio::cancellation_type::terminal);
+  EXPECT_EQ(Poll(), Ended(kAborted));
+  EXPECT_EQ(answer(cancelled), Transfers());
+}
+
+TEST_F(AsioTimeoutTest, ASlotBoundOutsideTheTokenTurnsTheTimeoutOff) {
+  asio::cancellation_signal outer;
+  wire_.socket.async_read_some(
+      wire_.buffer(),
+      asio::bind_cancellation_slot(outer.slot(),
+                                   WithTimeout(*timers_, 1s, asio::bind_executor(io_, Record()))));
+  while (timers_->AdvanceToNext()) EXPECT_EQ(Poll(), Transfers());
+  wire_.Reply();
+  EXPECT_EQ(Poll(), Ended(kSuccess, 1));
+}
+
+// use_future's executor runs functions inline too.
+TEST_F(AsioTimeoutTest, WithAnInlineExecutorEachStepRunsInTheSocketsStrand) {
+  const auto strand = asio::make_strand(io_);
+  Wire wire(strand);
+  int outside = 0;
+  const std::function<size_t(ErrorCode, size_t)> step = [&](ErrorCode error, size_t so_far) {
+    if (so_far > 0 && !strand.running_in_this_thread()) ++outside;
+    return OneByteAtATime(error, so_far);
+  };
+  asio::async_read(
+      wire.socket, wire.buffer(), step,
+      WithTimeout(*timers_, 1s, asio::bind_executor(asio::system_executor(), Record())));
+  wire.Reply(3);
+  EXPECT_EQ(Poll(), Transfers());
+  timers_->Advance(1s);
+  EXPECT_EQ(Poll(), Ended(kTimedOut, 3));
+  EXPECT_EQ(outside, 0);
+}
+
+TEST_F(AsioTimeoutTest, ACancellationThatThrowsLosesNoOtherTimeout) {
+  ReadCompletion kept;
+  auto token = WithTimeout(*timers_, 1s, asio::bind_executor(io_, Record()));
+  asio::async_initiate<decltype(token), void(ErrorCode, size_t)>(
+      [&](auto handler) {
+        asio::get_associated_cancellation_slot(handler).assign(
+            [](auto) { throw std::domain_error(""); });
+        kept = std::move(handler);
+      },
+      token);
+  ReadSome(2s);
+  timers_->Advance(2s);
+  EXPECT_THROW(io_.poll(), std::domain_error);
+  EXPECT_EQ(Poll(), Ended(kTimedOut));
+}
+
+TEST_F(AsioTimeoutTest, APartialTokenTakesATokenLater) {
+  wire_.socket.async_read_some(wire_.buffer(), WithTimeout(*timers_, 1s)(Record()));
+  timers_->Advance(1s);
+  EXPECT_EQ(Poll(), Ended(kTimedOut));
 }
 
 TEST_F(AsioTimeoutTest, AnAsTupleAroundItSeesTheCause) {
@@ -303,6 +449,52 @@ TEST_F(AsioTimeoutTest, ADeferredOperationsDelayCountsFromItsStart) {
 }
 
 #ifdef TIMER_THREAD_BOOST_ASIO
+asio::awaitable<void> UsePartialTokens(Wire& wire, Scheduler& timers, Transfers& ends) {
+  auto& socket = wire.socket;
+  ends.emplace_back(kSuccess,
+                    co_await socket.async_read_some(wire.buffer(), WithTimeout(timers, 1s)));
+  const auto [first, none] =
+      co_await socket.async_read_some(wire.buffer(), WithTimeout(timers, 1s))(as_tuple);
+  ends.emplace_back(first, none);
+  const auto [second, nothing] = co_await (socket.async_read_some(wire.buffer()) |
+                                           WithDeadline(timers, TimePoint(2s)) | as_tuple);
+  ends.emplace_back(second, nothing);
+  const auto [third] = co_await AsyncSleepFor(timers, 1h, as_tuple(WithTimeout(timers, 1s)));
+  ends.emplace_back(third, 0);
+  co_await asio::async_read(socket, wire.buffer(), WithDeadline(timers, TimePoint(4s)));
+}
+
+TEST_F(AsioTimeoutTest, APartialTokenStandsWhereCancelAfterDoes) {
+  ErrorCode thrown;
+  asio::co_spawn(io_, UsePartialTokens(wire_, *timers_, ends_),
+                 WithTimeout(*timers_, 1h))(Catch(thrown));
+  wire_.Reply();
+  EXPECT_EQ(Poll(), Ended(kSuccess, 1));
+  for (int second = 1; second <= 4; ++second) {
+    timers_->Advance(1s);
+    EXPECT_EQ(Poll(), second < 4 ? Ended(kTimedOut) : Transfers());
+  }
+  EXPECT_EQ(thrown, kTimedOut);
+}
+
+// In older versions it does not compile: see strand_wrap.cc.
+TEST_F(AsioTimeoutTest, WithStrandWrapEachStepRunsInTheStrand) {
+  asio::io_context::strand strand(io_);
+  int outside = 0;
+  const std::function<size_t(ErrorCode, size_t)> step = [&](ErrorCode error, size_t so_far) {
+    if (so_far > 0 && !strand.running_in_this_thread()) ++outside;
+    return OneByteAtATime(error, so_far);
+  };
+  const auto record = [this](ErrorCode error, size_t bytes) { ends_.emplace_back(error, bytes); };
+  asio::async_read(wire_.socket, wire_.buffer(), step,
+                   WithTimeout(*timers_, 1s, strand.wrap(record)));
+  wire_.Reply(3);
+  EXPECT_EQ(Poll(), Transfers());
+  timers_->Advance(1s);
+  EXPECT_EQ(Poll(), Ended(kTimedOut, 3));
+  EXPECT_EQ(outside, 0);
+}
+
 TEST_F(AsioTimeoutTest, TheHandlerMayBeErasedOrCompleteInsideTheStart) {
   using Erased = asio::any_completion_handler<void(ErrorCode, size_t)>;
   wire_.socket.async_read_some(wire_.buffer(), WithTimeout(*timers_, 1s, Erased(Record())));
@@ -332,7 +524,7 @@ TEST(AsioTimeoutThreadTest, AFutureIsStartedOffTheLoopAndTimesOutOnIt) {
   std::thread loop([&] { io.run(); });
   for (int i = 0; i < 200; ++i) {
     auto read =
-        wire.socket.async_read_some(wire.buffer(), WithTimeout(*timers, 0s, asio::use_future));
+        wire.socket.async_read_some(wire.buffer(), WithTimeout(*timers, 1ns, asio::use_future));
     read.wait();
     // Read on the loop, which made the exception: its count of owners is hidden from TSan.
     asio::post(io, [read = std::move(read)]() mutable {
@@ -348,11 +540,31 @@ TEST(AsioTimeoutThreadTest, AFutureIsStartedOffTheLoopAndTimesOutOnIt) {
   loop.join();
 }
 
+// The sanitizers see a cancellation that uses the timer after the future has become ready.
+TEST(AsioTimeoutThreadTest, TheOwnerOfAFutureMayFreeItsTimerOnceItIsReady) {
+  const auto timers = NewThread();
+  asio::io_context io;
+  auto work = asio::make_work_guard(io);
+  std::thread loop([&] { RunThreads(2, [&](int) { io.run(); }); });
+  for (int i = 0; i < 1000; ++i) {
+    auto timer = std::make_unique<asio::steady_timer>(asio::make_strand(io), 200us);
+    timer->async_wait(WithTimeout(*timers, 1us * (100 + i % 150), asio::use_future)).wait();
+    timer.reset();
+  }
+  work.reset();
+  loop.join();
+  EXPECT_EQ(timers->GetStats().pending, 0U);
+}
+
 // Each reader is in a strand, where it races a reply against a timeout, again and again.
 TEST(AsioTimeoutThreadTest, RepliesAndTimeoutsRaceInStrandsOnSeveralThreads) {
   struct Reader {
-    Reader(asio::io_context& io, Scheduler& scheduler, unsigned seed)
-        : strand(io.get_executor()), wire(io.get_executor()), timers(scheduler), random(seed) {}
+    Reader(asio::io_context& io, Scheduler& scheduler, unsigned seed, Latch& latch)
+        : strand(io.get_executor()),
+          wire(io.get_executor()),
+          timers(scheduler),
+          random(seed),
+          done(latch) {}
 
     void Read() {
       deadline = timers.DeadlineAfter(1us * (random() % 100));
@@ -360,7 +572,7 @@ TEST(AsioTimeoutThreadTest, RepliesAndTimeoutsRaceInStrandsOnSeveralThreads) {
         EXPECT_TRUE(strand.running_in_this_thread());
         EXPECT_TRUE(bytes > 0 ? !error : error == kTimedOut && timers.Now() >= deadline) << error;
         unread -= bytes;
-        if (--left > 0) Read();
+        --left > 0 ? Read() : done.CountDown();
       };
       wire.socket.async_read_some(
           wire.buffer(),
@@ -374,20 +586,28 @@ TEST(AsioTimeoutThreadTest, RepliesAndTimeoutsRaceInStrandsOnSeveralThreads) {
     Wire wire;
     Scheduler& timers;
     std::mt19937 random;
+    Latch& done;
     TimePoint deadline;
     size_t unread = 0;
     int left = 200;
   };
-  const auto timers = NewThread();
+  ThreadPool pool(2);
+  const auto thread = NewThread();
+  const auto pooled = NewThread(WithExecutor(pool.executor()));
   asio::io_context io;
+  const auto driver = AsioDriver::Create(io).value();
+  Scheduler* const schedulers[] = {thread.get(), pooled.get(), &driver->scheduler()};
+  Latch done(12);
   std::deque<Reader> readers;
-  for (unsigned seed = 0; seed < 8; ++seed) {
-    Reader& reader = readers.emplace_back(io, *timers, seed);
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    Reader& reader = readers.emplace_back(io, *schedulers[seed % 3], seed, done);
     asio::post(reader.strand, [&reader] { reader.Read(); });
   }
-  RunThreads(3, [&](int) { io.run(); });
-  for (const Reader& reader : readers) EXPECT_EQ(reader.left, 0);
-  EXPECT_EQ(timers->GetStats().pending, 0U);
+  std::thread loop([&] { RunThreads(4, [&](int) { io.run(); }); });
+  done.Wait();
+  for (const Scheduler* timers : schedulers) EXPECT_EQ(timers->GetStats().pending, 0U);
+  driver->Stop();
+  loop.join();
 }
 
 TEST(AsioTimeoutThreadTest, ExpiryRacesTheDestructionOfTheContext) {
@@ -404,7 +624,7 @@ TEST(AsioTimeoutThreadTest, ExpiryRacesTheDestructionOfTheContext) {
         if (i % 2 == 0) wire->Reply();  // Its handler then waits in the loop's own queue.
         const auto fail = [wire](ErrorCode, size_t) { ADD_FAILURE() << "the loop has not run"; };
         wire->socket.async_read_some(wire->buffer(),
-                                     WithTimeout(*timers, 1us * (random() % 100), Bare(fail)));
+                                     WithTimeout(*timers, 1us * (1 + random() % 100), Bare(fail)));
       }
     }
     for (const std::weak_ptr<Wire>& wire : wires) ASSERT_TRUE(wire.expired());

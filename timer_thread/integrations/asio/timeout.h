@@ -1,198 +1,239 @@
-// Not public. The completion token behind WithTimeout and WithDeadline. It gives the operation a
-// handler whose cancellation slot is that of an Alarm.
+// Not public. The completion tokens behind WithTimeout and WithDeadline. They give the operation a
+// handler whose cancellation slot is that of a Timeout.
 
 #ifndef TIMER_THREAD_INTEGRATIONS_ASIO_TIMEOUT_H_
 #define TIMER_THREAD_INTEGRATIONS_ASIO_TIMEOUT_H_
 
-#include <exception>
-#include <optional>
-#include <tuple>
+#include <chrono>
+#include <cmath>
+#include <memory>
 #include <type_traits>
 #include <utility>
+#include <variant>
 
-#include "timer_thread/integrations/asio/alarm.h"
-#include "timer_thread/integrations/asio/flavor.h"
-#include "timer_thread/integrations/asio/loops.h"
+#include "absl/cleanup/cleanup.h"
+#include "timer_thread/integrations/asio/results.h"
 #include "timer_thread/integrations/asio/sleep.h"
-#include "timer_thread/internal/sleep/wake_time.h"
-#include "timer_thread/scheduler.h"
 
 namespace timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR {
 
-inline bool MeansCancelled(const ErrorCode& error) {
-#ifdef TIMER_THREAD_ASIO_1_22
-  if (error == net::experimental::error::channel_cancelled) return true;
-#endif
-  return error == net::error::operation_aborted;
-}
+inline constexpr TimePoint kNoTimeLeft;  // No deadline that lies ahead has this value.
 
-// A result of the operation, with `cause` in place of a cancellation.
-inline ErrorCode Blame(const ErrorCode& cause, const ErrorCode& error) {
-  return MeansCancelled(error) ? cause : error;
-}
-
-// That of co_spawn.
-inline std::exception_ptr Blame([[maybe_unused]] const ErrorCode& cause,
-                                const std::exception_ptr& thrown) {
-#ifdef __cpp_exceptions
-  try {
-    if (thrown != nullptr) std::rethrow_exception(thrown);
-  } catch (const SystemError& error) {
-    if (MeansCancelled(error.code())) return std::make_exception_ptr(SystemError(cause));
-  } catch (...) {
-    return thrown;
+// A time limit as it was given. A delay counts from the start of the operation.
+struct Limit {
+  // The deadline of an operation that starts now, or kNoTimeLeft.
+  Deadline Resolve() const {
+    if (const Deadline* given = std::get_if<Deadline>(&time)) {
+      return given->is_nan() || scheduler->TimeLeft(*given).count() > 0 ? *given : kNoTimeLeft;
+    }
+    const Delay delay = std::get<Delay>(time);
+    if (delay.is_nan()) return TimePoint() + std::chrono::duration<double>(NAN);
+    return delay.nanos() > 0 ? scheduler->DeadlineAfter(delay) : kNoTimeLeft;
   }
-#endif
-  return thrown;
-}
 
-template <class Result>
-inline constexpr bool kIsError =
-    std::is_same_v<Result, ErrorCode> || std::is_same_v<Result, std::exception_ptr>;
+  Scheduler* scheduler;
+  std::variant<Delay, Deadline> time;
+};
 
-// What an as_tuple around the timeout makes of the results.
-template <class Result>
-inline constexpr bool kIsTupleWithError = false;
-template <class First, class... Rest>
-inline constexpr bool kIsTupleWithError<std::tuple<First, Rest...>> = kIsError<First>;
+template <class Io, class Own>
+class Timeout final : public Alarm<Io, Own> {
+ public:
+  using Alarm<Io, Own>::Alarm;
 
-template <class Result>
-decltype(auto) BlameIfError(const ErrorCode& cause, Result&& result) {
-  using Type = std::decay_t<Result>;
-  if constexpr (kIsError<Type>) {
-    return Blame(cause, result);
-  } else if constexpr (kIsTupleWithError<Type>) {
-    Type results = std::forward<Result>(result);
-    std::get<0>(results) = Blame(cause, std::get<0>(results));
-    return results;
-  } else {
-    return std::forward<Result>(result);
+  void Arm(Scheduler& scheduler, Deadline deadline) {
+    deadline_ = ToTimePoint(deadline.nanos());
+    if (deadline_ == kNoTimeLeft) return TimerEnded(/*elapsed=*/true);
+    if (DriverInfo::Of(scheduler).kind == DriverInfo::Kind::kManual) manual_ = &scheduler;
+    this->timer_ = scheduler.ScheduleAt(deadline, this->Callable());
   }
-}
 
-template <class Handler>
+  void OnSignal(net::cancellation_type type) { signal.emit(type); }
+
+  // Used on the handler's executor.
+  net::cancellation_signal signal;
+  ErrorCode cause;  // Why we cancelled the operation, if we did.
+
+ private:
+  // No real time passes in ManualScheduler::Jump, so its grace period is a number of rounds.
+  static constexpr int kVirtualGraceRounds = 64;
+
+  void TimerEnded(bool elapsed) override {
+    if (elapsed && manual_ && manual_->Now() > deadline_) extra_rounds_ = kVirtualGraceRounds;
+    may_get_grace_ = elapsed && !manual_ && deadline_ != kNoTimeLeft;
+    Alarm<Io, Own>::TimerEnded(elapsed);
+  }
+
+  void OnSocketsServed(SocketsFirst::Ref self) override {
+    SocketsFirst& rounds = this->context_.sockets_first;
+    // One whose reply has won waits for nothing, but its lateness shows the stall to the others.
+    if (this->finished()) self = nullptr;
+    if (std::exchange(may_get_grace_, false) && rounds.WaitForGrace(deadline_, self)) return;
+    if (self != nullptr && extra_rounds_-- > 0) return rounds.WaitForRound(std::move(self));
+    if (self != nullptr) this->DispatchDelivery(std::move(self));
+  }
+
+  void Deliver(ErrorCode error) override {
+    cause = error ? error : ErrorCode(net::error::timed_out);
+    signal.emit(net::cancellation_type::terminal);
+  }
+
+  TimePoint deadline_;
+  const Scheduler* manual_ = nullptr;  // Valid only in the timer's callback.
+  bool may_get_grace_ = false;
+  int extra_rounds_ = 0;
+};
+
+template <class Handler, class Timeout>
 struct TimeoutHandler {
+  struct Finisher {
+    void operator()(Timeout* ended) const { ended->Finish(); }
+  };
+
   using cancellation_slot_type = net::cancellation_slot;
-  cancellation_slot_type get_cancellation_slot() const noexcept { return alarm->slot(); }
+  cancellation_slot_type get_cancellation_slot() const noexcept { return timeout->signal.slot(); }
 
   template <class... Results>
   void operator()(Results&&... results) {
-    const std::optional<ErrorCode> cause = alarm->cause();
-    alarm.reset();
-    if (cause) {
-      [[maybe_unused]] const ErrorCode error = *cause ? *cause : ErrorCode(net::error::timed_out);
-      std::move(handler)(BlameIfError(error, std::forward<Results>(results))...);
-    } else {
-      std::move(handler)(std::forward<Results>(results)...);
-    }
+    [[maybe_unused]] const ErrorCode cause = timeout->cause;
+    timeout.reset();
+    std::move(handler)(WithCause(cause, std::forward<Results>(results))...);
   }
 
   Handler handler;
-  Alarm::Owner alarm;  // Last, so that it lets go of the handler's slot first.
+  std::unique_ptr<Timeout, Finisher> timeout;
 };
 
-template <class Initiation, class = void>
-inline constexpr bool kNamesIoExecutor = false;
-template <class Initiation>
-inline constexpr bool
-    kNamesIoExecutor<Initiation, std::void_t<typename Initiation::executor_type>> =
-        kIsIoExecutor<std::decay_t<typename Initiation::executor_type>>;
+// async_resolve ignores cancellation, but borrows nothing from its caller. So on a cancellation we
+// complete the handler ourselves, and discard the result when it comes. Returns the handler for the
+// resolver. Another operation with the same results may use its slot, and is cancelled as usual.
+template <class Results, class Io, class Handler>
+auto Abandonable(const Io& io, Handler handler) {
+  const auto signal = std::make_shared<net::cancellation_signal>();
+  const auto box = std::make_shared<std::unique_ptr<Handler>>();
+  handler.get_cancellation_slot().assign([io, signal, weak = std::weak_ptr(box)](auto type) {
+    if (signal->slot().has_handler()) return signal->emit(type);
+    const auto alive = weak.lock();
+    if (!(type & net::cancellation_type::terminal) || !alive || !*alive) return;
+    Results::PostFailure(io, std::move(*std::exchange(*alive, {})), net::error::operation_aborted);
+  });
+  const auto own = StepExecutor(io, handler);
+  *box = std::make_unique<Handler>(std::move(handler));
+  auto complete = [box, signal](auto... results) {
+    if (*box) (*std::exchange(*box, {}))(std::move(results)...);
+  };
+  return net::bind_executor(own, net::bind_cancellation_slot(signal->slot(), std::move(complete)));
+}
 
-// Stands in as a base for a function pointer or a final class.
-template <class Initiation>
-struct BoxedInitiation {
-  explicit BoxedInitiation(Initiation function) : initiation(std::move(function)) {}
+template <class Results, class Initiation>
+struct InitiateTimeout {
+  using executor_type = std::decay_t<net::associated_executor_t<Initiation>>;
+  decltype(auto) get_executor() const noexcept { return net::get_associated_executor(initiation); }
 
-  template <class... Args>
-  void operator()(Args&&... args) {
-    std::move(initiation)(std::forward<Args>(args)...);
+  template <class Handler, class... Args>
+  void operator()(Handler handler, const Limit& limit, Args&&... args) && {
+    static_assert(!IsStrandWrap<Handler, std::false_type>::type::value ||
+                      kIsIoExecutor<net::associated_executor_t<Handler>>,
+                  "this Asio's strand.wrap hides the strand from the timeout; use bind_executor");
+    auto start = [&](const auto& io) { Start(io, handler, limit, std::forward<Args>(args)...); };
+    constexpr bool kIsSleep = std::is_base_of_v<InitiateSleep, Initiation>;
+    if constexpr (kIsIoExecutor<executor_type> && !kIsSleep) {
+      start(get_executor());
+    } else {
+      net::io_context* loop = nullptr;
+      if constexpr (kIsSleep) loop = IoContextOf(*initiation.scheduler);
+      WithFallbackExecutor(loop != nullptr ? loop : IoContextOf(*limit.scheduler), handler, start);
+    }
+  }
+
+  template <class Handler, class... Args>
+  void operator()(Handler handler, const Limit& limit, Args&&... args) const& {
+    InitiateTimeout{initiation}(std::move(handler), limit, std::forward<Args>(args)...);
+  }
+
+  template <class Io, class Handler, class... Args>
+  void Start(const Io& io, Handler& handler, const Limit& limit, Args&&... args) {
+    auto slot = net::get_associated_cancellation_slot(handler);
+    const Deadline deadline = limit.Resolve();
+    if constexpr (Results::kCanBeMadeUp) {
+      if (ToTimePoint(deadline.nanos()) == kNoTimeLeft) {
+        slot.clear();  // It may still point to the socket of an earlier operation.
+        return Results::PostFailure(io, std::move(handler), net::error::timed_out);
+      }
+    }
+    const auto& own = StepExecutor(io, handler);  // It may refer into `handler`.
+    using Own = std::decay_t<decltype(own)>;
+    using State = Timeout<Io, Own>;
+    State& timeout = State::template Make<State>(slot, io, own, *limit.scheduler);
+    const absl::Cleanup started = [&] { timeout.Started(); };
+    TimeoutHandler<Handler, State> wrapper{std::move(handler), {&timeout, {}}};
+    timeout.Arm(*limit.scheduler, deadline);
+    const auto initiate = [&](auto&& h) {
+      std::move(initiation)(std::forward<decltype(h)>(h), std::forward<Args>(args)...);
+    };
+    if constexpr (Results::kIsResolve) {
+      initiate(Abandonable<Results>(io, std::move(wrapper)));
+    } else if constexpr (std::is_same_v<Own, net::associated_executor_t<Handler, Io>>) {
+      initiate(std::move(wrapper));
+    } else {
+      initiate(net::bind_executor(own, std::move(wrapper)));
+    }
   }
 
   Initiation initiation;
 };
 
-// It derives from the operation's own initiation, so as to have the same executor, or none.
-template <class Initiation,
-          class Base =
-              std::conditional_t<std::is_class_v<Initiation> && !std::is_final_v<Initiation>,
-                                 Initiation, BoxedInitiation<Initiation>>>
-class InitiateTimeout : public Base {
- public:
-  explicit InitiateTimeout(Initiation initiation) : Base(std::move(initiation)) {}
-
-  template <class Handler, class... Args>
-  void operator()(Handler&& handler, Scheduler* timers, WakeTime time, Args&&... args) && {
-    using Wrapper = TimeoutHandler<std::decay_t<Handler>>;
-    Alarm::Owner owner = MakeAlarm(*timers, handler);
-    // The operation may complete, here or on another thread, before its initiation has returned.
-    const Starter starter{owner->RefForStarter()};
-    owner->Follow(net::get_associated_cancellation_slot(handler));
-    owner->Arm(*timers, time);
-    static_cast<Base&&> (*this)(Wrapper{std::forward<Handler>(handler), std::move(owner)},
-                                std::forward<Args>(args)...);
-  }
-
-  template <class... Args>
-  void operator()(Args&&... args) const& {
-    InitiateTimeout copy = *this;
-    std::move(copy)(std::forward<Args>(args)...);
-  }
-
- private:
-  struct Starter {
-    ~Starter() { alarm->Started(); }
-    Alarm::Ref alarm;
-  };
-
-  template <class Handler>
-  Alarm::Owner MakeAlarm(const Scheduler& timers, const Handler& handler) const {
-    constexpr bool kIsSleep = std::is_base_of_v<InitiateSleep, Base>;
-    if constexpr (kNamesIoExecutor<Base> && !kIsSleep) {
-      return Alarm::Make(this->get_executor(), handler);
-    } else {
-      net::io_context* loop = nullptr;
-      if constexpr (kIsSleep) loop = KnownLoop::Of(*this->scheduler);
-      Alarm::Owner alarm;
-      WithFallbackExecutor(loop != nullptr ? loop : KnownLoop::Of(timers), handler,
-                           [&](const auto& io) { alarm = Alarm::Make(io, handler); });
-      return alarm;
-    }
-  }
-};
-
-template <class CompletionToken>
+template <class Token>
 struct TimeoutToken {
-  Scheduler* scheduler;
-  WakeTime time;
-  CompletionToken token;
+  Limit limit;
+  Token token;
 };
 
-template <class CompletionToken, class... Signatures>
-struct TimeoutResult : net::async_result<CompletionToken, Signatures...> {
+struct PartialToken {
+  template <class Token>
+  TimeoutToken<std::decay_t<Token>> operator()(Token&& token) const {
+    return {limit, std::forward<Token>(token)};
+  }
+
+  Limit limit;
+};
+
+template <class Token, class Signature, class... Others>
+struct TimeoutResult : net::async_result<Token, Signature, Others...> {
   template <class Initiation, class... Args>
-  static auto initiate(Initiation&& initiation, TimeoutToken<CompletionToken> timeout,
-                       Args&&... args)
-      -> decltype(net::async_initiate<CompletionToken, Signatures...>(
-          std::declval<InitiateTimeout<std::decay_t<Initiation>>>(), timeout.token,
-          timeout.scheduler, timeout.time, std::forward<Args>(args)...)) {
-    return net::async_initiate<CompletionToken, Signatures...>(
-        InitiateTimeout<std::decay_t<Initiation>>(std::forward<Initiation>(initiation)),
-        timeout.token, timeout.scheduler, timeout.time, std::forward<Args>(args)...);
+  static auto initiate(Initiation initiation, TimeoutToken<Token> timeout, Args&&... args) {
+    return net::async_initiate<Token, Signature, Others...>(
+        InitiateTimeout<ResultsOf<Signature>, Initiation>{std::move(initiation)}, timeout.token,
+        timeout.limit, std::forward<Args>(args)...);
+  }
+};
+
+// Used as a token by itself, a partial token wraps the operation's default token.
+template <class... Signatures>
+struct PartialResult {
+  template <class Initiation, class... Args>
+  static auto initiate(Initiation initiation, PartialToken partial, Args&&... args) {
+    using Default = net::default_completion_token_t<net::associated_executor_t<Initiation>>;
+    static_assert(!std::is_void_v<Default>, "this Asio has no default completion token; pass one");
+    return TimeoutResult<Default, Signatures...>::initiate(
+        std::move(initiation), partial(Default()), std::forward<Args>(args)...);
   }
 };
 
 }  // namespace timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR
 
-template <class CompletionToken, class... Signatures>
-class timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR::net::async_result<
-    timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR::TimeoutToken<CompletionToken>, Signatures...>
-    : public timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR::TimeoutResult<CompletionToken,
-                                                                             Signatures...> {};
+#define TT_ASIO timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR
+
+template <class Token, class... Signatures>
+class TT_ASIO::net::async_result<TT_ASIO::TimeoutToken<Token>, Signatures...>
+    : public TT_ASIO::TimeoutResult<Token, Signatures...> {};
+
+template <class... Signatures>
+class TT_ASIO::net::async_result<TT_ASIO::PartialToken, Signatures...>
+    : public TT_ASIO::PartialResult<Signatures...> {};
 
 // All but the cancellation slot is the wrapped handler's.
-template <template <class, class> class Associator, class Handler, class Default>
-struct timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR::net::associator<
-    Associator, timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR::TimeoutHandler<Handler>, Default>
+template <template <class, class> class Associator, class Handler, class Timeout, class Default>
+struct TT_ASIO::net::associator<Associator, TT_ASIO::TimeoutHandler<Handler, Timeout>, Default>
     : Associator<Handler, Default> {
   template <class Wrapper, class... Candidate>
   static typename Associator<Handler, Default>::type get(const Wrapper& wrapper,
@@ -200,5 +241,7 @@ struct timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR::net::associator<
     return Associator<Handler, Default>::get(wrapper.handler, candidate...);
   }
 };
+
+#undef TT_ASIO
 
 #endif  // TIMER_THREAD_INTEGRATIONS_ASIO_TIMEOUT_H_
