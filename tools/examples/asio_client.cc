@@ -39,14 +39,15 @@ struct Totals {
 asio::awaitable<void> MakeCalls(tcp::socket socket, timer_thread::Scheduler& timers,
                                 Totals& totals) {
   for (char request = 0; request < kCallsPerThread; ++request) {
-    // The two timeouts keep the example both quick and sure of its result on a busy machine.
-    const timer_thread::TimePoint deadline = timers.DeadlineAfter(IsIgnored(request) ? 10ms : 30s);
     co_await asio::async_write(socket, asio::buffer(&request, 1), use_awaitable);
+    // The two limits keep the example both quick and sure of its result on a busy machine.
+    const std::chrono::milliseconds limit = IsIgnored(request) ? 10ms : 30s;
+    const timer_thread::TimePoint deadline = timers.DeadlineAfter(limit);
     char reply = 0;
     asio::error_code error;
     co_await socket.async_read_some(
         asio::buffer(&reply, 1),
-        timer_thread::WithDeadline(timers, deadline, asio::redirect_error(use_awaitable, error)));
+        timer_thread::WithTimeout(timers, limit, asio::redirect_error(use_awaitable, error)));
     if (!error) {
       if (reply == request) ++totals.replies;
     } else if (error == asio::error::timed_out) {
