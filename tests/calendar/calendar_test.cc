@@ -744,6 +744,23 @@ TEST(CalendarThreadTest, EntriesOverlapOnAnExecutorAndOneMayWaitForAnother) {
   timers->Stop();
 }
 
+TEST(CalendarThreadTest, ASpareThreadRunsAnEntryWhileAnotherIsStuck) {
+  ThreadOptions thread;
+  thread.spare_threads = 1;
+  const auto timers = NewThread({}, thread);
+  Gate gate;
+  Calendar calendar(*timers);
+  const Id stuck = calendar.ScheduleAt(absl::UnixEpoch(), [&] { gate.Pass(); }).value();
+  gate.entered.Wait();
+  const auto release = [&] {
+    EXPECT_NE(calendar.CurrentEntry(), stuck);
+    gate.open.CountDown();
+  };
+  ASSERT_TRUE(calendar.ScheduleAt(absl::Now() + absl::Milliseconds(1), release).ok());
+  calendar.CancelAndWait(stuck);
+  EXPECT_TRUE(gate.passed);
+}
+
 // Every job gets a thread, so a cancelled watcher can be in its run beside its successor.
 TEST(CalendarThreadTest, EachEntryRunsOrIsCancelledAndIsNeverEarly) {
   std::vector<std::future<void>> jobs;

@@ -724,6 +724,24 @@ TEST(IdleTrackerThreadTest, ReportsNeverOverlapOnAnExecutorAndNoneIsEarlyOrOutli
   });
 }
 
+TEST(IdleTrackerThreadTest, ASpareThreadDoesNotReportBesideAStuckReport) {
+  ThreadOptions thread;
+  thread.spare_threads = 1;
+  const auto timers = NewThread({}, thread);
+  Gate gate;
+  std::atomic<int> reports{0};
+  const auto tracker = IdleTracker::Create(*timers, 1ms, 1ms, [&](uint64_t /*key*/) {
+                         if (++reports == 1) gate.Pass();
+                       }).value();
+  ASSERT_TRUE(tracker->Add(1).ok());
+  gate.entered.Wait();
+  ASSERT_TRUE(tracker->Add(2).ok());
+  Linger();
+  RunOn(*timers, [&] { EXPECT_EQ(reports, 1); });
+  gate.open.CountDown();
+  Await([&] { return reports == 2; });
+}
+
 TEST(IdleTrackerThreadTest, RemovalsThatContendLeaveNoMemoryBehind) {
   const auto timers = NewManual();
   const auto tracker = IdleTracker::Create(*timers, 1h, 1s, [](uint64_t) {}).value();
