@@ -227,8 +227,10 @@ class TimerThread::Bucket {
 // would also emit the inline constructor of TimerThread::_mutex, and the linker could use that copy
 // throughout brpc. That would corrupt memory: the mutex's layout depends on
 // BTHREAD_USE_FAST_PTHREAD_MUTEX, which brpc is built with and many programs are not.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define TIMER_THREAD_DEFINE(symbol, body) \
   extern "C" TIMER_THREAD_VISIBLE TimerThread* symbol(TimerThread* self) { return body(self); }
+// NOLINTEND(bugprone-macro-parentheses)
 TIMER_THREAD_DEFINE(_ZN7bthread11TimerThreadC1Ev, TimerThread::Bucket::Construct)
 TIMER_THREAD_DEFINE(_ZN7bthread11TimerThreadC2Ev, TimerThread::Bucket::Construct)
 TIMER_THREAD_DEFINE(_ZN7bthread11TimerThreadD1Ev, TimerThread::Bucket::Destroy)
