@@ -66,8 +66,8 @@ struct ThreadOptions {
   // 32. As with an executor, callbacks may then run on any of the threads, and those of different
   // timers may overlap. So may calls of the executor, if there is one.
   //
-  // The timer thread still runs callbacks itself. When due work has waited for 200 us (or for 100
-  // us more than `slack` or `min_wake_interval` allow), a spare runs it, and goes on serving until
+  // The timer thread still runs callbacks itself. When due work has waited for 200 us beyond what
+  // `slack` and `min_wake_interval` allow, a spare runs it, and goes on serving until
   // the timer thread is back. With N spares, N callbacks may hang and the other timers stay on
   // time. A spare cannot help in the microseconds for which a thread is picking the next timer. It
   // wakes shortly after deadlines to check, which adds to the CPU of each timer that fires.

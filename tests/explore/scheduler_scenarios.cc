@@ -480,7 +480,7 @@ void CancelledCallableDestroysScheduler() {
   Rig rig;
   Timer& timer = rig.NewTimer();
   timer.on_destroy = [&] { rig.DestroyScheduler(); };
-  timer.Schedule(kLater);
+  timer.Schedule(kNever);
   Race({[&] { timer.Cancel(); }});
 }
 

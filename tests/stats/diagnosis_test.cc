@@ -200,7 +200,7 @@ TEST(ThreadIdTest, IsThatOfTheThreadInTheCallback) {
   });
 }
 
-TEST_F(NameTest, ACalendarGoesByItsSlowestEntry) {
+TEST_F(NameTest, ACalendarEntryGoesByItsCallback) {
   Calendar calendar(*timers_, [] { return absl::UnixEpoch(); });
   ASSERT_TRUE(calendar.ScheduleAt(absl::UnixEpoch(), kNothing).ok());
   ASSERT_TRUE(calendar.ScheduleAt(absl::UnixEpoch(), flush_).ok());

@@ -161,6 +161,8 @@ TEST(UpkeepTest, CancelledEntriesOnOneDeadlineAreSkippedOverManyPasses) {
   size_t passes = 0;
   for (; probe.runs < 2; ++passes) timers.RunPass();
   EXPECT_GE(passes, kPeak / 4096);
+  timers.RunFor(1min);  // A pass that was left unfinished must not keep the driver busy for good.
+  EXPECT_EQ(timers.RunFor(1h), 0);
 }
 
 }  // namespace

@@ -100,14 +100,16 @@ void Dispatcher::BeginPass() {
 
 // True if it has come to the end of what is due.
 bool Dispatcher::RunDue(Call& call) {
-  while (call.budget > 0 && !core_->closed()) {
+  while (!core_->closed()) {
     if (!batch_.empty() || FillBatch()) {
-      if (!RunBatch(call)) return false;
-      continue;
+      if (call.budget <= 0 || !RunBatch(call)) return false;
+    } else if (queue_ == nullptr || queue_->NextWake() > pass_time_) {
+      return true;
+    } else {
+      // The queue may be sorting timers that are not due yet. That must not hold up the next pass.
+      call.budget -= kCostOfQueueStep;
+      if (call.budget <= 0) return true;
     }
-    // The queue may be sorting timers that are not due yet. That must not hold up the next pass.
-    call.budget -= kCostOfQueueStep;
-    if (call.budget <= 0 || queue_ == nullptr || queue_->NextWake() > pass_time_) return true;
   }
   return false;
 }

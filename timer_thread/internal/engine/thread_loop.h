@@ -3,6 +3,8 @@
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_THREAD_LOOP_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_THREAD_LOOP_H_
 
+#include <optional>
+
 #include "timer_thread/internal/engine/dispatcher.h"
 #include "timer_thread/internal/engine/futex_waker.h"
 
@@ -10,7 +12,7 @@ namespace timer_thread::internal {
 
 // As in ThreadOptions.
 struct SleepRules {
-  Nanos spin;
+  std::optional<Nanos> spin;  // As in FutexWaker::Sleep.
   Nanos slack;
   Nanos min_wake_interval;
 };

@@ -9,8 +9,6 @@ namespace timer_thread::internal {
 ThreadTeam::ThreadTeam(uint32_t spares, SleepRules rules, std::optional<bool> may_set_affinity)
     : spares_(spares),
       rules_(rules),
-      patience_(
-          std::max(kPatience, Add(std::max(rules.slack, rules.min_wake_interval), kPatience / 2))),
       may_set_affinity_(may_set_affinity),
       members_(std::make_unique<Member[]>(spares + 1)),
       idle_spares_(~uint32_t{0} >> (32 - spares)) {
@@ -19,8 +17,10 @@ ThreadTeam::ThreadTeam(uint32_t spares, SleepRules rules, std::optional<bool> ma
 
 void ThreadTeam::Run(uint32_t thread, Dispatcher& dispatcher) {
   Core& core = dispatcher.core();
-  Sleeper sleeper(core, members_[thread].waker, rules_);
-  // Two threads on one CPU would be descheduled together. Thread 0's avoider never acts.
+  // On busy cores, the less CPU a spare has used, the more likely it is to preempt when it wakes.
+  SleepRules rules = rules_;
+  if (thread != 0) rules.spin.reset();
+  Sleeper sleeper(core, members_[thread].waker, rules);
   CpuAvoider avoider(may_set_affinity_);
   for (;;) {
     if (!Leads(thread)) AwaitOverduePass(thread, core, avoider);
@@ -34,11 +34,7 @@ void ThreadTeam::Run(uint32_t thread, Dispatcher& dispatcher) {
       if (thread != 0) idle_spares_.fetch_or(BitOf(thread));
       core.EndUserCode();
     } else {
-      if (thread == 0) {
-        timer_thread_cpu_.store(CurrentCpu(), std::memory_order_relaxed);  // A hint.
-      } else {
-        avoider.Avoid(timer_thread_cpu_.load());
-      }
+      if (thread == 0) timer_thread_cpu_.store(CurrentCpu(), std::memory_order_relaxed);  // A hint.
       sleeper.SleepUntilNeeded();
     }
   }
@@ -71,15 +67,21 @@ Claim ThreadTeam::TakeRunAndUnlock(uint32_t thread, Dispatcher& dispatcher) {
 void ThreadTeam::AwaitOverduePass(uint32_t spare, Core& core, CpuAvoider& avoider) {
   FutexWaker& waker = members_[spare].waker;
   for (Nanos due = kNever;;) {
-    avoider.Avoid(timer_thread_cpu_.load());
+    avoider.Avoid(timer_thread_cpu_.load());  // Or one busy thread could keep both waiting.
     waker.PrepareToWait();
     if (core.closed()) return;
     const Nanos next = Standby() == spare ? core.wakeup.NextPass() : kNever;
     Nanos now = MonotonicNow();
     // The wait counts from no earlier than the last pass, or than when this thread first saw the
     // work due. Otherwise it would race the timer thread for each timer that is armed overdue.
-    due = std::max({next, core.wakeup.last_pass_at(), std::min(due, now)});
-    const Nanos overdue_at = Add(due, patience_);
+    const Nanos last_pass_at = core.wakeup.last_pass_at();
+    due = std::max({next, last_pass_at, std::min(due, now)});
+    // A leader that has finished its pass may choose to sleep past the next deadline.
+    const Nanos leader_wakes_at =
+        next <= last_pass_at
+            ? due
+            : std::max(Add(due, rules_.slack), Add(last_pass_at, rules_.min_wake_interval));
+    const Nanos overdue_at = Add(leader_wakes_at, kPatience);
     if (overdue_at <= now) return;
     if (waker.Wait(now, {overdue_at, due <= now ? kLongAgo : due})) core.recorder.CountWakeup();
   }

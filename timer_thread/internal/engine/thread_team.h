@@ -79,7 +79,6 @@ class ThreadTeam final : public Waker {
 
   const uint32_t spares_;
   const SleepRules rules_;
-  const Nanos patience_;  // kPatience, or more if the rules let the timer thread be that late.
   const std::optional<bool> may_set_affinity_;
   const std::unique_ptr<Member[]> members_;
 
