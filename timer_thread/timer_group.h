@@ -72,7 +72,8 @@ class TimerGroup {
 
   // CancelAll, and then a wait. Every call, concurrent ones too, returns only when no callback is
   // running and the callables are destroyed. So it deadlocks if a callback waits for the caller:
-  // for a mutex that the caller holds, say, or in Close on a group whose callback the caller is.
+  // for example, if it needs a mutex that the caller holds, or if callbacks of two groups close
+  // each other's group.
   //
   // The group's own callbacks, and its callables' destructors, may call Close. Such a call does not
   // wait for its own timer, for one that called Close earlier, or for one that is destroying the

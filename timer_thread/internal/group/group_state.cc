@@ -68,7 +68,8 @@ void GroupState::Unlock() {
   } while (!word_.compare_exchange_weak(word, word - kLocked));
 }
 
-// A scan erases three quarters of the ids, so it costs 4/3 of a look-up for each timer.
+// A scan starts when three quarters of the ids are stale, so scans cost 4/3 of a look-up for each
+// timer. The vector shrinks only when it is larger than doubling could have made it.
 void GroupState::Compact(size_t references) {
   assert(closer_count_ <= ids_.size());
   if (references == 1) {
@@ -102,8 +103,8 @@ TimerId GroupState::Add(GroupRef& reference, absl::FunctionRef<TimerId()> schedu
 }
 
 // Cancel runs the callable's destructor, so the lock is released for each call. Meanwhile another
-// thread may erase ids, but going from the back misses none. RecordCloser also moves ids backwards,
-// but only after its own thread has cancelled them all.
+// thread may erase ids, but going from the back misses none. RecordCloser does move ids towards
+// the back, but only after its own thread has cancelled them all.
 void GroupState::CancelEach() {
   for (size_t left = SIZE_MAX;;) {
     TimerId id;

@@ -7,8 +7,8 @@
 // those whose timers are over.
 //
 // The lock and the count share one word, so that a timer that ends never waits for the lock. If the
-// lock is taken, the holder sees the new count when it unlocks, and does the scan. For the same
-// reason the state is never deleted while it is locked.
+// lock is taken, the holder sees the new count when it unlocks, and does the scan. Likewise, if
+// the count reaches zero meanwhile, it is the holder that deletes the state.
 //
 // Invariants, while the lock is free:
 //   1. `ids_` has every accepted timer whose callable exists.
@@ -37,9 +37,9 @@ class GroupState {
   // The caller has the first reference.
   explicit GroupState(Core& core) : core_(core) {}
 
-  // Locks, and puts a new reference into `reference`. Then, unless the group
-  // refuses, it calls `schedule` and records the id that it returns. `schedule` must not destroy a
-  // callable, whose destructor could call the group.
+  // Locks, and puts a new reference into `reference`. Then, unless the group refuses, it calls
+  // `schedule` and records the id that it returns. `schedule` must not destroy a callable, whose
+  // destructor could call the group.
   TimerId Add(GroupRef& reference, absl::FunctionRef<TimerId()> schedule);
 
   // As in TimerGroup.
@@ -74,8 +74,8 @@ class GroupState {
   Core& core_;
   Frames frames_;  // Shows whether this thread is already inside CancelAll or Close.
 
-  // Keeps the fields above off the cache lines of the next group in the heap. With alignas instead,
-  // the allocation would take a quarter of the time of a group that has one timer.
+  // Keeps the fields above off the cache lines of the next group in the heap. alignas would do so
+  // too, but an aligned allocation is several times as slow.
   [[maybe_unused]] std::array<std::byte, 40> padding_;
 };
 

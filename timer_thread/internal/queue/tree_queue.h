@@ -1,4 +1,4 @@
-// Not public. A red-black tree, as nginx uses: the standard library's.
+// Not public. A red-black tree, as in nginx. This one is std::multimap.
 
 #ifndef TIMER_THREAD_INTERNAL_QUEUE_TREE_QUEUE_H_
 #define TIMER_THREAD_INTERNAL_QUEUE_TREE_QUEUE_H_
@@ -36,8 +36,8 @@ class TreeQueue final : public Queue {
 
     explicit NodeAllocator(ChunkAllocator& from) : allocator(&from) {}
     template <class U>
-    NodeAllocator(NodeAllocator<U> other)
-        : allocator(other.allocator) {}  // NOLINT: rebinding is implicit.
+    NodeAllocator(NodeAllocator<U> other)  // NOLINT: rebinding is implicit.
+        : allocator(other.allocator) {}
 
     T* allocate(size_t /*count*/) {
       static_assert(sizeof(T) <= kNodeBytes);
