@@ -207,8 +207,7 @@ void GroupScanAgainstClose() {
   GroupRig rig;
   rig.Schedule(0, kLater);
   const TimerId id = rig.Schedule(1, kLater);
-  rig.Schedule(2, kLater);
-  rig.AddStaleIds(13);
+  rig.AddStaleIds(14);  // The most that the group keeps beside two live ones.
   RaceBriefly({[&] { rig.Cancel(id); }, [&] { rig.Close(); }});
 }
 
