@@ -344,6 +344,24 @@ TEST(TimerGroupThreadTest, TwoGroupsCancelEachOther) {
   }
 }
 
+TEST(TimerGroupThreadTest, CallbacksThatOverlapOnASpareThreadBothCloseIt) {
+  ThreadOptions thread;
+  thread.spare_threads = 1;
+  const auto timers = NewThread({}, thread);
+  Latch both_running(2);
+  Latch both_done(2);
+  TimerGroup group(*timers);
+  for (const auto delay : {0ms, 1ms}) {
+    group.ScheduleAfter(delay, [&] {
+      both_running.CountDown();
+      both_running.Wait();
+      group.Close();
+      both_done.CountDown();
+    });
+  }
+  both_done.Wait();
+}
+
 TEST(TimerGroupThreadTest, CancelAllLeavesTheWaitingToCloseOrTheDestructor) {
   const auto timers = NewThread();
   for (const bool destroy : {false, true}) {
