@@ -2,9 +2,8 @@
  *
  * The contract is that of timer_thread/scheduler.h: a timer never fires early, and has exactly one
  * outcome. Every function is thread-safe and may be called from a callback. Unless there are spare
- * threads, callbacks run one at a time, on the timer thread or in tt_run_due.
- * The library never frees an argument: whoever learns
- * the outcome does.
+ * threads, callbacks run one at a time, on the timer thread or in tt_run_due. The library never
+ * frees a callback's argument: the callback does, or the caller that cancels or stops the timer.
  *
  * Times are nanoseconds on the clock of tt_now, and saturate: INT64_MAX waits for ever, and a past
  * deadline is due at once. A null scheduler holds no timers and accepts none. */
@@ -81,8 +80,7 @@ tt_error tt_create(const tt_options* options, tt_scheduler** scheduler, char* me
 
 #ifdef __linux__
 /* The same with no thread, so the options from thread_name on must be zero. Add tt_fd to an event
- * loop, and call tt_run_due when it is readable. timer_thread/pollable_scheduler.h has the details.
- */
+ * loop, and call tt_run_due when it is readable. See timer_thread/pollable_scheduler.h. */
 tt_error tt_create_pollable(const tt_options* options, tt_scheduler** scheduler, char* message,
                             size_t message_size);
 
@@ -101,7 +99,8 @@ int tt_next_timeout_ms(tt_scheduler* scheduler);
  * callback is running; from a callback it does not wait. */
 void tt_stop(tt_scheduler* scheduler);
 
-/* Stops, and frees the scheduler. No other thread may still use it, but for its own callbacks. */
+/* Calls tt_stop, and frees the scheduler. Other threads must have finished using it, except in the
+ * callbacks that tt_stop waits for. */
 void tt_destroy(tt_scheduler* scheduler);
 
 /* The monotonic clock. */
@@ -163,13 +162,13 @@ typedef struct tt_stats {
 
 tt_stats tt_get_stats(const tt_scheduler* scheduler);
 
-/* tt_stats, and from the same reading what shows a scheduler that is stuck or starved. To name a
- * function for the first time, this opens the program's file; tt_get_stats never does. */
+/* tt_stats, with the figures that show a stuck or starved scheduler. The first time that it names a
+ * function, tt_diagnose opens the program's file; tt_get_stats never does. */
 typedef struct tt_diagnosis {
   tt_stats stats;
   int64_t overdue_ns;        /* Age of the oldest due timer that has not started, or 0. */
   char running_name[256];    /* The running callback's symbol, cut to fit. It may be empty. */
-  int64_t running_thread_id; /* The system's number for its thread, or 0. */
+  int64_t running_thread_id; /* The kernel's id of its thread, or 0. */
 } tt_diagnosis;
 
 tt_diagnosis tt_diagnose(const tt_scheduler* scheduler);

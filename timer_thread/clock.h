@@ -16,9 +16,9 @@ using TimePoint = Clock::time_point;
 
 // A span of time, made implicitly from any std::chrono or Abseil duration.
 //
-// The conversion rounds up to a whole nanosecond and saturates, where plain chrono would turn
-// hours::max() into minus one hour. Anything past about 292 years means "never". A floating-point
-// NaN is remembered, and whatever takes the Delay refuses it.
+// The conversion rounds up to a whole nanosecond and saturates; plain chrono would overflow, and
+// turn hours::max() into minus one hour. Anything past about 292 years means "never". A
+// floating-point NaN stays NaN, so that a scheduler can refuse it.
 class Delay {
  public:
   template <class Rep, class Period>

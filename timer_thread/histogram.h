@@ -27,7 +27,7 @@ class Histogram {
   // true percentile. Zero if there are no samples.
   std::chrono::nanoseconds Percentile(double percent) const;
 
-  // The samples in the bins up to that of `value`. Exact when `value` is a power of two.
+  // How many samples are at most the upper edge of `value`'s bin. Each power of two is an edge.
   uint64_t CountUpTo(std::chrono::nanoseconds value) const;
 
  private:

@@ -16,19 +16,19 @@ namespace timer_thread {
 
 // Time starts at TimePoint{}. It never goes back: a negative or NaN delay counts as zero.
 //
-// Advance and Jump repeat passes until nothing is due. Calls from several threads take turns.
-// From a callback or a callable's destructor they only move the clock, which is how a test makes a
-// callback take time. If that takes it past the end of the outer call, one last pass runs what is
-// overdue.
+// Advance and Jump repeat passes until nothing is due. Calls from several threads take turns. From
+// a callback or a callable's destructor they only move the clock, which is how a test makes a
+// callback take time. If the clock then passes the end of the outer call, one last pass runs what
+// is overdue.
 //
-// Timers with one deadline run in the order in which they were scheduled or last moved, unless the
-// move found them due. With an executor, a run is the handing over of a job: time does not wait for
-// a thread to run it.
+// Timers with equal deadlines run in the order in which they were scheduled or last moved; but a
+// due timer that is moved to the past keeps its turn. With an executor, Advance only hands over the
+// jobs: the clock does not wait for them to run.
 class ManualScheduler final : public Scheduler {
  public:
-  // Timers that keep re-arming with no delay get this many passes at one instant; the catching up
-  // of a periodic timer is not counted. Then the clock leaps to the end of the call, one more pass
-  // runs, and whatever is still due waits for the next call.
+  // Limits the passes at one instant, so that timers which keep re-arming with no delay cannot hang
+  // Advance. At the limit the clock jumps to the end of the call, one more pass runs, and what is
+  // still due waits for the next call. Passes in which a periodic timer catches up do not count.
   static constexpr int kMaxPassesPerInstant = 100'000;
 
   // InvalidArgument names a bad option.
@@ -36,15 +36,15 @@ class ManualScheduler final : public Scheduler {
 
   ~ManualScheduler() override;
 
-  // Time passes, stopping at each deadline: a callback sees its own deadline as Now().
+  // Moves the clock, stopping at each deadline, so a callback sees its own deadline as Now().
   void Advance(Delay delay);
 
-  // A stall: the clock leaps, then whatever is overdue runs.
+  // Simulates a stall: moves the clock in one step, and then runs what is overdue.
   void Jump(Delay delay);
 
   // Advances to the nearest deadline (on a wheel: to the end of its tick), and runs what is due
-  // there. False, with the clock unmoved, if no timer is waiting for a deadline other than "never",
-  // and from a callback.
+  // there. Returns false, with the clock unmoved, if no timer has a finite deadline or if it is
+  // called from a callback.
   bool AdvanceToNext();
 
  private:

@@ -16,10 +16,10 @@ namespace timer_thread {
 
 struct RunningCallback;  // In stats.h.
 
-// Any callable that takes no arguments. Pass a lambda itself rather than one of these: it then goes
-// by its own name in Stats, and is stored with no allocation if it is nothrow-movable and has up to
-// 32 bytes, where a Callback allocates above two pointers. Such a callable is moved into place
-// under a lock, so its move constructor must not call the scheduler.
+// Any callable that takes no arguments. Prefer to pass a lambda directly: Stats then shows its own
+// name, and it needs no allocation if it is nothrow-movable and at most 32 bytes (a Callback
+// allocates above two pointers). Such a lambda is moved under a lock, so the move constructors of
+// its captures must not call the scheduler.
 using Callback = absl::AnyInvocable<void()>;
 
 enum class CancelResult {
@@ -44,11 +44,11 @@ std::ostream& operator<<(std::ostream& out, MissedTicks missed);
 std::ostream& operator<<(std::ostream& out, QueueKind kind);
 
 struct SchedulerOptions {
-  // At most 1024. 0 chooses from the CPU count.
+  // Threads that arm timers hash into this many buckets. At most 1024; 0 goes by the CPU count.
   size_t num_buckets = 0;
 
-  // Refuse timers while this many are pending; 0 is no limit. The limit is exact. A one-shot
-  // timer stops counting when its callback starts. It adds two locked instructions to a request.
+  // Refuse timers while exactly this many are pending; 0 is no limit. A one-shot timer stops
+  // counting when its callback starts. A limit costs each timer two atomic read-modify-writes.
   size_t max_pending = 0;
 
   QueueKind queue = QueueKind::kHeap;
@@ -56,11 +56,13 @@ struct SchedulerOptions {
   // The resolution of the two wheels: positive and finite.
   Delay wheel_tick = std::chrono::milliseconds(1);
 
-  // If empty, callbacks run on the driving thread. Otherwise that thread passes each due timer to
-  // the executor as a job, in deadline order and under no lock. Cancel, Reschedule and Stop win
-  // until the job starts. Destroying a job that has not run drops a one-shot timer; a periodic one
-  // resumes at its next tick. A job may outlive the scheduler, and then does nothing. The
-  // executor must not throw.
+  // If empty, the driver runs callbacks itself. Otherwise it passes each due timer to the executor
+  // as a job, in deadline order and under no lock. The executor must not throw. A job is move-only,
+  // so a std::function cannot hold it. Like a callback, it must not switch fibers while it runs.
+  //
+  // Until the job starts, Cancel, Reschedule* and Stop still take effect. Destroying a job that has
+  // not run drops a one-shot timer, and a periodic one resumes at its next tick. A job may outlive
+  // the scheduler, and then does nothing.
   std::function<void(Callback)> executor = nullptr;
 
   Delay slow_callback_threshold = std::chrono::milliseconds(10);

@@ -2,9 +2,10 @@
 //
 //   Add fd() to the event loop, level- or edge-triggered, and call RunDue() when it is readable.
 //
-// Any thread may schedule and cancel. Arming the nearest timer makes fd() readable at once, so that
-// RunDue can set it for the new time. Further timers then make no system call until that pass, and
-// later ones none but one in about 60,000 while their number grows, to start on them in good time.
+// Any thread may schedule and cancel. Arming a new nearest timer makes fd() readable at once, so
+// that RunDue can set the timerfd for it. Until that RunDue, further timers make no system call.
+// Nor do timers with later deadlines, except for one in about 60,000 while their number grows: that
+// one makes fd() readable, so that RunDue can start to sort them in good time.
 
 #ifndef TIMER_THREAD_POLLABLE_SCHEDULER_H_
 #define TIMER_THREAD_POLLABLE_SCHEDULER_H_
@@ -30,23 +31,23 @@ class PollableScheduler final : public Scheduler {
   // Stops, and closes fd().
   ~PollableScheduler() override;
 
-  // Readable while RunDue has work, which may be upkeep that runs no callback. Do not read it.
+  // Readable while RunDue has work, even housekeeping that runs no callback. Do not read it.
   int fd() const;
 
   // Runs what is due. Returns the number of callbacks run, or of jobs given to the executor. It may
-  // stop early after skipping many thousands of cancelled or moved timers. If work is left, fd()
-  // turns readable again, with a new edge, and the next call does that work before its own pass.
-  // While a pass is in progress, on this thread or another, it returns 0 at once.
+  // stop early, after skipping many thousands of cancelled or moved timers. Then fd() turns
+  // readable again, with a new edge, and the next call finishes this pass before it starts its own.
+  // While another RunDue is in progress, on this thread or another, it returns 0 at once.
   size_t RunDue();
 
   // RunDue, but it stops after `max_runs`, so that the loop can serve its sockets in the middle of
-  // a mass expiry. The rest stay due, in order, and fd() stays readable. With tens of thousands of
-  // timers to sort first it may return fewer, or none: go by fd(), not by the result.
+  // a mass expiry. The rest stay due, in order, and fd() stays readable. It may run fewer, or none,
+  // if it must first sort tens of thousands of timers. So only fd() tells whether work is left.
   size_t RunDueUpTo(size_t max_runs);
 
   // When to call RunDue next, for a loop that passes a timeout to poll instead of watching fd().
-  // It may be early, and is never late; but a timer that another thread arms during the poll cannot
-  // shorten it. Empty if there is nothing to wait for. From a callback it is Now().
+  // It may be early, and is never late, except for a timer that another thread arms afterwards.
+  // Empty if there is nothing to wait for. From a callback it is Now().
   std::optional<TimePoint> NextDeadline();
 
   // NextDeadline as the timeout of epoll_wait or poll: in milliseconds, rounded up so that the loop

@@ -23,20 +23,20 @@ struct RunningCallback {
   TimePoint since;
   std::chrono::nanoseconds elapsed{0};  // From `since` to the call of GetStats.
 
-  // The name of the type that was passed as the callback, cut to 255 bytes. For a lambda, it says
-  // where the lambda was written. For a Calendar or an IdleTracker, it names the user's callback.
-  // A callable that was first wrapped in a Callback or a std::function has the wrapper's name.
+  // The name of the callback's type, cut to 255 bytes. That of a lambda says where it was written.
+  // A Calendar or an IdleTracker reports the user's callback. A callable that was passed inside a
+  // Callback or a std::function has the wrapper's name.
   //
-  // A plain function has the name of its symbol. That is empty if the program has been stripped, if
-  // Abseil cannot read symbols on this system, or while the process can map no memory.
+  // A plain function has the name of its symbol. That is empty if the program is stripped, if
+  // Abseil cannot read symbols on this system, or while the process cannot map memory.
   std::string name = {};
 
-  // The system's number for the thread that runs it, as gdb and top show it.
+  // The kernel's id of the thread that runs it, as gdb and top show it.
   int64_t thread_id = 0;
 };
 
-// When nothing is going on, scheduled = fired + cancelled + dropped + pending. While other threads
-// are busy, the figures are not all of one instant, but no counter ever decreases.
+// At rest, scheduled = fired + cancelled + dropped + pending. While other threads are busy, the
+// figures are read at slightly different times, but no counter ever decreases.
 struct Stats {
   uint64_t scheduled = 0;
   uint64_t fired = 0;      // One-shot timers that started. A periodic one never counts here.
@@ -46,23 +46,22 @@ struct Stats {
   uint64_t periodic_runs = 0;
   uint64_t refused = 0;
   uint64_t wakeups = 0;          // Of the timer thread and its spares; or calls of RunDue.
-  uint64_t memory_bytes = 0;     // Resident for tasks, buckets and queue. Not what callables own.
-  uint64_t contended_locks = 0;  // Times that a producer found its bucket locked.
+  uint64_t memory_bytes = 0;     // Resident for timers, buckets and queue; not what callables own.
+  uint64_t contended_locks = 0;  // Times that Schedule* found its bucket locked.
 
   // Spent in callbacks that have returned, summed over all threads.
   std::chrono::nanoseconds busy_time{0};
 
-  // The time from each deadline to the start of its callback. If the deadline was already past when
-  // the timer was armed or moved, it counts from then instead. There are two exceptions, which
-  // count from the deadline: the ticks that kCatchUp makes up, and a past deadline that is armed
-  // while the driver is stalled.
+  // The time from each deadline to the start of its callback. A timer that was armed or moved with
+  // a past deadline counts from that call instead, unless the driver was stalled then. The ticks
+  // that kCatchUp makes up count from their deadlines.
   Histogram lateness;
 
   // The callback in progress. If there are several, it is the one that started first.
   std::optional<RunningCallback> running;
 
-  // How long the oldest due timer has been waiting for its run to start, or 0. It grows while the
-  // loop, the executor or the timer thread is stuck or gets no CPU, when no other figure moves.
+  // How long the oldest due timer has been waiting to start, or 0. This is the figure that grows
+  // while the event loop, the executor or the timer thread is stuck or gets no CPU.
   std::chrono::nanoseconds overdue{0};
 
   // Every callback in progress, in the order in which they started. With an executor or spare
@@ -79,12 +78,12 @@ struct Stats {
 // A few lines for people to read. The layout may change.
 std::ostream& operator<<(std::ostream& out, const Stats& stats);
 
-// The Prometheus text format, with `name` as the value of the label "scheduler". Any name is safe.
-// A byte that is not valid UTF-8 is shown as \xNN. So is the backslash of text that already looks
-// like that, so that two names never have the same label.
+// The Prometheus text format, with `name` as the value of the label "scheduler". Any name is safe,
+// and two names never get the same label: a byte that is not valid UTF-8 is written as \xNN, and so
+// is a backslash that would be mistaken for such an escape.
 std::string ToPrometheusText(const Stats& stats, std::string_view name = "default");
 
-// The same for several schedulers, by name. Joining single exports would repeat the headers.
+// The same for several schedulers, by name. Concatenated exports would repeat the headers.
 std::string ToPrometheusText(const std::map<std::string, Stats>& schedulers);
 
 }  // namespace timer_thread

@@ -1,4 +1,4 @@
-// The name of a timer, or the reason why there is none.
+// TimerId: identifies a timer, or says why a scheduler refused it.
 
 #ifndef TIMER_THREAD_TIMER_ID_H_
 #define TIMER_THREAD_TIMER_ID_H_

@@ -27,13 +27,13 @@ struct ThreadOptions {
   // The thread's name. Linux shows the first 15 bytes.
   std::string name = "timer_thread";
 
-  // Runs on the thread before any callback does: the place to set its priority or affinity. Create
-  // does not wait for it, but Stop does. Each spare thread runs a copy of it too, at the same time.
+  // Runs on the thread before it runs any callback: the place to set its priority or affinity.
+  // Create does not wait for it, but Stop does. Each spare thread runs its own copy, concurrently.
   std::function<void()> on_start = nullptr;
 
-  // Trades CPU for precision: the thread busy-waits for this last part of each sleep. It must be
-  // zero or more. Even at zero, the thread asks the kernel to wake it early by the kernel's own
-  // latency, up to 50 us, and spins if it is then early.
+  // Trades CPU for precision: the thread busy-waits for this long before each deadline. It must be
+  // zero or more. Even at zero, the thread ends its sleep early by the kernel's wake-up latency, up
+  // to 50 us, and busy-waits for whatever is left.
   Delay spin_before_deadline = std::chrono::nanoseconds(0);
 
   // Trades lateness for fewer wake-ups: the thread sleeps this long past a deadline. It then runs
@@ -45,12 +45,11 @@ struct ThreadOptions {
   // a callback starts inherit the mask.
   bool block_signals = false;
 
-  // After the thread has woken to run timers, it does not wake to run more until this much later.
-  // So a lone timer is exact, and a dense stream is served in batches, each timer at most this
-  // late. This does not delay a timer that is already due when a batch ends, nor Stop. A periodic
-  // timer with a shorter period loses no tick to it: those ticks come in batches too. It must be
-  // zero or more, and finite. With 0, or with spin_before_deadline, the thread wakes for each
-  // deadline.
+  // The least time between two wake-ups that run timers. So a lone timer is exact, and a dense
+  // stream is served in batches, each timer at most this late. It does not delay Stop, or a timer
+  // that is already due when a batch ends. A periodic timer with a shorter period loses no tick:
+  // its ticks come in batches too. It must be zero or more, and finite. With 0, or with
+  // spin_before_deadline, the thread wakes for each deadline.
   Delay min_wake_interval = std::chrono::microseconds(100);
 
   // Asks Linux 6.12 or later for a time slice of 100 us. With that, the thread usually preempts a
@@ -58,23 +57,22 @@ struct ThreadOptions {
   // its share of the CPU. A policy other than SCHED_OTHER, or a slice that on_start has set, is
   // left alone. Threads that a callback starts inherit the slice.
   //
-  // If this is unset, it is on unless the process has a seccomp filter, as most containers do. A
-  // filter might kill the process for calling sched_setattr. Stats::short_slice shows the result.
+  // Unset means on, unless the process has a seccomp filter, as in most containers: the filter
+  // might kill the process for calling sched_setattr. Stats::short_slice shows the result.
   std::optional<bool> short_slice = std::nullopt;
 
   // Threads that take over when the timer thread is descheduled, or is stuck in a callback. At most
   // 32. As with an executor, callbacks may then run on any of the threads, and those of different
   // timers may overlap. So may calls of the executor, if there is one.
   //
-  // The timer thread still runs callbacks itself. When due work has waited for 200 us beyond what
-  // `slack` and `min_wake_interval` allow, a spare runs it, and goes on serving until
-  // the timer thread is back. With N spares, N callbacks may hang and the other timers stay on
-  // time. A spare cannot help in the microseconds for which a thread is picking the next timer. It
-  // wakes shortly after deadlines to check, which adds to the CPU of each timer that fires.
+  // The timer thread still runs callbacks itself. When a due timer has waited 200 us longer than
+  // `slack` and `min_wake_interval` allow, a spare runs it, and serves until the timer thread is
+  // back. With N spares, N callbacks may hang and the other timers stay on time. A spare cannot
+  // take over from a thread that stalls in the microseconds in which it picks the next timer. One
+  // spare wakes shortly after deadlines to check, which costs CPU for each timer that fires.
   //
-  // On Linux a waiting spare keeps off the CPU that the timer thread last used, within the affinity
-  // that it was given. That calls sched_setaffinity, and `short_slice` permits or forbids this call
-  // in the same way as its own.
+  // On Linux a waiting spare keeps off the CPU that the timer thread last used, within its own
+  // affinity. It calls sched_setaffinity for that, if `short_slice` is on.
   size_t spare_threads = 0;
 };
 
@@ -92,13 +90,13 @@ class TimerThread final : public Scheduler {
   // It is never destroyed. Stop on it returns at once, drops no timer and waits for no callback. So
   // each user must call CancelAndWait on its own timers.
   //
-  // It does not take after the thread that happens to start it. It blocks signals as with
-  // block_signals, and on Linux it has the affinity, policy and nice value of the main thread.
-  // (Without CAP_SYS_NICE or RLIMIT_NICE, the kernel does not let it rise above a starting thread
-  // that has SCHED_IDLE or a higher nice value.)
+  // It inherits nothing from the thread that happens to start it. It blocks signals as with
+  // block_signals, and on Linux it has the affinity, policy and nice value of the main thread. But
+  // if the starting thread has SCHED_IDLE or a higher nice value, the kernel allows a better
+  // priority only with CAP_SYS_NICE or RLIMIT_NICE.
   //
-  // From then on, dlclose does not unload the module that holds this library. So the first use
-  // must not come from a destructor that dlclose runs.
+  // After the first use, dlclose does not unload the module that holds this library. So the first
+  // use must not come from a destructor that dlclose runs.
   static TimerThread& Global();
 
   // Sets the options of Global(), for which block_signals is always on. The last call counts.
@@ -107,11 +105,11 @@ class TimerThread final : public Scheduler {
   // are never destroyed.
   static absl::Status ConfigureGlobal(SchedulerOptions options, ThreadOptions thread_options = {});
 
-  // Calls Stop, and joins the threads. If one of its own callbacks destroys a TimerThread, the
-  // threads end by themselves instead.
+  // Calls Stop, and joins the threads. Where Stop does not wait, as in one of this scheduler's
+  // callbacks, the threads end by themselves instead.
   ~TimerThread() override;
 
-  // That of the timer thread, and not of a spare.
+  // The timer thread's handle, never a spare's.
   pthread_t native_handle() const { return threads_.front(); }
 
  private:
