@@ -1,4 +1,4 @@
-// The part of pin_1_1_test.cc that needs C++20.
+// The part of pin_1_2_test.cc that needs C++20.
 
 #include <chrono>
 #include <coroutine>
