@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(timer_thread VERSION 1.2.0 LANGUAGES C CXX
+project(timer_thread VERSION 1.3.0 LANGUAGES C CXX
   DESCRIPTION "Fast, bounded and monotonic timers for RPC frameworks and servers")
 
 option(TIMER_THREAD_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -23,7 +23,12 @@ endif()
 
 find_package(Threads REQUIRED)
 if(NOT TARGET absl::any_invocable)
-  find_package(absl REQUIRED)
+  find_package(absl QUIET)
+endif()
+if(NOT TARGET absl::any_invocable)
+  message(FATAL_ERROR "timer_thread needs Abseil 20220623 or later. Install libabsl-dev (Debian, "
+    "Ubuntu), abseil-cpp-devel (Fedora) or abseil (Homebrew), or add its prefix to "
+    "CMAKE_PREFIX_PATH.")
 endif()
 
 include(GNUInstallDirs)

@@ -95,7 +95,7 @@ class GroupRig {
 
   static RigOptions Options(bool executor) {
     RigOptions options;
-    options.add_on = true;
+    options.has_other_timers = true;
     options.executor = executor;
     return options;
   }

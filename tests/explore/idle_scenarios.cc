@@ -23,7 +23,7 @@ constexpr Nanos kExpiry = kFirstTick + kLimit;
 
 RigOptions ForAddOn() {
   RigOptions options;
-  options.add_on = true;
+  options.has_other_timers = true;
   return options;
 }
 

@@ -68,6 +68,7 @@ bool Timer::Schedule(Nanos deadline, Nanos period) {
   const TimerId id = Submit(deadline);
   --rig_->bucket_users_;
   Observed().id_ = id;
+  if (rig_->spares_ != 0) latest_ = std::max(latest_, PeekClock());  // A spare counts from here.
   CurrentView().Update(id_is_known_.word(), 1, std::memory_order_release);
   if (!id) InferEnd();
   Check(!id || plain || !outlived_stop_, "an accepted callable was alive when Stop returned");
@@ -206,7 +207,7 @@ void Timer::CheckReleased(Site site) {
 Rig::Rig(const RigOptions& options)
     : slack_(options.slack + options.min_wake_interval + TakeoverTime(options.spares)),
       spares_(options.spares),
-      audited_(!options.add_on),
+      audited_(!options.has_other_timers),
       buckets_(BucketsFor(options)),
       limited_(options.max_pending != 0) {
   SchedulerOptions scheduler_options;

@@ -98,7 +98,7 @@ class Timer {
 struct RigOptions {
   bool pollable = false;  // Otherwise a TimerThread.
   bool executor = false;
-  bool add_on = false;  // Its timers are not in the ledger, so Stats cannot be audited.
+  bool has_other_timers = false;  // Ones that are not in the ledger, so Stats cannot be audited.
   size_t num_buckets = 1;
   size_t max_pending = 0;
   Nanos spin = 0;

@@ -162,7 +162,7 @@ void ShortPeriodLosesNoTick() {
   constexpr Nanos kShortPeriod = 40 * internal::kMicrosecond;
   RigOptions options;
   options.min_wake_interval = 100 * internal::kMicrosecond;
-  options.add_on = true;
+  options.has_other_timers = true;
   options.spares = Pick(2);
   Rig rig(options);
   int runs = 0;

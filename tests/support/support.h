@@ -1,4 +1,4 @@
-// What the tests of all rooms share.
+// What the tests of all layers share.
 
 #ifndef TIMER_THREAD_TESTS_SUPPORT_SUPPORT_H_
 #define TIMER_THREAD_TESTS_SUPPORT_SUPPORT_H_
