@@ -376,23 +376,26 @@ TEST(AsioSleepThreadTest, ExpiryRacesTheDestructionOfTheContext) {
 }
 
 // Each allocation is made on one thread and freed on another, which must not hoard it.
-TEST(AsioSleepThreadTest, MemoryStaysFlatWhenAnotherThreadStartsTheSleeps) {
+TEST(AsioSleepThreadTest, MemoryStaysFlatWhenOtherThreadsStartTheSleeps) {
   if (kSanitized) GTEST_SKIP() << "mallinfo2 does not see the sanitizer's allocator";
-  const auto timers = NewThread();
   asio::io_context io;
-  auto work = asio::make_work_guard(io);
-  size_t before = 0;
+  const auto driver = AsioDriver::Create(io).value();
   std::atomic<int> asleep{0};
   std::thread loop([&] { io.run(); });
-  for (int i = 0; i < 60'000; ++i) {
-    if (i == 5000) before = mallinfo2().uordblks;
-    while (asleep == 1000) std::this_thread::yield();
-    ++asleep;
-    AsyncSleepFor(*timers, 0s, On(io, [&](ErrorCode) { --asleep; }));
-  }
-  Await([&] { return asleep == 0; });
-  EXPECT_LT(mallinfo2().uordblks, before + 256 * 1024);
-  work.reset();
+  const auto in_use_after = [&](int sleeps) {
+    RunThreads(3, [&](int) {
+      for (int i = 0; i < sleeps; ++i) {
+        while (asleep >= 1000) std::this_thread::yield();
+        ++asleep;
+        AsyncSleepFor(driver->scheduler(), 0s, Completion([&](ErrorCode) { --asleep; }));
+      }
+    });
+    Await([&] { return asleep == 0; });
+    return static_cast<int64_t>(mallinfo2().uordblks);
+  };
+  const int64_t before = in_use_after(2000);
+  EXPECT_LT(in_use_after(30'000) - before, 256 * 1024);
+  driver->Stop();
   loop.join();
 }
 

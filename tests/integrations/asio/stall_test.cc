@@ -109,18 +109,19 @@ TEST(AsioVirtualStallTest, AJumpIsAStall) {
   const auto timers = NewManual();
   Wire talking(io.get_executor());
   Wire silent(io.get_executor());
+  std::string reply(32, 'x');
   Transfers ends;
   for (Wire* wire : {&talking, &silent}) {
     ReadCompletion record = [&](ErrorCode error, size_t bytes) {
       ends.emplace_back(error ? error : kSuccess, bytes);
     };
-    asio::async_read(wire->socket, wire->buffer(), OneByteAtATime,
+    asio::async_read(wire->socket, asio::buffer(reply), OneByteAtATime,
                      WithTimeout(*timers, 50ms, std::move(record)));
   }
-  talking.Reply(4);
+  talking.Send(reply);
   timers->Jump(105ms);
   io.poll();
-  EXPECT_EQ(ends, Transfers({{kSuccess, 4}, {kTimedOut, 0}}));
+  EXPECT_EQ(ends, Transfers({{kSuccess, 32}, {kTimedOut, 0}}));
 }
 
 // The set-up that the manual gives for several threads.

@@ -540,20 +540,19 @@ TEST(AsioTimeoutThreadTest, AFutureIsStartedOffTheLoopAndTimesOutOnIt) {
   loop.join();
 }
 
-// The sanitizers see a cancellation that uses the timer after the future has become ready.
-TEST(AsioTimeoutThreadTest, TheOwnerOfAFutureMayFreeItsTimerOnceItIsReady) {
-  const auto timers = NewThread();
+// Our cancellation runs in the timer's strand, and uses the timer. The owner may free the timer
+// once the future is ready, so that must not happen while the strand is running something else.
+TEST(AsioTimeoutThreadTest, AFutureBecomesReadyOnlyInTheStrandOfItsOperation) {
+  const auto timers = NewManual();
   asio::io_context io;
-  auto work = asio::make_work_guard(io);
-  std::thread loop([&] { RunThreads(2, [&](int) { io.run(); }); });
-  for (int i = 0; i < 1000; ++i) {
-    auto timer = std::make_unique<asio::steady_timer>(asio::make_strand(io), 200us);
-    timer->async_wait(WithTimeout(*timers, 1us * (100 + i % 150), asio::use_future)).wait();
-    timer.reset();
-  }
-  work.reset();
-  loop.join();
-  EXPECT_EQ(timers->GetStats().pending, 0U);
+  asio::steady_timer timer(asio::make_strand(io), 1h);
+  const std::future<void> wait = timer.async_wait(WithTimeout(*timers, 1h, asio::use_future));
+  asio::post(timer.get_executor(), [&] {
+    timer.cancel();
+    EXPECT_EQ(wait.wait_for(20ms), std::future_status::timeout);
+  });
+  RunThreads(2, [&](int) { io.run(); });
+  EXPECT_EQ(wait.wait_for(0s), std::future_status::ready);
 }
 
 // Each reader is in a strand, where it races a reply against a timeout, again and again.
