@@ -199,11 +199,13 @@ struct PartialToken {
 
 template <class Token, class Signature, class... Others>
 struct TimeoutResult : net::async_result<Token, Signature, Others...> {
-  template <class Initiation, class... Args>
-  static auto initiate(Initiation initiation, TimeoutToken<Token> timeout, Args&&... args) {
+  template <class Initiation, class Timeout, class... Args>
+  static auto initiate(Initiation&& initiation, Timeout&& timeout, Args&&... args) {
+    Token token = std::forward<Timeout>(timeout).token;
     return net::async_initiate<Token, Signature, Others...>(
-        InitiateTimeout<ResultsOf<Signature>, Initiation>{std::move(initiation)}, timeout.token,
-        timeout.limit, std::forward<Args>(args)...);
+        InitiateTimeout<ResultsOf<Signature>, std::decay_t<Initiation>>{
+            std::forward<Initiation>(initiation)},
+        token, timeout.limit, std::forward<Args>(args)...);
   }
 };
 
