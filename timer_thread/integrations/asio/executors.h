@@ -135,7 +135,7 @@ void WithFallbackExecutor(net::io_context* loop, const Handler& handler, Use use
   using Own = net::associated_executor_t<Handler>;
   if (loop != nullptr) return use(loop->get_executor());
   if constexpr (kIsIoExecutor<Own>) {
-    return use(Own(net::get_associated_executor(handler)));
+    return use(net::get_associated_executor(handler));
   } else if constexpr (kIsTypeErased<Own>) {
     // The executor of an any_completion_handler takes no posts, but the executor inside it may.
     using Any = net::any_io_executor;

@@ -13,7 +13,7 @@
 #include <boost/asio/experimental/channel_error.hpp>
 #endif
 #define TIMER_THREAD_ASIO_FLAVOR boost_asio
-#define TIMER_THREAD_ASIO_HAS(header) __has_include(<boost/asio/header.hpp>)
+#define TIMER_THREAD_ASIO_HAS(header) __has_include(<boost/asio/header.hpp>)  // NOLINT(*-macro-*)
 namespace timer_thread::internal::boost_asio {
 namespace net = ::boost::asio;
 using ErrorCode = ::boost::system::error_code;
@@ -26,7 +26,7 @@ inline constexpr auto kDriverKind = DriverInfo::Kind::kBoostAsio;
 #include <asio/experimental/channel_error.hpp>
 #endif
 #define TIMER_THREAD_ASIO_FLAVOR standalone_asio
-#define TIMER_THREAD_ASIO_HAS(header) __has_include(<asio/header.hpp>)
+#define TIMER_THREAD_ASIO_HAS(header) __has_include(<asio/header.hpp>)  // NOLINT(*-macro-*)
 namespace timer_thread::internal::standalone_asio {
 namespace net = ::asio;
 using ErrorCode = ::asio::error_code;
