@@ -132,7 +132,7 @@ void ReturnAgainstNextHang() {
 // The clock leaps, so both threads wake for the same tick. The rig checks for an overlap.
 void TwoThreadsAgainstOneTick() {
   Team team(1);
-  Timer& timer = team.Scheduled(kSoon, kMillisecond);
+  Timer& timer = team.Scheduled(kSoon, 60 * kMillisecond);
   RunUntil(kStart);
   MoveClockTo(kSoon + kMillisecond);
   Race({[&] { timer.CancelAndWait(); }});
