@@ -93,7 +93,7 @@ class TimerGroup {
     } else {
       if (internal::IsEmpty(callback)) return scheduler_.Submit(when..., {CallableRef::kEmpty});
       if (state_ == nullptr) return scheduler_.Submit(when..., {CallableRef::kNoMemory});
-      internal::Grouped<F> grouped{nullptr, F(std::move(callback))};
+      internal::Grouped<F> grouped{nullptr, static_cast<F>(std::move(callback))};
       // Add sets the reference, but a large callable has been moved to the heap by then.
       if (!internal::kFitsInTask<internal::Grouped<F>>) grouped.group = internal::Ref(*state_);
       return internal::WithCallableRef(grouped, [&](const CallableRef& callable) {

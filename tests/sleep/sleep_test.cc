@@ -390,7 +390,8 @@ TEST(SleepThreadTest, ThousandsOfSleepersOnAPoolAreEachResumedOnceAndNeverEarly)
       if (thread == 0 && i == kEach / 2) stop.request_stop();
       const TimePoint deadline = timers->DeadlineAfter(10us * (i % 100));
       Await(SleepUntil(*timers, deadline, i % 2 == 0 ? stop.get_token() : std::stop_token()),
-            [&, deadline, index = static_cast<size_t>(thread * kEach + i)](SleepResult result) {
+            [&, deadline, index = static_cast<size_t>(thread) * kEach + static_cast<size_t>(i)](
+                SleepResult result) {
               EXPECT_TRUE(result != SleepResult::kElapsed || timers->Now() >= deadline);
               ++resumed[index];
             });
