@@ -15,7 +15,7 @@
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/fork.h"
 #include "timer_thread/internal/base/mutex.h"
-#include "timer_thread/internal/base/thread_setup.h"
+#include "timer_thread/internal/base/os_thread.h"
 #include "timer_thread/timer_thread.h"
 
 namespace timer_thread {

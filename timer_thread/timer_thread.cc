@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/mutex.h"
-#include "timer_thread/internal/base/thread_setup.h"
-#include "timer_thread/internal/base/time_slice.h"
+#include "timer_thread/internal/base/os_scheduling.h"
+#include "timer_thread/internal/base/os_thread.h"
 #include "timer_thread/internal/engine/ending.h"
 #include "timer_thread/internal/engine/thread_team.h"
 

@@ -11,8 +11,8 @@
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/c_call.h"
 #include "timer_thread/internal/base/nanos.h"
+#include "timer_thread/internal/base/os_scheduling.h"
 #include "timer_thread/internal/base/platform.h"
-#include "timer_thread/internal/base/time_slice.h"
 #include "timer_thread/internal/engine/core_access.h"
 #include "timer_thread/timer_thread.h"
 

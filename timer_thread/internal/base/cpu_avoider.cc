@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "timer_thread/internal/base/time_slice.h"
+#include "timer_thread/internal/base/os_scheduling.h"
 
 #ifdef __linux__
 #include <sched.h>

@@ -1,4 +1,4 @@
-#include "timer_thread/internal/base/time_slice.h"
+#include "timer_thread/internal/base/os_scheduling.h"
 
 #ifdef __linux__
 

@@ -1,7 +1,7 @@
 // Not public. Keeps a new thread from taking after the thread that starts it.
 
-#ifndef TIMER_THREAD_INTERNAL_BASE_THREAD_SETUP_H_
-#define TIMER_THREAD_INTERNAL_BASE_THREAD_SETUP_H_
+#ifndef TIMER_THREAD_INTERNAL_BASE_OS_THREAD_H_
+#define TIMER_THREAD_INTERNAL_BASE_OS_THREAD_H_
 
 #include <pthread.h>
 
@@ -37,4 +37,4 @@ void ResetInheritedState();
 
 }  // namespace timer_thread::internal
 
-#endif  // TIMER_THREAD_INTERNAL_BASE_THREAD_SETUP_H_
+#endif  // TIMER_THREAD_INTERNAL_BASE_OS_THREAD_H_

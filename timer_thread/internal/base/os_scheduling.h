@@ -4,8 +4,8 @@
 // often a thread gets a turn, and not its weight. So it gives no larger share of the CPU, and needs
 // no privilege. An older kernel reports no slice for a normal thread, and is not asked for one.
 
-#ifndef TIMER_THREAD_INTERNAL_BASE_TIME_SLICE_H_
-#define TIMER_THREAD_INTERNAL_BASE_TIME_SLICE_H_
+#ifndef TIMER_THREAD_INTERNAL_BASE_OS_SCHEDULING_H_
+#define TIMER_THREAD_INTERNAL_BASE_OS_SCHEDULING_H_
 
 #include <optional>
 
@@ -28,4 +28,4 @@ void UndoInheritedSlice();
 
 }  // namespace timer_thread::internal
 
-#endif  // TIMER_THREAD_INTERNAL_BASE_TIME_SLICE_H_
+#endif  // TIMER_THREAD_INTERNAL_BASE_OS_SCHEDULING_H_

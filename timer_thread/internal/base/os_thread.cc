@@ -1,4 +1,4 @@
-#include "timer_thread/internal/base/thread_setup.h"
+#include "timer_thread/internal/base/os_thread.h"
 
 #include <array>
 #include <cfenv>
