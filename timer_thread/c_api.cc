@@ -7,7 +7,7 @@
 
 #include "absl/base/casts.h"
 #include "timer_thread/internal/base/allocation.h"
-#include "timer_thread/internal/base/c_call.h"
+#include "timer_thread/internal/base/callable.h"
 #include "timer_thread/internal/engine/core_access.h"
 #include "timer_thread/pollable_scheduler.h"
 #include "timer_thread/timer_thread.h"

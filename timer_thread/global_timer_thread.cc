@@ -15,6 +15,7 @@
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/fork.h"
 #include "timer_thread/internal/base/mutex.h"
+#include "timer_thread/internal/base/os_scheduling.h"
 #include "timer_thread/internal/base/os_thread.h"
 #include "timer_thread/timer_thread.h"
 
@@ -25,9 +26,9 @@ namespace {
 struct Configuration {
   SchedulerOptions options;
   ThreadOptions thread_options;
-  bool used = false;  // By Global, in the process that published this.
+  bool used = false;  // Global has used it, in the process that published it.
   internal::ForkDetector publisher = {};
-  const Configuration* replaced = nullptr;  // Keeps that one reachable for leak checkers.
+  const Configuration* replaced = nullptr;  // The previous one, kept reachable for leak checkers.
 
   bool is_final() const { return used && !publisher.forked(); }
 };
@@ -60,7 +61,7 @@ void KeepThisModuleLoaded() {
   Dl_info module = {};
   if (dladdr(&global, &module) == 0) return;
 #ifdef __linux__
-  // The main program stays anyway, and the loader would open its file to recognise it.
+  // The main program is never unloaded, and dlopen would open its file to recognise it.
   Dl_info program = {};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   dladdr(reinterpret_cast<void*>(getauxval(AT_PHDR)), &program);
@@ -70,7 +71,7 @@ void KeepThisModuleLoaded() {
   const auto open = reinterpret_cast<void* (*)(const char*, int)>(dlsym(RTLD_DEFAULT, "dlopen"));
   if (open == nullptr ||
       open(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) == nullptr) {
-    dlerror();  // Leave no message for the host to find.
+    dlerror();  // Clears the error, so that the program does not see it.
   }
 }
 

@@ -49,7 +49,7 @@ class ManualScheduler::Driver {
 
   void Move(Delay delay, bool leap) {
     if (core().forked()) return;
-    // A callback may be on another thread, for which the pass in progress could be waiting.
+    // A callback must not take mutex_. Even on another thread, the holder may be waiting for it.
     if (core().frames.Inside()) return time_.RaiseTo(EndOf(delay));
 
     const internal::MutexLock lock(mutex_);
@@ -62,7 +62,7 @@ class ManualScheduler::Driver {
   bool MoveToNext() {
     if (core().forked() || core().frames.Inside()) return false;
     const internal::MutexLock lock(mutex_);
-    // The plan may be for a timer that has been cancelled, so it does not show that one is left.
+    // next_pass() may be the deadline of a cancelled timer, so it does not show that one is left.
     while (dispatcher_.RunPass().runs == 0) {
       if (core().closed() || next_pass() == kNever || !HasUpcomingTimer()) return false;
       time_.RaiseTo(next_pass());
@@ -84,7 +84,7 @@ class ManualScheduler::Driver {
     const bool settled = RunUntil(end);
     time_.RaiseTo(end);
     if (!settled || time_.Now() > end) dispatcher_.RunPass();
-    // Only here, or a long Advance would stop for a trim in every interval.
+    // Trim only here. Otherwise a long Advance would stop for a trim in every trim interval.
     dispatcher_.Trim();
   }
 
@@ -105,7 +105,7 @@ class ManualScheduler::Driver {
     return false;
   }
 
-  // Searches from where it last found one, so that a series of calls goes round the pool once.
+  // Searches from the task that it found last, so that a series of calls scans the pool only once.
   bool HasUpcomingTimer() {
     const internal::Pool& pool = core().pool;
     const uint32_t tasks = pool.slab_count() * internal::kTasksPerSlab;
@@ -140,7 +140,7 @@ ManualScheduler::ManualScheduler(std::shared_ptr<Driver> driver)
 
 ManualScheduler::~ManualScheduler() { Stop(); }
 
-// Each holds a copy of driver_, since a callback may destroy this object.
+// Each of these methods holds a copy of driver_, since a callback may destroy this object.
 
 void ManualScheduler::Advance(Delay delay) {
   std::shared_ptr<Driver>(driver_)->Move(delay, /*leap=*/false);

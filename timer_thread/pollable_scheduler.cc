@@ -56,7 +56,8 @@ size_t PollableScheduler::RunDueUpTo(size_t max_runs) {
   const internal::Dispatcher::Pass pass = dispatcher->RunPass(max_runs);
   if (pass.entered && !core.forked()) {
     core.recorder.CountWakeup();
-    // After the pass, or another thread could take the new edge and find the pass in progress.
+    // Only after the pass. Otherwise another thread could consume the descriptor's new edge, find
+    // the pass in progress, and return without doing the work.
     waker.Set(core.wakeup);
   }
   return pass.runs;
@@ -66,7 +67,7 @@ std::optional<TimePoint> PollableScheduler::NextDeadline() {
   const internal::Nanos time = core().wakeup.NextPass();
   if (core().closed() || time == internal::kNever) return std::nullopt;
   if (time == internal::Wakeup::kAwake) return Now();
-  return internal::ToTimePoint(std::max<internal::Nanos>(time, 0));  // Safe to subtract from.
+  return internal::ToTimePoint(std::max<internal::Nanos>(time, 0));  // Minus Now() cannot overflow.
 }
 
 int PollableScheduler::NextTimeoutMs() {

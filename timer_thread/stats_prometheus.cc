@@ -29,8 +29,8 @@ size_t Utf8Length(std::string_view text) {
   return overlong || surrogate || point > 0x10FFFF ? 0 : length;
 }
 
-// Whether `text` starts with what Label shows for some byte. If so, Label shows its backslash as
-// \x5C, so that no two names have one label.
+// Whether `text` starts with an escape that Label itself could write, such as \xFF. Label then
+// escapes the backslash as \x5C, so that different names never get the same label.
 bool LooksEscaped(std::string_view text) {
   if (text.size() < 4 || text.substr(0, 2) != "\\x") return false;
   constexpr std::string_view kDigits = "0123456789ABCDEF";

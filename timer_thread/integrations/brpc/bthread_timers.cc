@@ -9,7 +9,7 @@
 
 #include "absl/base/optimization.h"
 #include "timer_thread/internal/base/allocation.h"
-#include "timer_thread/internal/base/c_call.h"
+#include "timer_thread/internal/base/callable.h"
 #include "timer_thread/internal/base/nanos.h"
 #include "timer_thread/internal/base/os_scheduling.h"
 #include "timer_thread/internal/base/platform.h"

@@ -55,8 +55,8 @@ class BthreadTimers {
   std::atomic<bool> logged_a_refusal_{false};
 };
 
-// For brpc.cc, which cannot include internal/base/time_slice.h. The last two make system calls that
-// a seccomp filter may forbid.
+// For brpc.cc, which cannot include internal/base/os_scheduling.h. The last two make system calls
+// that a seccomp filter may forbid.
 bool HasSeccompFilter();
 void ShortenSliceOfThisThread();
 void RestoreSliceOfThisThread();

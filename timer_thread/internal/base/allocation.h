@@ -10,8 +10,8 @@
 
 namespace timer_thread::internal {
 
-// Calls `work`, and returns false if it ran out of memory. Built with -fno-exceptions, that ends
-// the process instead, as it does in any standard container.
+// Calls `work`, and returns false if it ran out of memory. With -fno-exceptions, running out of
+// memory ends the process instead, as it does in any standard container.
 template <class Work>
 bool TryAllocating(Work work) {
 #ifdef __cpp_exceptions

@@ -1,4 +1,4 @@
-// Not public. How a callable is kept in a task: a few bytes, and a pointer to its type's functions.
+// Not public. Type erasure for the callable in a task: inline storage, and a table of functions.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_CALLABLE_H_
 #define TIMER_THREAD_INTERNAL_BASE_CALLABLE_H_
@@ -18,7 +18,7 @@
 
 namespace timer_thread::internal {
 
-// The room for a callable in a task.
+// A task's inline storage for its callable.
 struct alignas(16) CallableBytes {
   std::array<std::byte, 32> bytes;
 };
@@ -29,7 +29,7 @@ inline constexpr bool kFitsInTask =
                        std::bool_constant<alignof(F) <= alignof(CallableBytes)>,
                        std::is_nothrow_move_constructible<F>>;
 
-// Holds a callable that does not fit.
+// Keeps a callable that does not fit on the heap.
 template <class F>
 struct Boxed {
   struct Box {
@@ -45,6 +45,15 @@ template <class F>
 Label LabelOf(const Boxed<F>& boxed) {
   return LabelOf(boxed.box->callable);
 }
+
+// The callable of the C API and of brpc's interface. Stats shows the name of its function.
+struct CCall {
+  void operator()() const { function(argument); }
+  friend Label LabelOf(const CCall& call) { return LabelOf(call.function); }
+
+  void (*function)(void*);
+  void* argument;
+};
 
 struct CallableType {
   void (*invoke)(void* callable);
@@ -68,12 +77,12 @@ inline constexpr CallableType kCallableType = {
     CallableFunctions<F>::Invoke, CallableFunctions<F>::Move, CallableFunctions<F>::Destroy,
     CallableFunctions<F>::GetLabel};
 
-// A callable in the caller's frame, on its way to a task.
+// Refers to a callable on the caller's stack, until it is moved into a task.
 struct CallableRef {
   enum Kind {
-    kTrivial,  // It is in a CallableBytes, is copied as such, and has nothing to destroy.
+    kTrivial,  // It is in a CallableBytes, is copied as bytes, and has nothing to destroy.
     kObject,   // It is moved and destroyed by its type's functions.
-    kEmpty,    // These two are refused.
+    kEmpty,    // The scheduler refuses this kind and the next.
     kNoMemory,
   };
 
@@ -100,7 +109,7 @@ bool IsEmpty(const absl::AnyInvocable<Signature>& function) {
   return !function;
 }
 
-// Returns what `use` makes of a CallableRef to `callable`.
+// Calls `use` with a CallableRef to `callable`, and returns its result.
 template <class F, class Use>
 auto WithCallableRef(F& callable, Use use) {
   if (IsEmpty(callable)) return use(CallableRef{CallableRef::kEmpty});

@@ -8,7 +8,7 @@ namespace {
 
 ForkCounter fork_counter;
 
-// Registers the handlers on loading. A handler that is registered during a fork misses that fork,
+// Registers the handlers at load time. A handler that is registered during a fork misses that fork,
 // and some C libraries deadlock if one handler registers another.
 [[maybe_unused]] const ForkDetector first_detector;
 
@@ -23,7 +23,7 @@ ForkCounter& ForkCounter::Get() {
 
 void ForkCounter::RegisterHandlers() {
   const auto prepare = [] {
-    fork_counter.ForksByProcessId();  // The host's child handler may fork again before ours runs.
+    fork_counter.ForksByProcessId();  // The program's child handler may fork before ours runs.
     fork_counter.forking_process_.store(getpid());
     fork_counter.state_.fetch_add(kUnderWay);
   };
@@ -39,7 +39,7 @@ uint32_t ForkCounter::ForksByProcessId() {
   return static_cast<uint32_t>(state_.load());
 }
 
-// Takes effect once in each child, for whoever comes first.
+// Only the first call in each child has an effect.
 void ForkCounter::CountFork(uint64_t inherited_state) {
   if (inherited_state < kUnderWay) return;
   state_.compare_exchange_strong(inherited_state, (inherited_state + 1) % kUnderWay);

@@ -1,8 +1,8 @@
 // Not public. Tells an object that it was inherited through fork.
 //
-// A child handler of pthread_atfork is not enough, since the host's own may run before it and call
-// the library. But every prepare handler runs before the fork, in whatever order. So ours marks a
-// fork as under way, and while it is, whoever asks compares process ids.
+// A pthread_atfork child handler is not enough, since the program's own child handler may run first
+// and call the library. But every prepare handler runs before the fork, in whatever order. So ours
+// marks a fork as under way, and while that mark is set, forks() compares process ids.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_FORK_H_
 #define TIMER_THREAD_INTERNAL_BASE_FORK_H_
@@ -33,10 +33,10 @@ class ForkCounter {
   uint32_t ForksByProcessId();
   void CountFork(uint64_t inherited_state);
 
-  // forks(), plus kUnderWay for each thread that is inside fork. Relaxed loads will do: a new child
-  // has only the thread that added its own mark.
+  // forks(), plus kUnderWay for each thread that is inside fork. A relaxed load is enough, because
+  // the only thread of a new child is the one that added kUnderWay.
   std::atomic<uint64_t> state_{0};
-  std::atomic<pid_t> forking_process_{0};  // Where the forks that are under way began.
+  std::atomic<pid_t> forking_process_{0};  // The parent in the forks that are under way.
 };
 
 class ForkDetector {
@@ -47,7 +47,7 @@ class ForkDetector {
   bool forked() const { return ABSL_PREDICT_FALSE(counter_->forks() != born_in_); }
 
  private:
-  ForkCounter* const counter_;  // A plugin's copy has another count.
+  ForkCounter* const counter_;  // Stored, as a plugin's copy of the library has its own.
   const uint32_t born_in_;
 };
 

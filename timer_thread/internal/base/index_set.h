@@ -1,5 +1,5 @@
-// Not public. A set of small numbers that finds its next member quickly, however sparse it is: one
-// bit for each number, and one more for each word of those that is not zero.
+// Not public. A set of small numbers that finds its next member quickly, however sparse it is. It
+// is a bitmap, with a second bitmap that shows which words of the first are not zero.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_INDEX_SET_H_
 #define TIMER_THREAD_INTERNAL_BASE_INDEX_SET_H_
@@ -37,7 +37,7 @@ void ClearBit(Words& words, uint32_t bit) {
 
 class IndexSet {
  public:
-  // Makes room for all up to `index`, which is no less than in the last call. Only this allocates.
+  // Allows members up to `index`, which must not fall from call to call. Only this allocates.
   void Cover(uint32_t index) {
     summary_.resize(index / 64 / 64 + 1);
     words_.resize(index / 64 + 1);

@@ -11,7 +11,7 @@ namespace timer_thread::internal {
 // It points into the callable's module, so it is valid only while the callable exists.
 struct Label {
   std::string_view type;
-  const void* function = nullptr;  // Set instead of `type` for a plain function.
+  const void* function = nullptr;  // Set instead of `type` for a function pointer.
 };
 
 template <class F>

@@ -1,22 +1,27 @@
 #include "timer_thread/internal/base/os_scheduling.h"
 
-#ifdef __linux__
+#include <thread>
+#include <utility>
 
+#ifdef __linux__
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#include <cstdint>
+#endif
 
 namespace timer_thread::internal {
+
+#ifdef __linux__
+
 namespace {
 
 constexpr uint64_t kShortestSlice = 100'000;  // In nanoseconds.
 
-// SCHED_FLAG_KEEP_POLICY: another thread may set ours between the two calls. With
-// SCHED_FLAG_RESET_ON_FORK the threads that we start would not inherit the slice; but they would
-// lose a raised priority too, and the user could no longer change our policy without privilege.
+// SCHED_FLAG_KEEP_POLICY, because another thread may set this thread's policy between sched_getattr
+// and sched_setattr. SCHED_FLAG_RESET_ON_FORK is not set. It would keep new threads from inheriting
+// the slice; but they would lose a raised priority too, and the user could no longer change this
+// thread's policy without privilege.
 constexpr uint64_t kKeepPolicy = 0x08;
 
 // The kernel's struct sched_attr, whose header clashes with the C library's.
@@ -28,14 +33,48 @@ struct SchedulingAttributes {
   uint64_t slice, deadline, period;
 };
 
-// The slice is 0 if the kernel has none to tell.
+// The slice is 0 if the kernel does not report one.
 SchedulingAttributes GetAttributes(pid_t thread = 0) {
   SchedulingAttributes attributes = {};
   syscall(SYS_sched_getattr, thread, &attributes, sizeof(attributes), 0);
   return attributes;
 }
 
+// Sets the calling thread's slice, and keeps its other `attributes`. 0 is the default slice.
+bool SetSlice(SchedulingAttributes attributes, uint64_t slice) {
+  attributes.flags = kKeepPolicy;
+  attributes.slice = slice;
+  return syscall(SYS_sched_setattr, 0, &attributes, 0) == 0;
+}
+
+// The policy and the priority that a thread started by `starter` gets. The policy is negative if
+// the kernel does not report it. These are raw system calls, because musl's wrappers always fail.
+std::pair<int, int> PolicyFrom(pid_t starter) {
+  sched_param parameters = {};
+  const auto policy = static_cast<int>(syscall(SYS_sched_getscheduler, starter));
+  if (policy < 0 || syscall(SYS_sched_getparam, starter, &parameters) != 0) return {-1, 0};
+  if ((policy & SCHED_RESET_ON_FORK) == 0) return {policy, parameters.sched_priority};
+  const int own = policy & ~SCHED_RESET_ON_FORK;
+  return {own == SCHED_BATCH || own == SCHED_IDLE ? own : SCHED_OTHER, 0};
+}
+
+cpu_set_t* AsSet(CpuMask& cpus) { return reinterpret_cast<cpu_set_t*>(cpus.data()); }
+
+int CountOf(CpuMask cpus) { return CPU_COUNT_S(sizeof(cpus), AsSet(cpus)); }
+
+// It has no CPU if the kernel refuses the call.
+CpuMask AffinityOf(pid_t thread) {
+  CpuMask cpus = {};
+  sched_getaffinity(thread, sizeof(cpus), AsSet(cpus));
+  return cpus;
+}
+
 }  // namespace
+
+// Not hardware_concurrency, which reads a file.
+uint32_t CpuCount() { return static_cast<uint32_t>(CountOf(AffinityOf(getpid()))); }
+
+int CurrentCpu() { return sched_getcpu(); }
 
 bool MayChangeScheduling(std::optional<bool> wanted) {
   return wanted ? *wanted : prctl(PR_GET_SECCOMP) <= 0;
@@ -46,28 +85,47 @@ bool SetUpWithShortSlice(std::optional<bool> wanted, absl::FunctionRef<void()> s
       MayChangeScheduling(wanted) ? GetAttributes() : SchedulingAttributes();
   set_up();
   if (before.size == 0 || !MayChangeScheduling(wanted)) return false;
-  SchedulingAttributes attributes = GetAttributes();
+  const SchedulingAttributes attributes = GetAttributes();
   if (attributes.policy != SCHED_OTHER || attributes.slice == 0) return false;
   if (attributes.slice <= kShortestSlice) return true;
   if (before.policy == SCHED_OTHER && attributes.slice != before.slice) return false;
-  attributes.flags = kKeepPolicy;
-  attributes.slice = kShortestSlice;
-  return syscall(SYS_sched_setattr, 0, &attributes, 0) == 0;
+  return SetSlice(attributes, kShortestSlice);
 }
 
 void UndoInheritedSlice() {
-  SchedulingAttributes attributes = GetAttributes();
+  const SchedulingAttributes attributes = GetAttributes();
   if (attributes.slice != kShortestSlice || GetAttributes(getpid()).slice == kShortestSlice) return;
-  attributes.flags = kKeepPolicy;
-  attributes.slice = 0;
-  syscall(SYS_sched_setattr, 0, &attributes, 0);
+  SetSlice(attributes, 0);
 }
 
-}  // namespace timer_thread::internal
+void ScheduleLikeProcess(pthread_t thread) {
+  if (CpuMask cpus = AffinityOf(getpid()); CountOf(cpus) > 0 && cpus != AffinityOf(0)) {
+    pthread_setaffinity_np(thread, sizeof(cpus), AsSet(cpus));
+  }
+  if (const auto policy = PolicyFrom(getpid()); policy.first >= 0 && policy != PolicyFrom(0)) {
+    sched_param parameters = {};
+    parameters.sched_priority = policy.second;
+    pthread_setschedparam(thread, policy.first, &parameters);
+  }
+}
+
+void CpuAvoider::Avoid(int cpu) {
+  if (std::exchange(avoided_, cpu) == cpu || !MayChangeScheduling(wanted_)) return;
+  const CpuMask current = AffinityOf(0);
+  if (CountOf(current) == 0) return;
+  if (current != last_set_) given_ = current;  // The program or an operator has set another.
+  last_set_ = given_;
+  if (cpu >= 0 && CountOf(given_) > 1) {
+    CPU_CLR_S(static_cast<size_t>(cpu), sizeof(CpuMask), AsSet(last_set_));
+  }
+  if (last_set_ != current) sched_setaffinity(0, sizeof(CpuMask), AsSet(last_set_));
+}
 
 #else
 
-namespace timer_thread::internal {
+uint32_t CpuCount() { return std::thread::hardware_concurrency(); }
+
+int CurrentCpu() { return -1; }
 
 bool MayChangeScheduling(std::optional<bool> /*wanted*/) { return false; }
 
@@ -78,6 +136,10 @@ bool SetUpWithShortSlice(std::optional<bool> /*wanted*/, absl::FunctionRef<void(
 
 void UndoInheritedSlice() {}
 
-}  // namespace timer_thread::internal
+void ScheduleLikeProcess(pthread_t /*thread*/) {}
+
+void CpuAvoider::Avoid(int /*cpu*/) {}
 
 #endif
+
+}  // namespace timer_thread::internal

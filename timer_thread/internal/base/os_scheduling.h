@@ -1,21 +1,33 @@
-// Not public. Asks Linux for a short time slice: see ThreadOptions::short_slice.
+// Not public. How the kernel schedules a thread: its CPUs, its policy and its time slice. On
+// systems other than Linux, nothing here changes anything.
 //
-// Since 6.12, the kernel lets a waking thread preempt one whose slice is longer. The slice sets how
-// often a thread gets a turn, and not its weight. So it gives no larger share of the CPU, and needs
-// no privilege. An older kernel reports no slice for a normal thread, and is not asked for one.
+// Since Linux 6.12, a waking thread may preempt one whose slice is longer, which is what
+// ThreadOptions::short_slice uses. The slice sets how often a thread gets a turn, and not its
+// weight. So it gives no larger share of the CPU, and needs no privilege. An older kernel reports
+// no slice for a normal thread, and is not asked for one.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_OS_SCHEDULING_H_
 #define TIMER_THREAD_INTERNAL_BASE_OS_SCHEDULING_H_
 
+#include <pthread.h>
+
+#include <array>
+#include <cstdint>
 #include <optional>
 
 #include "absl/functional/function_ref.h"
 
 namespace timer_thread::internal {
 
-// Whether the calling thread may set its slice or its affinity. If the user has not said, it may
-// unless there is a seccomp filter. That could kill the process for the call, as systemd's
-// ~@resources does.
+// How many CPUs the main thread may run on. It opens no file.
+uint32_t CpuCount();
+
+// The CPU that the calling thread is on, or -1 if that is not known.
+int CurrentCpu();
+
+// Whether the calling thread may set its slice or its affinity. `wanted` is the user's choice. With
+// none, the answer is yes unless there is a seccomp filter, which could kill the process for the
+// call, as systemd's ~@resources does.
 bool MayChangeScheduling(std::optional<bool> wanted);
 
 // Calls `set_up`, and then shortens the calling thread's slice, unless `set_up` has changed the
@@ -25,6 +37,35 @@ bool SetUpWithShortSlice(std::optional<bool> wanted, absl::FunctionRef<void()> s
 // Gives the calling thread the default slice, if its slice is short and the main thread's is not.
 // The caller must know that no seccomp filter forbids it.
 void UndoInheritedSlice();
+
+// Gives `thread` the affinity and the policy of the main thread, which taskset and chrt treat as
+// those of the process. The thread that started it must make this call: if that one is real-time,
+// busy and confined to one CPU, `thread` would never get to run. It ignores a refusal by the
+// kernel, and does not set a value that is already right, because a sandbox may kill the process
+// for that.
+void ScheduleLikeProcess(pthread_t thread);
+
+using CpuMask = std::array<uint64_t, 128>;  // 8,192 CPUs, the most that Linux is built for.
+
+// Keeps the calling thread off one CPU, within the affinity that it was given.
+class CpuAvoider {
+ public:
+  // `wanted` is passed to MayChangeScheduling before each change.
+  explicit CpuAvoider(std::optional<bool> wanted) : wanted_(wanted) {}
+
+  // It makes no system call if `cpu` is the same as in the last call. If the thread was given no
+  // other CPU, it stays on that one.
+  void Avoid(int cpu);
+
+  // Gives the thread all of its CPUs back.
+  void Restore() { Avoid(-1); }
+
+ private:
+  const std::optional<bool> wanted_;
+  int avoided_ = -1;
+  CpuMask given_ = {};
+  CpuMask last_set_ = {};
+};
 
 }  // namespace timer_thread::internal
 

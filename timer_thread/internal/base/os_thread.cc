@@ -1,15 +1,17 @@
 #include "timer_thread/internal/base/os_thread.h"
 
-#include <array>
-#include <cfenv>
-#include <cstring>
-#include <utility>
+#include <unistd.h>
 
-#ifdef __linux__
-#include <sched.h>
+#include <cfenv>
+#include <initializer_list>
+
+#include "timer_thread/internal/base/fork.h"
+
+#if defined(__linux__)
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <unistd.h>
+#elif defined(__FreeBSD__)
+#include <pthread_np.h>
 #endif
 
 namespace timer_thread::internal {
@@ -26,21 +28,6 @@ sigset_t AsynchronousSignals() {
   return signals;
 }
 
-#ifdef __linux__
-
-// The policy and the priority that a thread started by `starter` gets. The policy is negative if
-// the kernel does not tell. These are system calls, because musl's functions only fail.
-std::pair<int, int> PolicyFrom(pid_t starter) {
-  sched_param parameters = {};
-  const auto policy = static_cast<int>(syscall(SYS_sched_getscheduler, starter));
-  if (policy < 0 || syscall(SYS_sched_getparam, starter, &parameters) != 0) return {-1, 0};
-  if ((policy & SCHED_RESET_ON_FORK) == 0) return {policy, parameters.sched_priority};
-  const int own = policy & ~SCHED_RESET_ON_FORK;
-  return {own == SCHED_BATCH || own == SCHED_IDLE ? own : SCHED_OTHER, 0};
-}
-
-#endif
-
 }  // namespace
 
 ScopedSignalBlock::ScopedSignalBlock(bool enabled) : enabled_(enabled) {
@@ -53,22 +40,24 @@ ScopedSignalBlock::~ScopedSignalBlock() {
   if (enabled_) pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
 }
 
-void ScheduleLikeProcess([[maybe_unused]] pthread_t thread) {
-#ifdef __linux__
-  using Cpus = std::array<cpu_set_t, 8>;  // 8,192 CPUs, the most that Linux is built for.
-  Cpus inherited = {};
-  Cpus cpus = {};
-  sched_getaffinity(0, sizeof(Cpus), inherited.data());
-  if (sched_getaffinity(getpid(), sizeof(Cpus), cpus.data()) == 0 &&
-      std::memcmp(&cpus, &inherited, sizeof(Cpus)) != 0) {
-    pthread_setaffinity_np(thread, sizeof(Cpus), cpus.data());
+int64_t SystemThreadId() {
+#if defined(__linux__)
+  // Reading it takes a system call, so it is cached until a fork changes it.
+  static thread_local int64_t id = 0;
+  static thread_local uint32_t read_after_forks = 0;
+  if (const uint32_t forks = ForkCounter::Get().forks(); id == 0 || forks != read_after_forks) {
+    id = syscall(SYS_gettid);
+    read_after_forks = forks;
   }
-
-  if (const auto policy = PolicyFrom(getpid()); policy.first >= 0 && policy != PolicyFrom(0)) {
-    sched_param parameters = {};
-    parameters.sched_priority = policy.second;
-    pthread_setschedparam(thread, policy.first, &parameters);
-  }
+  return id;
+#elif defined(__APPLE__)
+  uint64_t id = 0;
+  pthread_threadid_np(nullptr, &id);
+  return static_cast<int64_t>(id);
+#elif defined(__FreeBSD__)
+  return pthread_getthreadid_np();
+#else
+  return 0;
 #endif
 }
 
@@ -77,7 +66,7 @@ void ResetInheritedState() {
   pthread_sigmask(SIG_SETMASK, &signals, nullptr);
   std::fesetenv(FE_DFL_ENV);
 #ifdef __linux__
-  // Linux keeps both for each thread, and 0 names the calling one.
+  // On Linux each thread has its own nice value and I/O priority. 0 names the calling thread.
   const int nice = getpriority(PRIO_PROCESS, static_cast<id_t>(getpid()));
   if (nice != getpriority(PRIO_PROCESS, 0)) setpriority(PRIO_PROCESS, 0, nice);
   constexpr int kIoprioWhoProcess = 1;

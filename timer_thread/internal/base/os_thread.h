@@ -1,4 +1,5 @@
-// Not public. Keeps a new thread from taking after the thread that starts it.
+// Not public. A thread's id in the system, and the state that a thread inherits from the one that
+// starts it. os_scheduling.h has the affinity, the policy and the time slice.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_OS_THREAD_H_
 #define TIMER_THREAD_INTERNAL_BASE_OS_THREAD_H_
@@ -6,6 +7,7 @@
 #include <pthread.h>
 
 #include <csignal>
+#include <cstdint>
 
 namespace timer_thread::internal {
 
@@ -23,16 +25,14 @@ class ScopedSignalBlock {
   sigset_t previous_ = {};
 };
 
-// In both functions below, "the process" is its main thread, as it is for taskset and chrt. They
-// leave as it is whatever the kernel refuses to change, and do not set what is already right: a
-// sandbox may kill the process for the call.
+// The calling thread's number in debuggers and in top, or 0 on a system that has none. It opens no
+// file.
+int64_t SystemThreadId();
 
-// Gives `thread` the affinity and the scheduling policy of the process. The starter must do this:
-// a thread that shares the one CPU of a busy real-time starter would not get to do it itself.
-void ScheduleLikeProcess(pthread_t thread);
-
-// Does the rest, for the calling thread: the process's nice value and I/O priority, the default
-// floating-point environment, and a mask of just the asynchronous signals.
+// Gives the calling thread the main thread's nice value and I/O priority, the default
+// floating-point environment, and a mask of just the asynchronous signals. Like
+// ScheduleLikeProcess, it ignores a refusal by the kernel, and does not set a priority that is
+// already right.
 void ResetInheritedState();
 
 }  // namespace timer_thread::internal

@@ -18,7 +18,7 @@ std::unique_ptr<Pages> Pages::Map(size_t bytes) {
   if (pages == nullptr || pages->resident_ == nullptr) return nullptr;
   std::byte* const data = pages->data_ = static_cast<std::byte*>(MapPages(pages->size()));
   if (data == nullptr) return nullptr;
-  // A process that locks its memory has all of a mapping from the start, and cannot give it back.
+  // After mlockall, a whole mapping is resident from the start, and cannot be given back.
   if (!DiscardPages(data, pages->page_size_)) pages->Use(data, data + pages->size());
   return pages;
 }

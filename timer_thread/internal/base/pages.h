@@ -1,5 +1,5 @@
-// Not public. The allocator of the pool, the queues and IdleTracker: a mapping whose addresses stay
-// valid while its pages come and go, and which knows how many of them are in memory.
+// Not public. The memory of the pool and of IdleTracker: a mapping whose addresses stay valid after
+// its pages are given back to the system. It counts the pages that are resident.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_PAGES_H_
 #define TIMER_THREAD_INTERNAL_BASE_PAGES_H_
@@ -11,7 +11,7 @@
 
 namespace timer_thread::internal {
 
-// Any thread may call any method, but a page must not be used and released at once.
+// Any thread may call any method, but Use and Release must not overlap on the same page.
 class Pages {
  public:
   // Null if there is no memory. The bytes read as zero.
@@ -41,7 +41,7 @@ class Pages {
   const size_t page_size_;
   const size_t pages_;
   std::byte* data_ = nullptr;
-  // A bit for each page. It decides nothing, so it does not pass through the seam.
+  // A bit for each page. It is only for statistics, so it need not be the Atomic of platform.h.
   const std::unique_ptr<std::atomic<uint64_t>[]> resident_;
 };
 

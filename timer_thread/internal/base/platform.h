@@ -1,5 +1,5 @@
-// Not public. The seam: atomics, futex, clock, threads and thread-local state all pass through this
-// header, so that tests/explore can put its own in front of it and run the rest of the library,
+// Not public. The platform layer. Atomics, the futex, the clock, threads and thread-local state all
+// pass through this header, so that tests/explore can replace it and run the rest of the library,
 // unchanged, under a deterministic scheduler. Everything here is an alias or a thin wrapper.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_PLATFORM_H_
@@ -22,8 +22,8 @@ template <class T>
 using Atomic = std::atomic<T>;
 
 inline Nanos MonotonicNow() {
-#ifdef __linux__  // It is steady_clock there, and in a server each library on the way is a cache
-                  // miss.
+#ifdef __linux__
+  // The same clock as steady_clock. In a server, the call through libstdc++ costs a cache miss.
   timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * kSecond + now.tv_nsec;
@@ -55,7 +55,8 @@ inline void CpuRelax() {
 #endif
 }
 
-// For the library's .cc files only: code inlined into a fiber could keep another thread's address.
+// Call it only from the library's .cc files. Inlined into a user's fiber, its result could be
+// cached while the fiber moves to another thread.
 inline ThreadState& ThisThread() {
   // Not initial-exec: dlopen would refuse a plugin that has thread-local data of its own. In a
   // program the linker removes the call that this costs; a shared object keeps it.

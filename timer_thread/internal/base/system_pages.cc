@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-// LeakSanitizer does not search mappings, so it would report what a pending callable owns. These
-// are null unless the program links it.
+// LeakSanitizer does not search mappings, so it would report what a pending callable owns as
+// leaked. These functions are null unless the program links LeakSanitizer.
 #ifdef __ELF__
 extern "C" [[gnu::weak]] void __lsan_register_root_region(const void* first, size_t bytes);
 extern "C" [[gnu::weak]] void __lsan_unregister_root_region(const void* first, size_t bytes);
@@ -18,7 +18,7 @@ void* MapPages(size_t bytes) {
   void* first = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (first == MAP_FAILED) return nullptr;
 #ifdef MADV_NOHUGEPAGE
-  // Or the kernel would in time fill in what we give back, to make a huge page of what is left.
+  // Otherwise the kernel would in time refill the pages that were given back, to form a huge page.
   madvise(first, bytes, MADV_NOHUGEPAGE);
 #endif
 #ifdef __ELF__

@@ -1,4 +1,4 @@
-// Not public. Spreads threads over the places of an array of any size.
+// Not public. Spreads threads over the elements of an array of any size.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_THREAD_HASH_H_
 #define TIMER_THREAD_INTERNAL_BASE_THREAD_HASH_H_
@@ -10,10 +10,10 @@
 
 namespace timer_thread::internal {
 
-// ThisThread(), which has a bucket_hash from then on.
+// Returns ThisThread(), after giving it a bucket_hash if it has none.
 inline ThreadState& HashedThread() {
   ThreadState& thread = ThisThread();
-  // 2^32 over the golden ratio: its multiples spread evenly over any number of places.
+  // 2^32 over the golden ratio: its multiples spread evenly over an array of any size.
   constexpr uint32_t kGoldenStep = 0x9E3779B9;
   if (ABSL_PREDICT_FALSE(thread.bucket_hash == 0)) {
     thread.bucket_hash = NextThreadNumber() * kGoldenStep;
@@ -25,9 +25,9 @@ constexpr uint32_t IndexFor(uint32_t hash, uint32_t count) {
   return static_cast<uint32_t>(uint64_t{hash} * count >> 32);
 }
 
-// A hash, not 0, that leads to `place`.
-constexpr uint32_t HashFor(uint32_t place, uint32_t count) {
-  return static_cast<uint32_t>((uint64_t{2 * place + 1} << 31) / count);
+// The inverse of IndexFor: a hash, not 0, that it maps to `index`.
+constexpr uint32_t HashFor(uint32_t index, uint32_t count) {
+  return static_cast<uint32_t>((uint64_t{2 * index + 1} << 31) / count);
 }
 
 }  // namespace timer_thread::internal

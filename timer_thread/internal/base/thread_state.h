@@ -12,7 +12,7 @@ class Frame;
 
 struct ThreadState {
   uint32_t bucket_hash = 0;   // 0 until the first call of HashedThread.
-  uint32_t quota_offset = 0;  // Added to that, it picks a shard of a quota.
+  uint32_t quota_offset = 0;  // Added to bucket_hash to pick a shard of a Quota.
   const Frame* innermost_frame = nullptr;
 };
 

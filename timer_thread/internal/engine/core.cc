@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "timer_thread/internal/base/system_info.h"
+#include "timer_thread/internal/base/os_scheduling.h"
 
 namespace timer_thread::internal {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "timer_thread/internal/base/system_info.h"
+#include "timer_thread/internal/base/os_thread.h"
 #include "timer_thread/internal/engine/ending.h"
 
 namespace timer_thread::internal {

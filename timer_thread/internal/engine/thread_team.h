@@ -41,7 +41,7 @@
 #include <memory>
 #include <optional>
 
-#include "timer_thread/internal/base/cpu_avoider.h"
+#include "timer_thread/internal/base/os_scheduling.h"
 #include "timer_thread/internal/engine/thread_loop.h"
 
 namespace timer_thread::internal {
