@@ -13,13 +13,12 @@ std::optional<int> LeastMemberFrom(uint64_t set, int from) {
   return from + absl::countr_zero(rest);
 }
 
-// The set of the days of `month` that match.
-uint64_t MatchingDays(const CalendarRule& rule, absl::CivilMonth month) {
-  if ((rule.months >> month.month() & 1) == 0) return 0;
+// The first day of `month` that matches, from the day `from` on.
+std::optional<int> FirstDayFrom(const CalendarRule& rule, absl::CivilMonth month, int from) {
+  if ((rule.months >> month.month() & 1) == 0) return std::nullopt;
   const int length = (absl::CivilDay(month + 1) - 1).day();
   const int first_weekday = (static_cast<int>(absl::GetWeekday(month)) + 1) % 7;
-  uint64_t matching = 0;
-  for (int day = 1; day <= length; ++day) {
+  for (int day = from; day <= length; ++day) {
     const uint32_t from_here = rule.days >> day;
     const bool by_number = day == length && rule.clamps_days ? from_here != 0 : from_here % 2 != 0;
 
@@ -28,11 +27,9 @@ uint64_t MatchingDays(const CalendarRule& rule, absl::CivilMonth month) {
     if (day + 7 > length) names |= CalendarRule::NthWeekday(weekday, CalendarRule::kLast);
     const bool by_weekday = (rule.weekdays & names) != 0;
 
-    if (rule.either_day ? by_number || by_weekday : by_number && by_weekday) {
-      matching |= uint64_t{1} << day;
-    }
+    if (rule.either_day ? by_number || by_weekday : by_number && by_weekday) return day;
   }
-  return matching;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -40,7 +37,7 @@ uint64_t MatchingDays(const CalendarRule& rule, absl::CivilMonth month) {
 bool CalendarRule::HasADay() const {
   // In these 28 years each month starts on each weekday, and so does a February of 29 days.
   for (absl::CivilMonth month(2001); month.year() <= 2028; ++month) {
-    if (MatchingDays(*this, month) != 0) return true;
+    if (FirstDayFrom(*this, month, 1)) return true;
   }
   return false;
 }
@@ -49,7 +46,7 @@ absl::CivilSecond CalendarRule::FirstFrom(absl::CivilMinute from) const {
   // Each turn returns, or moves on to the start of a later month, day or hour.
   for (;;) {
     const absl::CivilMonth month(from);
-    const std::optional<int> day = LeastMemberFrom(MatchingDays(*this, month), from.day());
+    const std::optional<int> day = FirstDayFrom(*this, month, from.day());
     if (!day) {
       from = month + 1;
       continue;
