@@ -65,32 +65,32 @@ class Calendar::State : public std::enable_shared_from_this<State> {
       if (!watcher_) return watcher_.status();
     }
     const absl::Time now = clock_.Read();
-    const auto place = entries_.try_emplace(entries_.end(), ++last_id_);
-    Entry& entry = place->second;
+    const auto position = entries_.try_emplace(entries_.end(), Id{++last_id_});
+    Entry& entry = position->second;
     if (recurrence != nullptr) {
       entry.when.emplace<Recurring>(*recurrence, now, clock_.last_step_back());
     } else {
       entry.when = time;
     }
     entry.origin = clock_.origin();
-    entry.tie_break = TieBreakAt(place);
-    const absl::Status status = Arm(place, callback);
+    entry.tie_break = TieBreakAt(position);
+    const absl::Status status = Arm(position, callback);
     EraseEnded();
     if (!status.ok()) return status;
     return Id{last_id_};
   }
 
-  CancelResult Cancel(uint64_t id, bool wait) {
+  CancelResult Cancel(Id id, bool wait) {
     if (fork_detector_.forked()) return CancelResult::kNotFound;
     Callback dropped;  // Destroyed last: it may own the calendar.
     TimerId timer;
     CancelResult result = CancelResult::kNotFound;
     {
       const internal::MutexLock lock(mutex_);
-      const auto place = entries_.find(id);
-      if (place == entries_.end()) return result;
-      timer = place->second.timer;
-      result = PreventRuns(place->second, dropped);
+      const auto position = entries_.find(id);
+      if (position == entries_.end()) return result;
+      timer = position->second.timer;
+      result = PreventRuns(position->second, dropped);
     }
     wait ? scheduler_.CancelAndWait(timer) : scheduler_.Cancel(timer);
     return result;
@@ -105,17 +105,20 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     const auto end = entries_.cend();
     mutex_.Unlock();
     // All are cancelled first, so that none starts during the wait for another.
-    for (auto place = first; place != end; ++place) scheduler_.Cancel(place->second.timer);
-    for (auto place = first; place != end; ++place) scheduler_.CancelAndWait(place->second.timer);
+    for (auto position = first; position != end; ++position)
+      scheduler_.Cancel(position->second.timer);
+    for (auto position = first; position != end; ++position)
+      scheduler_.CancelAndWait(position->second.timer);
     scheduler_.CancelAndWait(watcher);
   }
 
-  std::optional<absl::Time> NextRun(uint64_t id) const {
+  std::optional<absl::Time> NextRun(Id id) const {
     if (fork_detector_.forked()) return std::nullopt;
     const internal::MutexLock lock(mutex_);
-    const auto place = entries_.find(id);
-    if (place == entries_.end() || (place->second.flags & kHasNextRun) == 0) return std::nullopt;
-    return place->second.next();
+    const auto position = entries_.find(id);
+    if (position == entries_.end() || (position->second.flags & kHasNextRun) == 0)
+      return std::nullopt;
+    return position->second.next();
   }
 
   size_t size() const { return fork_detector_.forked() ? 0 : size_.load(); }
@@ -146,14 +149,14 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     const Recurrence recurrence;
     std::atomic<int64_t> next;
     int64_t last = kNotRun;   // The occurrence that it ran last.
-    uint32_t last_step_back;  // The last that `next` takes into account.
+    uint32_t last_step_back;  // The last step back that `next` takes into account.
   };
 
   // An entry's flags. The thread that clears the last of them destroys the callback.
   enum : uint32_t { kHasNextRun = 1, kInCallback = 2 };
 
   struct Entry;
-  using Node = std::pair<const uint64_t, Entry>;
+  using Node = std::pair<const Id, Entry>;
 
   struct Entry {
     absl::Time next() const {
@@ -180,29 +183,29 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     uint32_t tie_break = 0;  // Nanoseconds that are added to the deadline.
   };
 
-  using Entries = std::map<uint64_t, Entry>;  // By id, which is in the order of scheduling.
+  using Entries = std::map<Id, Entry>;  // By id, which is in the order of scheduling.
 
   // The callable of an entry's timer. The entry stays in entries_ until this is destroyed.
   struct EntryTimer {
     EntryTimer(std::shared_ptr<State> owner, Entries::iterator entry)
-        : state(std::move(owner)), place(entry) {}
+        : state(std::move(owner)), position(entry) {}
     EntryTimer(EntryTimer&&) noexcept = default;
     ~EntryTimer() {
-      if (state != nullptr) state->OnTimerEnded(place);
+      if (state != nullptr) state->OnTimerEnded(position);
     }
 
-    void operator()() const { state->Run(Id{place->first}, place->second); }
+    void operator()() const { state->Run(position->first, position->second); }
 
-    friend internal::Label LabelOf(const EntryTimer& timer) { return timer.place->second.label; }
+    friend internal::Label LabelOf(const EntryTimer& timer) { return timer.position->second.label; }
 
     std::shared_ptr<State> state;
-    Entries::iterator place;
+    Entries::iterator position;
   };
 
   // The timer may fire before this has stored its id, so a run uses CurrentTimer instead.
-  absl::Status Arm(Entries::iterator place, AnyCallback& callback)
+  absl::Status Arm(Entries::iterator position, AnyCallback& callback)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    Entry& entry = place->second;
+    Entry& entry = position->second;
     entry.label = callback.label;
     entry.callback = std::move(callback.call);
     ++size_;
@@ -210,16 +213,16 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     // user's callback alone, which must not be destroyed under mutex_.
     const internal::Frame frame(arming_, internal::Frames::Kind::kCallback);
     entry.timer = scheduler_.ScheduleEvery(entry.deadline(), kPollPeriod,
-                                           EntryTimer(shared_from_this(), place));
+                                           EntryTimer(shared_from_this(), position));
     if (!entry.timer) PreventRuns(entry, callback.call);
     return entry.timer.status();
   }
 
   // The scheduler gives equal deadlines no order on real time, so each entry gets a nanosecond more
   // than the one before. On virtual time they have an order, and callbacks must see exact times.
-  uint32_t TieBreakAt(Entries::iterator place) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (place == entries_.begin() || IsOnVirtualTime(scheduler_)) return 0;
-    return std::prev(place)->second.tie_break + 1;
+  uint32_t TieBreakAt(Entries::iterator position) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (position == entries_.begin() || IsOnVirtualTime(scheduler_)) return 0;
+    return std::prev(position)->second.tie_break + 1;
   }
 
   // After kCancelled, `dropped` has the callback, for the caller to destroy under no lock.
@@ -244,7 +247,7 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     const internal::MutexLock lock(entry.mutex);
     const TimerId timer = scheduler_.CurrentTimer();
     Recurring* const recurring = std::get_if<Recurring>(&entry.when);
-    // A one-shot entry that is due has no use for knowing whether the clock has stepped.
+    // A one-shot entry that is due does not need to know whether the clock has stepped.
     std::optional<absl::Time> now = clock_.ReadUnlessStepped(
         entry.origin, /*or_reached=*/recurring != nullptr ? absl::InfiniteFuture() : entry.next());
     if (!now && mutex_.TryLock()) {
@@ -291,20 +294,20 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     recurring->next = std::min(recurring->next.load(), absl::ToUnixSeconds(next));
   }
 
-  void OnTimerEnded(Entries::iterator place) {
-    Entry& entry = place->second;
+  void OnTimerEnded(Entries::iterator position) {
+    Entry& entry = position->second;
     if (entry.flags.load() != 0 && !arming_.Inside()) {  // Stop or Close has ended the timer.
       Callback dropped;
       PreventRuns(entry, dropped);
     }
     if (mutex_.TryLock()) {
-      if (!closed_) entries_.erase(place);
+      if (!closed_) entries_.erase(position);
       EraseEnded();
       return mutex_.Unlock();
     }
     // Do not touch `entry` after this push: the thread that holds mutex_ may erase it at once.
     entry.next_ended = ended_.load();
-    while (!ended_.compare_exchange_weak(entry.next_ended, &*place)) continue;
+    while (!ended_.compare_exchange_weak(entry.next_ended, &*position)) continue;
   }
 
   // Erases the entries whose timers ended while mutex_ was held, and cancels the watcher if the
@@ -338,24 +341,24 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     const bool gaps = entries_.rbegin()->second.tie_break > 2 * entries_.size() + kEntriesPerBatch;
     if (!clock_.TakeStep() && !sweep_again_ && !gaps) return false;
     sweep_again_ = false;
-    sweep_from_ = 0;
+    sweep_from_ = Id{};
     return true;
   }
 
   void SweepBatch() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    auto place = entries_.lower_bound(*sweep_from_);
-    for (uint32_t swept = 0; place != entries_.end(); ++place, ++swept) {
+    auto position = entries_.lower_bound(*sweep_from_);
+    for (uint32_t swept = 0; position != entries_.end(); ++position, ++swept) {
       if (swept == kEntriesPerBatch) {
-        sweep_from_ = place->first;
+        sweep_from_ = position->first;
         return;
       }
-      Entry& entry = place->second;
+      Entry& entry = position->second;
       if (!entry.mutex.TryLock()) {
         sweep_again_ = true;  // It is in BeginRun, and may have read the clock before the step.
         continue;
       }
       FollowSteps(entry);
-      entry.tie_break = TieBreakAt(place);
+      entry.tie_break = TieBreakAt(position);
       scheduler_.RescheduleAt(entry.timer, entry.deadline());
       entry.mutex.Unlock();
     }
@@ -371,12 +374,12 @@ class Calendar::State : public std::enable_shared_from_this<State> {
   std::atomic<Node*> ended_{nullptr};  // A stack of entries for EraseEnded.
 
   mutable internal::Mutex mutex_;
-  internal::WallClockTracker clock_;  // Guarded by mutex_, but for what any thread may call.
+  internal::WallClockTracker clock_;  // Guarded by mutex_, except for its thread-safe methods.
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   Entries entries_ ABSL_GUARDED_BY(mutex_);
   uint64_t last_id_ ABSL_GUARDED_BY(mutex_) = internal::RandomSeed() / 2;
   TimerId watcher_ ABSL_GUARDED_BY(mutex_);
-  std::optional<uint64_t> sweep_from_ ABSL_GUARDED_BY(mutex_);  // An id; empty between sweeps.
+  std::optional<Id> sweep_from_ ABSL_GUARDED_BY(mutex_);  // Empty between sweeps.
   bool sweep_again_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
@@ -399,13 +402,9 @@ absl::StatusOr<Calendar::Id> Calendar::ScheduleEvery(const Recurrence& recurrenc
   return internal::CreateOrReport([&] { return state_->Add({}, &recurrence, callback); });
 }
 
-CancelResult Calendar::Cancel(Id id) {
-  return state_->Cancel(static_cast<uint64_t>(id), /*wait=*/false);
-}
+CancelResult Calendar::Cancel(Id id) { return state_->Cancel(id, /*wait=*/false); }
 
-CancelResult Calendar::CancelAndWait(Id id) {
-  return state_->Cancel(static_cast<uint64_t>(id), /*wait=*/true);
-}
+CancelResult Calendar::CancelAndWait(Id id) { return state_->Cancel(id, /*wait=*/true); }
 
 Calendar::Id Calendar::CurrentEntry() const {
   const State::RunFrame* run = state_->CurrentRun();
@@ -417,9 +416,7 @@ std::optional<absl::Time> Calendar::CurrentOccurrence() const {
   return run != nullptr ? std::optional(run->occurrence) : std::nullopt;
 }
 
-std::optional<absl::Time> Calendar::NextRun(Id id) const {
-  return state_->NextRun(static_cast<uint64_t>(id));
-}
+std::optional<absl::Time> Calendar::NextRun(Id id) const { return state_->NextRun(id); }
 
 size_t Calendar::size() const { return state_->size(); }
 

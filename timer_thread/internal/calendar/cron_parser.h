@@ -1,5 +1,4 @@
-// Not public. Parses the syntax that Recurrence::Cron describes. This file deals with pasted text,
-// the time zone and nicknames; cron_fields.h parses the five fields.
+// Not public. Parses the syntax that Recurrence::Cron describes.
 
 #ifndef TIMER_THREAD_INTERNAL_CALENDAR_CRON_PARSER_H_
 #define TIMER_THREAD_INTERNAL_CALENDAR_CRON_PARSER_H_

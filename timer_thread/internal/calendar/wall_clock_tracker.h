@@ -27,8 +27,8 @@ class WallClockTracker {
   bool may_step() const { return clock_ != nullptr; }
 
   // The wall time, or nothing if the clock has stepped away from `origin` and is before
-  // `or_reached`. A thread that is
-  // preempted between reading the two clocks sees a step that is not there, so it tries twice.
+  // `or_reached`. A thread that is preempted between reading the two clocks sees a step that is not
+  // there, so it tries twice.
   std::optional<absl::Time> ReadUnlessStepped(
       absl::Time origin, absl::Time or_reached = absl::InfiniteFuture()) const {
     if (!may_step()) return origin + SinceEpoch();
