@@ -78,7 +78,7 @@ class IdleTracker::State {
     });
   }
 
-  // In place of delete. Waits for a run on another thread.
+  // Called instead of delete. Waits for a run on another thread.
   void Close() {
     if (forked()) return;  // Leaks: another thread may have been in the middle of a change.
     mutex_.Lock();
@@ -151,7 +151,7 @@ class IdleTracker::State {
   };
   using Ref = std::unique_ptr<State, Unref>;
 
-  // The timer's callable, which goes by the name of the user's callback.
+  // The timer's callable, which Stats shows under the name of the user's callback.
   struct Timer {
     void operator()() const { state->Run(); }
 
@@ -234,7 +234,7 @@ class IdleTracker::State {
   TimerId timer_ ABSL_GUARDED_BY(mutex_);
   Nanos wake_at_ ABSL_GUARDED_BY(mutex_) = kNever;
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
-  internal::IdleTicker ticker_;  // Guarded by mutex_, but for what any thread may call.
+  internal::IdleTicker ticker_;  // Guarded by mutex_, except for its thread-safe methods.
 };
 
 absl::StatusOr<std::unique_ptr<IdleTracker>> IdleTracker::Create(Scheduler& scheduler, Delay limit,

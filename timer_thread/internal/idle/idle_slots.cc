@@ -24,7 +24,7 @@ size_t IdleSlots::memory_bytes() const {
 }
 
 std::optional<IdleSlots::Lease> IdleSlots::Take() {
-  uint32_t number = with_room_.Next(0);
+  uint32_t number = available_.Next(0);
   if (number == kNoIndex) {
     number = count() / kSlotsPerPage;
     if (!Grow()) return std::nullopt;
@@ -42,7 +42,7 @@ std::optional<IdleSlots::Lease> IdleSlots::Take() {
   SetBit(page.unvisited, slot);
   const uint32_t generation = page.next_generation++;
   const bool full = (page.taken[0] & page.taken[1]) == ~uint64_t{0};
-  if (full || generation == kLastGeneration) with_room_.Erase(number);
+  if (full || generation == kLastGeneration) available_.Erase(number);
   return Lease{number * kSlotsPerPage + slot, generation};
 }
 
@@ -50,7 +50,7 @@ void IdleSlots::Free(uint32_t index) {
   const uint32_t number = index / kSlotsPerPage;
   Page& page = pages_[number];
   ClearBit(page.taken, index % kSlotsPerPage);
-  if (page.next_generation <= kLastGeneration) with_room_.Insert(number);
+  if (page.next_generation <= kLastGeneration) available_.Insert(number);
   if (page.empty()) in_use_.Erase(number);
 }
 
@@ -65,12 +65,12 @@ bool IdleSlots::Grow() {
     segments_[SegmentOf(number)] = reinterpret_cast<IdleSlot*>(memory->data());
   }
   const bool allocated = TryAllocating([&] {
-    for (IndexSet* set : {&with_room_, &in_use_}) set->Cover(number);
+    for (IndexSet* set : {&available_, &in_use_}) set->Cover(number);
     pages_.push_back({first_generation_});
   });
   if (!allocated) return false;
   std::uninitialized_default_construct_n(&(*this)[first_slot], kSlotsPerPage);
-  with_room_.Insert(number);
+  available_.Insert(number);
   count_.store(first_slot + kSlotsPerPage);
   return true;
 }

@@ -107,7 +107,7 @@ class IdleSlots {
   std::array<std::unique_ptr<Pages>, kMaxSegments> memory_;  // Of segments_.
   const uint32_t first_generation_;
   std::deque<Page> pages_;  // Growing a vector would be one long step.
-  IndexSet with_room_;      // The pages that Take may use.
+  IndexSet available_;      // The pages that Take may use.
   IndexSet in_use_;         // The pages that are not empty.
 };
 
