@@ -36,12 +36,13 @@
 // thread is moving or whose job it is discarding.
 //
 // A stalled driver, which is the timer thread or a thread in RunDue or Advance, holds up all
-// timers. But while a spare thread is free, a timer thread that stalls in its sleep, in a callback
-// or in the executor holds up only the timer that it has taken.
+// timers. But if the timer thread stalls in its sleep, in a callback or in the executor, a free
+// spare thread takes over, and only the timer that the stalled thread had taken is held up.
 //
 // Memory follows the number of live timers, whichever threads arm them. It is at most the sum of:
 //   - four times their peak number, at 72 bytes each (80 on a ManualScheduler);
 //   - 128 KB for each bucket that has been used;
+//   - about 4 KB for each thread that runs callbacks, with an executor or spare threads;
 //   - what the queue takes (docs/queues.md);
 //   - a fixed 56 KB, and 256 bytes for each bucket.
 // On Linux, a scheduler that holds over 4 MB returns its unused pages to the system within 30 s.

@@ -55,9 +55,14 @@ CancelResult Cancel(Core& core, TimerId id) {
 }
 
 CancelResult CancelAndWait(Core& core, TimerId id) {
+  const std::optional<Task> task = core.Find(id);
+  if (!task) return CancelResult::kNotFound;
+  // The callable that this waits for may be the scheduler's last owner. An Armed one-shot timer,
+  // the usual case, needs no reference: if it can fire now, it could have fired before this call.
+  const CoreRef keep_alive = task->IsPeriodicOrStarted(id) ? core.Ref() : nullptr;
   const CancelResult result = Cancel(core, id);
   if (result == CancelResult::kCancelled || core.frames.InsideTimer(id)) return result;
-  if (const std::optional<Task> task = core.Find(id)) AwaitRelease(core, *task, id);
+  AwaitRelease(core, *task, id);
   return result;
 }
 

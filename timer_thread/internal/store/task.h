@@ -207,6 +207,13 @@ class Task {
     return task_state::IsOccupied(state) ? IdIn(state) : TimerId();
   }
 
+  // True if `id` is in the task, and is periodic or no longer Armed.
+  bool IsPeriodicOrStarted(TimerId id) const {
+    using namespace task_state;  // NOLINT(google-build-using-namespace)
+    const uint64_t state = state_.load();
+    return Names(id, state) && (IsPeriodic(state) || Phase(state) != kArmed);
+  }
+
   // When the timer runs next, as things stand.
   std::optional<Nanos> NextRun(TimerId id, absl::FunctionRef<Nanos()> clock) const;
 
