@@ -7,7 +7,6 @@
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/engine/job.h"
 #include "timer_thread/internal/queue/make_queue.h"
-#include "timer_thread/internal/queue/sequenced_queue.h"
 
 namespace timer_thread::internal {
 namespace {
@@ -32,7 +31,7 @@ std::unique_ptr<queue::Queue> MakeQueueFor(const Core& core, QueueKind kind) {
       kind, core.queue_tick,
       [&pool](uint64_t ticket) { return !pool.task(IndexOf(ticket)).Holds(ticket); });
   if (core.timeline == nullptr) return made;
-  return std::make_unique<queue::SequencedQueue>(std::move(made), [&pool](uint64_t ticket) {
+  return queue::MakeSequencedQueue(std::move(made), [&pool](uint64_t ticket) {
     return pool.sequence_number(IndexOf(ticket)).load();
   });
 }
