@@ -2,7 +2,7 @@
 
 from plant import Plant
 
-STATE = "internal/group/group_state.cc"
+STATE = "timer_group.cc"
 
 PLANTS = [
     Plant("closed_group_accepts_a_timer", STATE,
