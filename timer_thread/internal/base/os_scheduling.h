@@ -62,9 +62,9 @@ class CpuAvoider {
 
  private:
   const std::optional<bool> wanted_;
-  int avoided_ = -1;
-  CpuMask given_ = {};
-  CpuMask last_set_ = {};
+  [[maybe_unused]] int avoided_ = -1;
+  [[maybe_unused]] CpuMask given_ = {};
+  [[maybe_unused]] CpuMask last_set_ = {};
 };
 
 }  // namespace timer_thread::internal
