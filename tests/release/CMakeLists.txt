@@ -1,4 +1,4 @@
-# Programs written against earlier releases. They are built as strictly as any user might.
+# Programs written against the last release. They are built as strictly as any user might.
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()
 endif()

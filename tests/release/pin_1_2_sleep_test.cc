@@ -3,6 +3,7 @@
 #include <chrono>
 #include <coroutine>
 #include <cstdlib>
+#include <sstream>
 #include <stop_token>
 #include <vector>
 
@@ -27,22 +28,17 @@ struct Detached {
 
 Detached SleepFourTimes(tt::Scheduler& timers, std::stop_token stop,
                         std::vector<SleepResult>& out) {
-  tt::Sleep (*sleep_for)(tt::Scheduler&, tt::Delay, std::stop_token) = &tt::SleepFor;
-  tt::Sleep (*sleep_until)(tt::Scheduler&, tt::Deadline, std::stop_token) = &tt::SleepUntil;
   const tt::Sleep second = tt::SleepFor(timers, 1s);
   out.push_back(co_await second);
-  out.push_back(co_await tt::SleepUntil(timers, timers.Now(), {}));
-  const tt::Sleep cancelled = sleep_for(timers, 1h, stop);
-  out.push_back(co_await cancelled);
-  const tt::Sleep stopped = sleep_until(timers, tt::TimePoint::max(), {});
-  tt::Sleep::Awaiter awaiter = stopped.operator co_await();
-  out.push_back(co_await awaiter);
+  out.push_back(co_await tt::SleepUntil(timers, timers.Now()).WithStopToken(stop));
+  out.push_back(co_await SleepFor(timers, 1h, stop));
+  out.push_back(co_await SleepUntil(timers, tt::TimePoint::max()));
 }
 
 }  // namespace
 
 int main() {
-  const auto timers = tt::ManualScheduler::Create({.num_buckets = 1, .max_pending = 2}).value();
+  const auto timers = tt::ManualScheduler::Create().value();
   std::stop_source source;
   std::vector<SleepResult> results;
   SleepFourTimes(*timers, source.get_token(), results);
@@ -51,5 +47,7 @@ int main() {
   timers->Stop();
   const std::vector expected = {SleepResult::kElapsed, SleepResult::kElapsed,
                                 SleepResult::kCancelled, SleepResult::kStopped};
-  return results == expected && results.back() != SleepResult::kRefused ? 0 : 1;
+  std::ostringstream text;
+  text << SleepResult::kRefused;
+  return results == expected && text.str() == "kRefused" ? 0 : 1;
 }

@@ -1,5 +1,6 @@
-// Uses what the manual and the headers of release 1.1 show, in the ways that they show it. If it
-// stops compiling, warns or fails, the library has broken its users.
+// Uses what the manual of release 1.2 shows, in the ways that it shows it. That includes the public
+// headers, which are its reference. If this stops compiling, warns or fails, the library has broken
+// its users.
 
 #include <array>
 #include <chrono>
@@ -31,6 +32,7 @@
 #include "timer_thread/scheduler.h"
 #include "timer_thread/scoped_timer.h"
 #include "timer_thread/stats.h"
+#include "timer_thread/timer_group.h"
 #include "timer_thread/timer_id.h"
 #include "timer_thread/timer_thread.h"
 
@@ -84,6 +86,8 @@ void Callables() {
       timers->ScheduleAfter(1s, [one = std::make_unique<int>(1)]() mutable { runs += *one; }),
       timers->ScheduleAfter(1s, [large = std::array<int, 99>{1}] { return runs += large[0]; }),
   };
+  Expect(timers->TimeLeft(timers->DeadlineAfter(10s)) / 10 * 9 == 9s);
+  Expect(timers->TimeLeft(tt::TimePoint::max()) == nanoseconds::max());
   Expect(timers->RescheduleAfter(ids[1], 1ms) && timers->RescheduleAt(ids[2], timers->Now()));
   Expect(timers->DeadlineOf(ids[1]) == tt::TimePoint(1ms) && timers->AdvanceToNext());
   timers->Advance(1s);
@@ -124,13 +128,16 @@ void OptionsAndStats() {
   options.executor = [](tt::Callback job) { job(); };
   options.slow_callback_threshold = 1ms;
   options.on_slow_run = [&](const tt::RunningCallback& run) {
-    slow += run.id && run.since == tt::TimePoint() && run.elapsed == 1s && !run.name.empty();
+    slow += run.id && run.since == tt::TimePoint() && run.elapsed == 1s && !run.name.empty() &&
+            run.thread_id > 0;
   };
   tt::ThreadOptions thread;
   thread.name = "pin";
   thread.spin_before_deadline = 1us;
   thread.slack = 2us;
   thread.block_signals = true;
+  thread.min_wake_interval = 0us;
+  thread.short_slice = false;
   Expect(tt::TimerThread::ConfigureGlobal({}, thread).ok());
   thread.on_start = [&] { started.set_value(); };
   const std::unique_ptr<S> threaded = tt::TimerThread::Create(options, thread).value();
@@ -162,25 +169,75 @@ void OptionsAndStats() {
   Expect(histogram.count() == 2 && histogram.max() == 8ns && histogram.sum() > 0s);
   Expect(histogram.Percentile(100) == 8ns && histogram.CountUpTo(8ns) == 2);
   std::ostringstream text;
-  text << TimerId::FromValue(99) << CancelResult::kRunning << tt::QueueKind::kTree << stats;
-  Expect(text.str().rfind("99kRunningkTree", 0) == 0);
+  text << TimerId::FromValue(99) << CancelResult::kRunning << tt::QueueKind::kTree
+       << tt::MissedTicks::kSkip << tt::ShortMonth::kLastDay << Idle::Handle{} << Cal::Id{}
+       << stats;
+  Expect(text.str().rfind("99kRunningkTreekSkipkLastDay", 0) == 0);
+  const std::string metrics = tt::ToPrometheusText(stats, "rpc");
+  for (const std::string name :
+       {"scheduled_total", "fired_total", "cancelled_total", "dropped_total", "refused_total",
+        "periodic_runs_total", "busy_seconds_total", "wakeups_total", "contended_locks_total",
+        "pending", "memory_bytes", "running_callback_seconds", "overdue_seconds",
+        "lateness_seconds_bucket"}) {
+    Expect(metrics.find("\ntimer_thread_" + name + "{scheduler=\"rpc\"") != std::string::npos);
+  }
   Expect(tt::ToPrometheusText(stats) == tt::ToPrometheusText(stats, "default"));
   Expect(tt::ToPrometheusText(stats) ==
          tt::ToPrometheusText(std::map<std::string, tt::Stats>{{"default", stats}}));
 }
 
-void AddOns() {
+class Connection {
+ public:
+  explicit Connection(S& timers) : timers_(timers) {}
+
+  TimerId Call(int id) {
+    return group_.ScheduleAfter(100ms, [this, id] { timed_out_ = id; });
+  }
+  int timed_out() const { return timed_out_; }
+
+ private:
+  S& timers_;
+  int timed_out_ = 0;
+  tt::TimerGroup group_{timers_};
+};
+
+void Lifetimes() {
   const auto timers = tt::ManualScheduler::Create().value();
   Scoped scoped;
   scoped = Scoped(*timers, timers->ScheduleAfter(1h, Count));
-  Expect(scoped && scoped.RescheduleAfter(2h) && scoped.Cancel() == CancelResult::kCancelled);
+  Expect(scoped && scoped.RescheduleAfter(2h) && scoped.RescheduleAt(timers->Now() + 1h));
+  Expect(scoped.Cancel() == CancelResult::kCancelled);
+  Expect(scoped.CancelAndWait() == CancelResult::kNotFound);
+  const TimerId owned = scoped.id();
+  Expect(scoped.Release() == owned && !scoped);
 
+  {
+    Connection connection(*timers);
+    connection.Call(1);
+    timers->Advance(100ms);
+    Expect(connection.timed_out() == 1 && connection.Call(2));
+  }
+  tt::TimerGroup group(*timers);
+  Expect(group.Cancel(group.ScheduleAt(timers->Now(), Count)) == CancelResult::kCancelled);
+  Expect(group.ScheduleEvery(1s, tt::Callback(Count)) &&
+         group.ScheduleEvery(timers->Now(), 1s, Count, tt::MissedTicks::kDelay));
+  group.Close();
+  Expect(!group.ScheduleAfter(1s, Count) && timers->GetStats().pending == 0);
+}
+
+void IdleConnectionsAndCalendars() {
+  const auto timers = tt::ManualScheduler::Create().value();
   uint64_t reported = 0;
   const auto idle = Idle::Create(*timers, 2s, 1s, [&](uint64_t key) { reported = key; }).value();
   Expect(idle->Touch(idle->Add(7).value()) && !idle->Touch(Idle::Handle{}));
   const auto pings = Idle::CreateRepeating(*timers, 2s, 1s, [](uint64_t) {}).value();
   Expect(pings->RemoveAndWait(pings->Add(1).value()) == CancelResult::kCancelled);
   Expect(pings->Remove({}) == CancelResult::kNotFound && pings->size() < pings->memory_bytes());
+  int spread_pings = 0;
+  const auto spread = Idle::CreateRepeatingWithSpread(*timers, 2s, 100ms, 1s, [&](uint64_t) {
+                        ++spread_pings;
+                      }).value();
+  Expect(spread->Add(1).ok());
 
   const Rec::TimeOfDay time = {0, 0, 3};
   Expect(time.hour == 0 && time.minute == 0 && time.second == 3);
@@ -196,10 +253,14 @@ void AddOns() {
   Expect(calendar.Cancel(calendar.CurrentEntry()) == CancelResult::kNotFound);
   Expect(Rec::Cron("*/15 9-17 * * mon-fri", utc)->NextAfter(absl::UnixEpoch()) ==
          Rec::Weekly(absl::Weekday::thursday, {9, 0}, utc)->NextAfter(absl::UnixEpoch()));
+  for (const char* rule : {"5/15 * * * *", "0 9 ? * MON", "0 0 1,15 * sun", "0 18 L * *",
+                           "0 0 * * fri#3", "0-59/20 2 * * *", "CRON_TZ=UTC @daily"}) {
+    Expect(Rec::Cron(rule, utc).ok());
+  }
   runs = 0;
   Expect(calendar.ScheduleEvery(Rec::Daily(time, utc).value(), Count).ok());
   timers->Advance(3s);
-  Expect(runs == 1 && reported == 7 && on_the_system_clock.size() == 0);
+  Expect(runs == 1 && reported == 7 && spread_pings > 0 && on_the_system_clock.size() == 0);
 }
 
 void Signal(void* promise) { static_cast<std::promise<void>*>(promise)->set_value(); }
@@ -211,6 +272,7 @@ static_assert(TT_OK == 0 && TT_ERROR_NULL_ARGUMENT == 1 && TT_ERROR_BAD_OPTION =
               TT_ERROR_MAX_PENDING == 8 && TT_ERROR_NO_MEMORY == 9);
 static_assert(TT_QUEUE_HEAP == 0 && TT_QUEUE_TREE == 1 && TT_QUEUE_LIST == 2 &&
               TT_QUEUE_HASHED_WHEEL == 3 && TT_QUEUE_HIERARCHICAL_WHEEL == 4);
+static_assert(TT_SLICE_DEFAULT == 0 && TT_SLICE_SHORT == 1 && TT_SLICE_UNCHANGED == 2);
 static_assert(TT_MISSED_SKIP == 0 && TT_MISSED_DELAY == 1 && TT_MISSED_CATCH_UP == 2);
 static_assert(TT_CANCELLED == 0 && TT_RUNNING == 1 && TT_NOT_FOUND == 2);
 
@@ -227,6 +289,8 @@ void CInterface() {
   options.on_start_argument = &started;
   options.spin_before_deadline_ns = 3;
   options.slack_ns = 4;
+  options.min_wake_interval_ns = TT_WAKE_FOR_EACH_DEADLINE;
+  options.short_slice = TT_SLICE_UNCHANGED;
   Sched* timers = nullptr;
   Expect(tt_create(&options, &timers, nullptr, 0) == TT_OK);
   tt_timer_id id = 0;
@@ -251,7 +315,7 @@ void CInterface() {
              0 &&
          s.wakeups == 1 && s.memory_bytes > 0);
   Expect(s.busy_ns + s.lateness_p50_ns + s.lateness_p99_ns + s.lateness_max_ns + s.running_for_ns +
-                 diagnosis.overdue_ns ==
+                 diagnosis.overdue_ns + diagnosis.running_thread_id ==
              0 &&
          diagnosis.running_name[0] == '\0');
   tt_destroy(timers);
@@ -261,6 +325,9 @@ void BrpcHeader() {
   std::promise<void> fired;
   bthread::TimerThreadOptions options;
   options.num_buckets = 2;
+  options.bvar_prefix = "pin";
+  options.min_wake_interval_us = 0;
+  options.short_slice = TT_SLICE_UNCHANGED;
   bthread::TimerThread timers;
   Expect(timers.start(&options) == 0 && pthread_equal(timers.thread_id(), pthread_self()) == 0);
   const bthread::TimerThread::TaskId id = timers.schedule(Signal, &fired, timespec{});
@@ -277,7 +344,8 @@ void BrpcHeader() {
 int main() {
   Callables();
   OptionsAndStats();
-  AddOns();
+  Lifetimes();
+  IdleConnectionsAndCalendars();
   CInterface();
   BrpcHeader();
 }
