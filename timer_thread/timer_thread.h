@@ -67,9 +67,12 @@ struct ThreadOptions {
   //
   // The timer thread still runs callbacks itself. When a due timer has waited 200 us longer than
   // `slack` and `min_wake_interval` allow, a spare runs it, and serves until the timer thread is
-  // back. With N spares, N callbacks may hang and the other timers stay on time. A spare cannot
-  // take over from a thread that stalls in the microseconds in which it picks the next timer. One
-  // spare wakes shortly after deadlines to check, which costs CPU for each timer that fires.
+  // back. That can be before the timer thread's on_start has returned. With N spares, N callbacks
+  // may hang; each makes the timers that are due just then up to 200 us later.
+  //
+  // One spare at a time watches, so more than one help only against callbacks that hang. It wakes
+  // shortly after deadlines, which costs CPU for each timer that fires. It cannot take over from a
+  // thread that stalls while sorting timers, picking the next one or giving memory back.
   //
   // On Linux a waiting spare keeps off the CPU that the timer thread last used, within its own
   // affinity. It calls sched_setaffinity for that, if `short_slice` is on.

@@ -267,6 +267,41 @@ TEST(SpareThreadsTest, AWaitingSpareKeepsOffTheTimerThreadsCpuButItsCallbacksDoN
   timers->Stop();
 }
 
+// As `taskset -a` does. The new affinity is the very one that the spare had narrowed itself to.
+TEST(SpareDeathTest, ASpareStaysOffACpuThatIsTakenFromTheProcess) {
+  const cpu_set_t given = CpusOf(pthread_self());
+  if (CPU_COUNT(&given) < 2) GTEST_SKIP() << "it needs two CPUs";
+  InNewProcess([&] {
+    Gate gate;
+    ThreadOptions options = WithSpares(1);
+    options.short_slice = true;
+    const auto timers = NewThread({}, options);
+    pthread_t spare = timers->native_handle();
+    const auto find_spare = [&] {
+      if (pthread_equal(pthread_self(), timers->native_handle()) == 0) spare = pthread_self();
+    };
+    timers->ScheduleAfter(0s, [&] { find_spare(), gate.Pass(); });
+    gate.entered.Wait();
+    RunOn(*timers, find_spare);
+    gate.open.CountDown();
+
+    cpu_set_t left;
+    Await([&] {
+      RunOn(*timers, Nothing);
+      Linger();
+      left = CpusOf(spare);
+      return !CPU_EQUAL(&left, &given);
+    });
+    for (const pthread_t thread : {pthread_self(), timers->native_handle(), spare}) {
+      ASSERT_EQ(pthread_setaffinity_np(thread, sizeof(left), &left), 0);
+    }
+    for (int i = 0; i < 5; ++i) RunOn(*timers, Linger);
+    cpu_set_t allowed_or_used = CpusOf(spare);
+    CPU_OR(&allowed_or_used, &allowed_or_used, &left);
+    EXPECT_TRUE(CPU_EQUAL(&allowed_or_used, &left));
+  });
+}
+
 TEST(SpareThreadsTest, TooManyAreRefusedWithTheLimit) {
   const auto is_refusal = IsError(absl::StatusCode::kInvalidArgument, "spare_threads is 33; the");
   EXPECT_THAT(TimerThread::Create({}, WithSpares(33)).status(), is_refusal);

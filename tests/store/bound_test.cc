@@ -141,6 +141,25 @@ TEST(MemoryBoundTest, HoldsWhenTheLoadMovesFromThreadToThread) {
   }
 }
 
+// A lap of the sweep may count the same load several times as it moves. That must not let a small
+// pool creep upwards.
+TEST(MemoryBoundTest, HoldsWhenASmallLoadMovesOftenAndForLong) {
+  constexpr uint32_t kBuckets = 6;
+  SCOPED_TRACE("seed 1");
+  std::mt19937 random(1);
+  Bounded timers;
+  std::vector<TimerId> live(3500);
+  for (size_t turn = 0, request = 0; request < Scaled(6'000'000); ++turn) {
+    UseBucket(static_cast<uint32_t>(turn % kBuckets));
+    for (const size_t end = request + 1 + random() % 8000; request < end; ++request) {
+      TimerId& oldest = live[request % live.size()];
+      if (oldest) timers.Cancel(oldest);
+      oldest = timers.Arm();
+    }
+  }
+  timers.ExpectWithinBound(/*buckets_in_use=*/2);  // Stricter than promised, since creep is slow.
+}
+
 // The slabs of each of `buckets` buckets, which take turns to replace their own timers. It counts
 // only the second half of the run, by when they have taken what they need.
 std::vector<std::set<uint32_t>> SlabsInSteadyState(uint32_t buckets, size_t in_flight,
@@ -164,7 +183,7 @@ std::vector<std::set<uint32_t>> SlabsInSteadyState(uint32_t buckets, size_t in_f
 }
 
 TEST(OwnershipTest, BucketsInASteadyStateKeepToTheirOwnSlabs) {
-  for (const size_t in_flight : {50U, 400U, 700U, 1500U, 4096U, 11'000U}) {
+  for (const size_t in_flight : {50U, 400U, 520U, 700U, 1050U, 1500U, 4096U, 11'000U}) {
     for (const size_t long_lived : {0U, 5000U}) {
       for (const bool in_order : {false, true}) {
         if (kSlow && in_flight + long_lived > 4096) continue;

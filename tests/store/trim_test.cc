@@ -122,6 +122,17 @@ TEST(TrimmedIdTest, SurvivorsFireAndPinOnlyTheirBlocks) {
   EXPECT_EQ(timers.GetStats().fired, kPeak / 10'000);
 }
 
+// The survivors have few blocks, but each block keeps several pages resident.
+TEST(TrimmedIdTest, TheMemoryOfScatteredSurvivorsGoesBackOnceTheyEnd) {
+  VirtualThread timers;
+  for (size_t i = 0; i < 450'000; ++i) timers.ScheduleAfter(i % 550 == 0 ? 1min : 1s, kNothing);
+  timers.RunFor(59s);
+  EXPECT_GT(timers.pool().memory_bytes(), 4U << 20);
+  timers.RunFor(31s);
+  EXPECT_LE(BytesOf(timers), 4U << 20);
+  EXPECT_EQ(timers.RunFor(1h), 0);
+}
+
 TEST(TrimCostTest, ALoadThatSwingsKeepsItsMemory) {
   VirtualThread timers;
   for (int swing = 0; swing < 12; ++swing) {

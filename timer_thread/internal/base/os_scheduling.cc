@@ -3,6 +3,8 @@
 #include <thread>
 #include <utility>
 
+#include "timer_thread/internal/base/os_thread.h"
+
 #ifdef __linux__
 #include <sched.h>
 #include <sys/prctl.h>
@@ -74,8 +76,6 @@ CpuMask AffinityOf(pid_t thread) {
 // Not hardware_concurrency, which reads a file.
 uint32_t CpuCount() { return static_cast<uint32_t>(CountOf(AffinityOf(getpid()))); }
 
-int CurrentCpu() { return sched_getcpu(); }
-
 bool MayChangeScheduling(std::optional<bool> wanted) {
   return wanted ? *wanted : prctl(PR_GET_SECCOMP) <= 0;
 }
@@ -109,11 +109,25 @@ void ScheduleLikeProcess(pthread_t thread) {
   }
 }
 
-void CpuAvoider::Avoid(int cpu) {
-  if (std::exchange(avoided_, cpu) == cpu || !MayChangeScheduling(wanted_)) return;
+void LastCpu::Record() {
+  thread_id.store(SystemThreadId(), std::memory_order_relaxed);
+  cpu.store(sched_getcpu(), std::memory_order_relaxed);
+}
+
+void CpuAvoider::SetAllBut(int cpu) {
+  const int was_avoided = std::exchange(avoided_, cpu);
+  if (was_avoided == cpu || !MayChangeScheduling(wanted_)) return;
   const CpuMask current = AffinityOf(0);
   if (CountOf(current) == 0) return;
-  if (current != last_set_) given_ = current;  // The program or an operator has set another.
+  // The program or an operator may have given this thread other CPUs. If they took away just the
+  // avoided one, its affinity does not show that, but those of the other threads do.
+  const auto lacks_avoided = [&](int64_t thread) {
+    CpuMask cpus = AffinityOf(static_cast<pid_t>(thread));
+    return !CPU_ISSET_S(static_cast<size_t>(was_avoided), sizeof(cpus), AsSet(cpus));
+  };
+  const bool lost_it =
+      was_avoided >= 0 && lacks_avoided(other_.thread_id) && lacks_avoided(getpid());
+  if (current != last_set_ || lost_it) given_ = current;
   last_set_ = given_;
   if (cpu >= 0 && CountOf(given_) > 1) {
     CPU_CLR_S(static_cast<size_t>(cpu), sizeof(CpuMask), AsSet(last_set_));
@@ -124,8 +138,6 @@ void CpuAvoider::Avoid(int cpu) {
 #else
 
 uint32_t CpuCount() { return std::thread::hardware_concurrency(); }
-
-int CurrentCpu() { return -1; }
 
 bool MayChangeScheduling(std::optional<bool> /*wanted*/) { return false; }
 
@@ -138,7 +150,9 @@ void UndoInheritedSlice() {}
 
 void ScheduleLikeProcess(pthread_t /*thread*/) {}
 
-void CpuAvoider::Avoid(int /*cpu*/) {}
+void LastCpu::Record() {}
+
+void CpuAvoider::SetAllBut(int /*cpu*/) {}
 
 #endif
 

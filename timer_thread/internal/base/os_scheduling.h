@@ -12,6 +12,7 @@
 #include <pthread.h>
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <optional>
 
@@ -21,9 +22,6 @@ namespace timer_thread::internal {
 
 // How many CPUs the main thread may run on. It opens no file.
 uint32_t CpuCount();
-
-// The CPU that the calling thread is on, or -1 if that is not known.
-int CurrentCpu();
 
 // Whether the calling thread may set its slice or its affinity. `wanted` is the user's choice. With
 // none, the answer is yes unless there is a seccomp filter, which could kill the process for the
@@ -47,20 +45,31 @@ void ScheduleLikeProcess(pthread_t thread);
 
 using CpuMask = std::array<uint64_t, 128>;  // 8,192 CPUs, the most that Linux is built for.
 
-// Keeps the calling thread off one CPU, within the affinity that it was given.
+// Where a thread last ran. It is only a hint for CpuAvoider, and orders nothing.
+struct LastCpu {
+  void Record();  // For that thread.
+
+  std::atomic<int> cpu{-1};
+  std::atomic<int64_t> thread_id{0};
+};
+
+// Keeps the calling thread off the CPU of another, within the affinity that it was given.
 class CpuAvoider {
  public:
   // `wanted` is passed to MayChangeScheduling before each change.
-  explicit CpuAvoider(std::optional<bool> wanted) : wanted_(wanted) {}
+  CpuAvoider(const LastCpu& other, std::optional<bool> wanted) : other_(other), wanted_(wanted) {}
 
-  // It makes no system call if `cpu` is the same as in the last call. If the thread was given no
-  // other CPU, it stays on that one.
-  void Avoid(int cpu);
+  // It makes no system call unless the other thread has moved. If the calling thread was given only
+  // that CPU, it stays on it.
+  void Avoid() { SetAllBut(other_.cpu.load()); }
 
   // Gives the thread all of its CPUs back.
-  void Restore() { Avoid(-1); }
+  void Restore() { SetAllBut(-1); }
 
  private:
+  void SetAllBut(int cpu);
+
+  const LastCpu& other_;
   const std::optional<bool> wanted_;
   [[maybe_unused]] int avoided_ = -1;
   [[maybe_unused]] CpuMask given_ = {};

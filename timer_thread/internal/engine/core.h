@@ -61,7 +61,7 @@ class alignas(kVersionCount) Core {
   bool stopped() const { return stopped_.load(); }
   bool closed() const { return forked() || stopped(); }
 
-  // The first step of Stop. From now on no timer is accepted, and no pass starts a callback.
+  // The first step of Stop. From now on no timer is accepted, and no pass takes another run.
   void Close() { stopped_.store(true); }
 
   // `id` may have any value. A forked child finds nothing.

@@ -65,13 +65,14 @@ Claim Dispatcher::TakeNextRun() {
 }
 
 void Dispatcher::WorkAndPlan(Call& call) {
-  core_->wakeup.BeginPass();
+  core_->wakeup.ClearPlan();
   const auto work = [&] {
-    // A caller of RunPass is owed a pass of its own, after the one that an earlier call left.
+    // If RunPass finishes a pass that an earlier call began, it makes a new one too, so that it
+    // runs all that is due now.
     const bool owes_another = pass_is_unfinished_ && call.taken == nullptr;
     if (ContinuePass(call) && owes_another) ContinuePass(call);
   };
-  // The second attempt has no queue, and so allocates nothing.
+  // After DeleteQueue, passes have no queue for kTimeWithoutQueue, and allocate nothing.
   while (!core_->closed() && !TryAllocating(work)) DeleteQueue();
   if (!core_->closed()) core_->wakeup.Plan(NextPassAt(), pass_time_);
   ReportQueueBytes();
@@ -80,7 +81,7 @@ void Dispatcher::WorkAndPlan(Call& call) {
 // Drain, run, tidy. True if the pass is over.
 bool Dispatcher::ContinuePass(Call& call) {
   if (!pass_is_unfinished_) BeginPass();
-  // A call with no limit was asked for all the runs, and so for the work that leads to them.
+  // With no limit on runs, draining the blocks that have due timers is not charged to the budget.
   const bool charge_for_due = call.max_runs != kNoLimit;
   if (queue_ != nullptr && !drainer_.DrainDue(*queue_, call.budget, charge_for_due)) return false;
   if (!RunDue(call)) return false;

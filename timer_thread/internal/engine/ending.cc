@@ -31,7 +31,7 @@ void AwaitRelease(Core& core, Task task, TimerId id) {
   }
 }
 
-CancelResult EndTimer(Core& core, Task task, TimerId id, Task::Ender ender) {
+CancelResult EndTimer(Core& core, Task& task, TimerId id, Task::Ender ender) {
   const CancelResult result = task.End(id, ender);
   if (result == CancelResult::kCancelled) Dispose(core, task, id, ender == Task::Ender::kStop);
   return result;
@@ -87,7 +87,7 @@ bool Stop(Core& core) {
   return true;
 }
 
-void Dispose(Core& core, Task task, TimerId id, bool dropped) {
+void Dispose(Core& core, Task& task, TimerId id, bool dropped) {
   core.quota.Return();
   if (dropped) core.recorder.CountDrop();
   const DestructorFrame frame(core, id);

@@ -17,7 +17,7 @@ bool Stop(Core& core);
 // Destroys the callable and frees the task. It is for the thread that has set the task to Ending,
 // if the timer still counted as pending. If the callable was the scheduler's last owner, `core` may
 // be deleted by the time this returns.
-void Dispose(Core& core, Task task, TimerId id, bool dropped);
+void Dispose(Core& core, Task& task, TimerId id, bool dropped);
 
 // For a runner that has released a task for which threads are waiting.
 void WakeWaiters(Core& core);

@@ -86,7 +86,7 @@ class FutexWaker final : public Waker {
     return true;
   }
 
-  // The estimate falls at once and rises slowly, so it is close to the least recent latency.
+  // The estimate falls at once and rises slowly, so it is near the smallest recent latency.
   Nanos wake_latency_ = 0;
   uint32_t prepared_ = kPrepared;  // What PrepareToWait last stored.
 

@@ -2,7 +2,7 @@
 
 namespace timer_thread::internal {
 
-void Sleeper::SleepUntilNeeded() {
+void PassWaiter::SleepUntilNeeded() {
   const Wakeup& wakeup = core_.wakeup;
   waker_.PrepareToWait();
   Nanos next = wakeup.NextPass();
@@ -24,12 +24,12 @@ void Sleeper::SleepUntilNeeded() {
 }
 
 void RunThreadLoop(Dispatcher& dispatcher, FutexWaker& waker, SleepRules rules) {
-  Sleeper sleeper(dispatcher.core(), waker, rules);
+  PassWaiter waiter(dispatcher.core(), waker, rules);
   for (;;) {
     const Dispatcher::Pass pass = dispatcher.RunPass();
     if (dispatcher.core().closed()) return;
-    if (pass.runs != 0) sleeper.StartPause(pass.time);
-    sleeper.SleepUntilNeeded();
+    if (pass.runs != 0) waiter.StartPause(pass.time);
+    waiter.SleepUntilNeeded();
   }
 }
 

@@ -19,9 +19,9 @@ struct SleepRules {
 
 // Puts one thread to sleep between its passes. After a pass that ran timers, the thread pauses for
 // min_wake_interval, so that it serves a dense stream of them in batches.
-class Sleeper {
+class PassWaiter {
  public:
-  Sleeper(Core& core, FutexWaker& waker, SleepRules rules)
+  PassWaiter(Core& core, FutexWaker& waker, SleepRules rules)
       : core_(core), waker_(waker), rules_(rules) {}
 
   // Only for a pass that ran a timer. The others must not make a lone timer late.

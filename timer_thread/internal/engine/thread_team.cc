@@ -20,22 +20,22 @@ void ThreadTeam::Run(uint32_t thread, Dispatcher& dispatcher) {
   // On busy cores, the less CPU a spare has used, the more likely it is to preempt when it wakes.
   SleepRules rules = rules_;
   if (thread != 0) rules.spin.reset();
-  Sleeper sleeper(core, members_[thread].waker, rules);
-  CpuAvoider avoider(may_set_affinity_);
+  PassWaiter waiter(core, members_[thread].waker, rules);
+  CpuAvoider avoider(timer_thread_cpu_, may_set_affinity_);
   for (;;) {
     if (!Leads(thread)) AwaitOverduePass(thread, core, avoider);
     if (core.closed()) return;
     if (!core.TryLockPass()) {
       if (Leads(thread)) AwaitLock(thread, core);
     } else if (const Claim claim = TakeRunAndUnlock(thread, dispatcher); claim.id) {
-      sleeper.StartPause(core.wakeup.last_pass_at());
+      waiter.StartPause(core.wakeup.last_pass_at());
       avoider.Restore();  // Threads that the callback starts inherit the affinity.
       dispatcher.Dispatch(claim);
       if (thread != 0) idle_spares_.fetch_or(BitOf(thread));
       core.EndUserCode();
     } else {
-      if (thread == 0) timer_thread_cpu_.store(CurrentCpu(), std::memory_order_relaxed);  // A hint.
-      sleeper.SleepUntilNeeded();
+      if (thread == 0) timer_thread_cpu_.Record();
+      waiter.SleepUntilNeeded();
     }
   }
 }
@@ -67,7 +67,7 @@ Claim ThreadTeam::TakeRunAndUnlock(uint32_t thread, Dispatcher& dispatcher) {
 void ThreadTeam::AwaitOverduePass(uint32_t spare, Core& core, CpuAvoider& avoider) {
   FutexWaker& waker = members_[spare].waker;
   for (Nanos due = kNever;;) {
-    avoider.Avoid(timer_thread_cpu_.load());  // Or one busy thread could keep both waiting.
+    avoider.Avoid();  // Or one busy thread could keep both waiting.
     waker.PrepareToWait();
     if (core.closed()) return;
     const Nanos next = Standby() == spare ? core.wakeup.NextPass() : kNever;
@@ -87,8 +87,8 @@ void ThreadTeam::AwaitOverduePass(uint32_t spare, Core& core, CpuAvoider& avoide
   }
 }
 
-// The holder's T4 usually ends this sleep. But it may do so just before it unlocks, hence the
-// limit.
+// The lock's holder wakes this thread at T4, before it unlocks. So this thread may find the lock
+// still held, with no further wake to come. The timeout covers that.
 void ThreadTeam::AwaitLock(uint32_t thread, Core& core) {
   FutexWaker& waker = members_[thread].waker;
   waker.PrepareToWait();

@@ -13,30 +13,31 @@
 //   A producer, for deadline d     A thread that makes a pass     A spare that goes to sleep
 //   P3  lower the marks to d       T1  take the lock              S1  PrepareToWait
 //   P4  if d is before the plan,   T2  take a run; set the plan   S2  read who is on standby
-//       wake thread 0 and the      T3  if a spare with a run,     S3  read the plan and the marks
-//       standby, unless both           leave `idle_spares_`       S4  sleep, and publish which
+//       wake thread 0 and the      T3  a spare that has a run     S3  read the plan and the marks
+//       standby, unless both           clears its idle bit        S4  sleep, and publish which
 //       will look in time          T4  read the plan and the          deadlines are worth a wake
 //                                      marks; wake as in P4
 //                                  T5  unlock, and make the run
 //
 // The invariant: whenever the pass lock is free, the standby will look within kPatience of the next
-// pass being needed. Three events could break it. Each writes and then checks the spare's waker,
-// while the spare prepares its waker and then reads, so at least one side sees the other.
+// pass being needed, or of its becoming the standby, whichever is later. Three events could break
+// that. Each writes and then checks the spare's waker, while the spare prepares its waker and then
+// reads, so at least one side sees the other.
 //
 //   1. A producer lowers the marks. If P4 comes before T2, T4 sees d. If not, P4 sees the plan:
 //      either that is early enough, or P4 wakes the standby, or S3 is still to come.
 //   2. A pass sets an earlier plan. T4 wakes the standby, or S3 is still to come.
 //   3. The standby enters a callback (T3). T4 wakes the next spare, or its S2 is still to come.
 //
-// When a spare returns from a callback it may be on standby again, but it is awake and starts at
-// S1. The same argument holds for thread 0, without kPatience. Who leads decides only how late
-// timers are, and no step relies on it. So with N spares, N threads can be stuck in callbacks, and
-// one is still watching. What cannot be taken over is the pass lock: no user code runs under it.
+// A spare that returns from a callback may be on standby again, but it is awake and starts at S1.
+// The same argument holds for thread 0, without kPatience. Who leads decides only how late timers
+// are, and no step relies on it. So with N spares, N threads can be stuck in callbacks, and one is
+// still watching. The pass lock cannot be taken over. No user code runs under it, but draining,
+// trimming, the allocator and the system call of T4 do.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_THREAD_TEAM_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_THREAD_TEAM_H_
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -84,7 +85,7 @@ class ThreadTeam final : public Waker {
 
   Atomic<uint32_t> idle_spares_;  // A bit for each spare that is not in a callback.
   Atomic<uint32_t> leader_{0};    // The thread that last held the pass lock.
-  std::atomic<int> timer_thread_cpu_{-1};
+  LastCpu timer_thread_cpu_;
 
   bool takeover_is_counted_ = false;  // Guarded by the pass lock.
 };

@@ -16,11 +16,13 @@ constexpr size_t kMostBytesPerEntry = 64;
 }  // namespace
 
 Nanos Trimmer::NextWorkAt(Nanos now) {
-  if (next_at_ == kNever && core_.pool.IsLarge()) {
-    next_at_ = Add(now, kInterval);
-    core_.trim_is_planned.store(true);
-  }
+  if (next_at_ == kNever && core_.pool.IsLarge()) PlanAfter(now);
   return next_at_;
+}
+
+void Trimmer::PlanAfter(Nanos time) {
+  next_at_ = Add(time, kInterval);
+  core_.trim_is_planned.store(true);
 }
 
 bool Trimmer::Work(queue::Queue* queue) {
@@ -35,7 +37,7 @@ bool Trimmer::Work(queue::Queue* queue) {
 
   next_at_ = kNever;
   core_.trim_is_planned.store(false);
-  NextWorkAt(began_at_);
+  if (core_.pool.IsLarge() || core_.pool.IsScattered()) PlanAfter(began_at_);
   return true;
 }
 

@@ -39,6 +39,7 @@ class Trimmer {
  private:
   enum class Stage { kIdle, kBuckets, kSlabs, kQueue };
 
+  void PlanAfter(Nanos time);
   void Step(queue::Queue* queue);
 
   // Each does one step of its stage, and returns true at the end of the stage.

@@ -24,7 +24,7 @@ bool Wakeup::RequestPass() {
   return waker_->NeedsWake(Waker::kUrgent);
 }
 
-void Wakeup::BeginPass() {  // D1.
+void Wakeup::ClearPlan() {  // D1.
   plan_.store(kAwake);
   if (pass_requested()) pass_requested_.store(false);
 }

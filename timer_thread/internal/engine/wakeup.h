@@ -6,7 +6,7 @@
 // from the task upwards and the driver downwards, and every step is sequentially consistent.
 //
 //   A producer, for deadline d                The driver
-//   P1  store the task as Armed               D1  plan = kAwake                      BeginPass
+//   P1  store the task as Armed               D1  plan = kAwake                      ClearPlan
 //   P2  lower the block's mark to d           D2  reset a near segment's mark        DrainMarked
 //   P3  lower the segment's mark to d         D3  reset each near block's mark in it
 //   P4  wake it, if d is before the plan      D4  queue its tasks, or mark it again
@@ -65,7 +65,7 @@ class Wakeup {
 
   void Wake() { waker_->Wake(); }
 
-  // A test that spares most callers a reading of the clock. If it is false, the deadline is still
+  // A test that saves most callers a reading of the clock. If it is false, the deadline is still
   // to come, or else it passed while the driver was overdue.
   bool MayBePast(Nanos deadline) const {
     const Nanos plan = plan_.load();
@@ -74,7 +74,7 @@ class Wakeup {
 
   // For the thread that is in a pass.
 
-  void BeginPass();
+  void ClearPlan();
 
   // Steps D2 to D4 for each block from `first_block` on whose mark is at most `horizon`, for as
   // long as `may_go_on`. `drain` returns the earliest deadline that it has left in the block. If

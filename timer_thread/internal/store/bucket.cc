@@ -26,6 +26,9 @@ bool Bucket::Refill(CentralFreeList& central) {
     if (IsWorthRefilling(free_tasks_)) return true;
     const Block next = {current_.segment, current_.number + 1};
     if (next.number % kBlocksPerSlab != 0 && FindFreeTasksFrom(next, pool)) return true;
+    // With a few more, one slab is enough.
+    const Block first = Slab(current_).block(0);
+    if (IsWorthRefilling(first.FreeTasks())) return FindFreeTasksFrom(first, pool);
   }
   for (;;) {
     UnlockSlab();
@@ -51,15 +54,15 @@ void Bucket::UnlockSlab() {
   if (has_locked_slab()) Slab(std::exchange(current_, {})).Unlock();
 }
 
-// Goes round the full slabs, and judges each by one of its blocks. It goes round faster than the
-// bucket fills slabs, so partial ones are in stock when it comes to a run of long-lived timers. A
-// wrong guess costs only speed: the bound on memory rests on the central free list.
+// Samples one block of each full slab in turn, and moves the slabs that have room to the partial
+// stack. It checks several slabs for each one that is filled, so the stack does not empty during a
+// run of long-lived timers. A wrong guess costs only speed, because the bound on memory rests on
+// the central free list.
 void Bucket::FindPartialSlabs(const Pool& pool) {
   constexpr size_t kMostSlabs = 64;
   size_t left = std::min(kMostSlabs, slabs_.size() - partial_count_);
   for (uint32_t still_full = 0; left > 0; --left) {
-    // With nothing in stock it tries harder, or a short run of full slabs would add a slab for
-    // good.
+    // If the stack is empty, check more slabs: giving up adds a slab that the bucket then keeps.
     if (still_full >= (partial_count_ > 0 ? 3 : 8)) break;
     if (next_full_ >= slabs_.size()) {
       next_full_ = 0;

@@ -84,7 +84,7 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   uint32_t partial_count_ = 0;
   uint32_t next_full_ = 0;        // The index of the full slab to look at next.
   uint32_t sampled_block_ = 0;    // Which block of that slab to look at.
-  bool has_lost_a_slab_ = false;  // Since it last added one.
+  bool has_lost_a_slab_ = false;  // One was found stolen since the last AddSlab.
 
   std::atomic<size_t> heap_bytes_{0};
   Atomic<uint64_t> times_contended_{0};

@@ -15,8 +15,8 @@ bool IsWorthStealing(uint32_t occupied) { return occupied <= kTasksPerSlab / 2; 
 
 std::optional<Lease> CentralFreeList::Take(bool has_lost_a_slab) {
   Sweep();
-  const uint32_t tasks = (pool_.slab_count() + 1) * kTasksPerSlab;
-  if (has_lost_a_slab && tasks * 3 <= occupied_last_lap_.load() * 8) {
+  const uint32_t tasks = pool_.slab_count() * kTasksPerSlab;
+  if (has_lost_a_slab && tasks * 2 <= occupied_last_lap_.load() * 3) {
     if (const std::optional<Lease> lease = Grow()) return lease;
   }
   for (uint32_t number = Pop(); number != kNoSlab; number = Pop()) {

@@ -1,7 +1,7 @@
-// Not public. Where a bucket gets a slab when none of its own has room. It steals one that is at
-// least half free, and the pool grows only if no such slab is known. Buckets in a steady state do
-// not come here, and so share no cache line that either of them writes. No call waits for another
-// thread.
+// Not public. Where a bucket gets a slab when none of its own has free tasks. It steals one that is
+// at least half free, and the pool grows only if no such slab is known. Buckets in a steady state
+// do not come here, and so share no cache line that either of them writes. No call waits for
+// another thread.
 //
 // Cancel tells nobody that a task is free, so free slabs have to be found, as an incremental
 // garbage collector finds them. Each Take sweeps over the next kSweepStep slabs of the pool, and
@@ -16,9 +16,10 @@
 // scheduler.h promises 4: to exceed that, a load would have to keep filling the very slabs that the
 // sweep is about to look at.
 //
-// Busy buckets that are a few slabs short in all could steal those from each other for ever. So
-// for a bucket that has lost a slab, the pool grows first, as long as that keeps it within 8 / 3 of
-// what the last lap found occupied.
+// If busy buckets together need a few more slabs than the pool has, they would steal from each
+// other for ever. So for a bucket that has lost a slab, the pool grows first, if the last lap found
+// it two thirds occupied. That threshold is far above 3 / 8, because a lap may count a load more
+// than once as it moves between buckets.
 
 #ifndef TIMER_THREAD_INTERNAL_STORE_CENTRAL_FREE_LIST_H_
 #define TIMER_THREAD_INTERNAL_STORE_CENTRAL_FREE_LIST_H_

@@ -20,7 +20,7 @@ class CommitRecord {
   uint64_t committed() const { return word_ % kOneDecommit; }
   bool IsCommitted(uint32_t block) const { return (word_ >> block % kBlocksPerSlab & 1) != 0; }
 
-  // `generations` is that of the committed blocks.
+  // `generations` is the sum over all tasks of the committed blocks.
   uint64_t TimersEnded(uint64_t generations) const {
     return (generations - (word_ >> kOffsetShift)) << kOffsetShift >> kOffsetShift;
   }

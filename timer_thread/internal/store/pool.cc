@@ -10,8 +10,8 @@ namespace timer_thread::internal {
 static_assert(uint64_t{kMaxSegments} * kTasksPerSegment <= kIndexMask + 1);
 
 Pool::~Pool() {
-  for (const Atomic<Segment*>& place : segments_) {
-    Segment* const segment = place.load();
+  for (const Atomic<Segment*>& pointer : segments_) {
+    Segment* const segment = pointer.load();
     if (segment == nullptr) break;
     Segment::Delete(segment);
   }
@@ -105,7 +105,7 @@ size_t Pool::Trim(uint32_t first_slab) {
       if (!block_at(i).IsCommitted()) decommitted |= uint64_t{1} << i;
     }
   }
-  // Each run of decommitted neighbours, unless it has no new one.
+  // Releases the pages of each run of decommitted blocks that includes one decommitted just now.
   while (decommitted != 0) {
     const uint32_t first = LowestBit(decommitted);
     const auto length = static_cast<uint32_t>(absl::countr_one(decommitted >> first));

@@ -51,6 +51,12 @@ class Pool {
   bool IsLarge() const { return committed_blocks() >= kLargePoolBlocks; }
   size_t memory_bytes() const;
 
+  // True if fewer blocks keep 4 MB resident. One that has no committed neighbour has up to three
+  // pages to itself.
+  bool IsScattered() const {
+    return committed_blocks() * 3 >= kLargePoolBlocks && memory_bytes() > size_t{4} << 20;
+  }
+
   // `id` may have any value.
   std::optional<Task> Find(TimerId id) const {
     const uint32_t number = IndexOf(id) / kTasksPerSegment;

@@ -18,8 +18,8 @@ Segment::Segment(std::unique_ptr<Pages> memory, uint64_t first_generation)
 Segment* Segment::New(uint64_t first_generation) {
   std::unique_ptr<Pages> pages = Pages::Map(sizeof(Segment));
   if (pages == nullptr) return nullptr;
-  void* const place = pages->data();
-  return new (place) Segment(std::move(pages), first_generation);
+  void* const address = pages->data();
+  return new (address) Segment(std::move(pages), first_generation);
 }
 
 void Segment::Delete(Segment* segment) {

@@ -25,11 +25,11 @@ struct alignas(64) SlabHeader {
 
   Atomic<uint32_t> lock{0};  // See slab.h.
 
-  // The central free list's.
+  // Used by CentralFreeList.
   Atomic<bool> listed{false};
   Atomic<uint32_t> next_listed{0};
 
-  // The pool's. Only the holder of `lock` writes the last two.
+  // Used by Pool. Only the holder of `lock` writes `commits` and `next_generation`.
   Atomic<uint64_t> recently_used{0};  // The blocks that a bucket has taken since the last trim.
   Atomic<CommitRecord> commits{CommitRecord()};
   uint64_t next_generation = 0;  // For the tasks of a block that is committed.
