@@ -1,7 +1,8 @@
-timer_thread_add_folder_test(engine frozen_test.cc libevent_test.cc)
+timer_thread_add_folder_test(engine frozen_test.cc frozen_beside_spares_test.cc libevent_test.cc)
 
 # A program of its own, because hold.cc replaces operator new.
-timer_thread_add_test(frozen_test frozen_test.cc ${PROJECT_SOURCE_DIR}/tools/stress/hold.cc)
+timer_thread_add_test(frozen_test frozen_test.cc frozen_beside_spares_test.cc
+  ${PROJECT_SOURCE_DIR}/tools/stress/hold.cc)
 target_link_libraries(frozen_test PRIVATE test_support)
 
 find_path(LIBEVENT_INCLUDE_DIR event2/event.h)
