@@ -48,8 +48,8 @@
 // On Linux, a scheduler above about 4 MB returns its unused pages to the system within 30 s.
 // Each surviving timer keeps up to two pages resident, so if a scattered 1% of a peak survive,
 // about half of the peak's memory stays. A process that locks its memory (mlockall) gets none back,
-// and grows in steps of 5 MB. A scheduler has space for 2^27 (134 million) timers. By the bound
-// above, one whose timers end in a scattered order may be full at about a quarter of that.
+// and grows in steps of 5 MB. A scheduler has space for 2^27 (134 million) timers. When it
+// cannot grow, each Schedule* searches 65,536 tasks for a free one, and so may miss the last few.
 //
 // Plugins. A plugin that links the same version of the library may use its host's scheduler. It may
 // be unloaded once its callables are destroyed, as they are when CancelAndWait returns.
