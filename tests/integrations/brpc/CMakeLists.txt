@@ -1,5 +1,15 @@
 timer_thread_add_folder_test(brpc_parts brpc_test.cc)
 
+add_test(NAME brpc_names_the_gflags_that_it_needs COMMAND ${CMAKE_CXX_COMPILER} -E -o /dev/null
+  -I${CMAKE_CURRENT_SOURCE_DIR}/old_gflags ${PROJECT_SOURCE_DIR}/timer_thread/integrations/brpc.cc)
+set_tests_properties(brpc_names_the_gflags_that_it_needs PROPERTIES
+  PASS_REGULAR_EXPRESSION "needs gflags 2.2 or later")
+
+# An installed brpc is not instrumented, so ThreadSanitizer reports races inside it.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  return()
+endif()
+
 foreach(kind static shared)
   if(TARGET installed_brpc_${kind})
     add_executable(brpc_${kind}_test brpc_test.cc)
@@ -11,11 +21,6 @@ foreach(kind static shared)
       DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
   endif()
 endforeach()
-
-add_test(NAME brpc_names_the_gflags_that_it_needs COMMAND ${CMAKE_CXX_COMPILER} -E -o /dev/null
-  -I${CMAKE_CURRENT_SOURCE_DIR}/old_gflags ${PROJECT_SOURCE_DIR}/timer_thread/integrations/brpc.cc)
-set_tests_properties(brpc_names_the_gflags_that_it_needs PROPERTIES
-  PASS_REGULAR_EXPRESSION "needs gflags 2.2 or later")
 
 if(NOT TARGET installed_brpc_static OR NOT TARGET installed_brpc_shared)
   return()
