@@ -109,7 +109,8 @@ PLANTS = [
           " && !slab.header().listed.exchange(true)) Push(number);",
           ") slab.header().listed.store(true), Push(number);"),
     Plant("unlocked_slab_keeps_its_free_tasks", STORE + "bucket.cc",
-          "  free_tasks_ = 0;\n  if (has_locked_slab()) Slab(std::exchange(current_, {})).Unlock();",
+          "  free_tasks_ = 0;\n"
+          "  if (has_locked_slab()) Slab(std::exchange(current_, {})).Unlock();",
           "if (has_locked_slab()) Slab(free_tasks_ ? current_ : std::exchange(current_, {}))"
           ".Unlock();"),
 
