@@ -26,4 +26,4 @@ add_executable(brpc_calls_ours)
 target_link_libraries(brpc_calls_ours PRIVATE brpc_calls timer_thread::brpc)
 
 add_test(NAME bench_brpc_smoke
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compare.py --smoke ${CMAKE_CURRENT_BINARY_DIR})
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rounds.py --smoke ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,5 +1,5 @@
 // One workload of real brpc calls over loopback. It knows nothing of timer_thread, and prints its
-// figures as "name value" lines for compare.py.
+// figures as "name value" lines for rounds.py.
 
 #include <brpc/channel.h>
 #include <brpc/server.h>

@@ -1,4 +1,4 @@
-"""The tables of a whole brpc program, from the samples of bench/brpc/compare.py."""
+"""The tables of a whole brpc program, from the samples of bench/brpc/rounds.py."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
