@@ -83,8 +83,8 @@ TEST(LargeLoopTest, AnyValueIsSafeAsAnIdOfTheCInterface) {
   const tt_callback nothing = [](void* /*argument*/) {};
   for (tt_timer_id& id : real) tt_schedule_after(timers, INT64_MAX, nothing, nullptr, &id);
   std::sort(real.begin(), real.end());
-  for (uint64_t i = 0; i < 64 * real.size(); ++i) {
-    for (const tt_timer_id id : {i, ~i, real[i / 64] ^ uint64_t{1} << i % 64}) {
+  for (size_t i = 0; i < 64 * real.size(); ++i) {
+    for (const tt_timer_id id : {uint64_t{i}, ~uint64_t{i}, real[i / 64] ^ uint64_t{1} << i % 64}) {
       if (std::binary_search(real.begin(), real.end(), id)) continue;
       ASSERT_FALSE(tt_reschedule_at(timers, id, 0)) << id;
       ASSERT_EQ(tt_cancel_and_wait(timers, id), TT_NOT_FOUND) << id;

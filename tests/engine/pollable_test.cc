@@ -12,30 +12,19 @@
 #include <iterator>
 #include <string>
 
+#include "tests/support/replace_timerfd.h"
 #include "tests/support/support.h"
 
 namespace {
 std::atomic<int> timerfd_settings{0};
-constexpr bool kLibcIsNoexcept = noexcept(timerfd_create(0, 0));  // In glibc, but not in musl.
 }  // namespace
 
 // Takes the place of the C library's function, to count the calls.
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" int timerfd_settime(int fd, int flags, const itimerspec* value,
-                               itimerspec* old) noexcept(kLibcIsNoexcept) {
+                               itimerspec* old) noexcept(kTimerfdIsNoexcept) {
   timerfd_settings.fetch_add(1, std::memory_order_relaxed);  // Must not hide a race.
   return static_cast<int>(syscall(SYS_timerfd_settime, fd, flags, value, old));
-}
-
-// A static musl has all three in one object file, so a program must replace all or none.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-extern "C" int timerfd_create(int clock, int flags) noexcept(kLibcIsNoexcept) {
-  return static_cast<int>(syscall(SYS_timerfd_create, clock, flags));
-}
-
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-extern "C" int timerfd_gettime(int fd, itimerspec* value) noexcept(kLibcIsNoexcept) {
-  return static_cast<int>(syscall(SYS_timerfd_gettime, fd, value));
 }
 
 namespace timer_thread {

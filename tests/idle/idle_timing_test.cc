@@ -230,7 +230,7 @@ TEST_F(IdleTimingTest, ASpreadHoldsWhilePingedPeersAreRemoved) {
     std::vector<IdleTracker::Handle> handles;
     const auto ping = [&](uint64_t key) {
       reports_.push_back(NowMs(*timers_));
-      timers_->ScheduleAfter(2s, [&, key] { tracker_->Remove(handles[key]); });
+      timers_->ScheduleAfter(2s, [&, key] { tracker_->Remove(handles[static_cast<size_t>(key)]); });
     };
     tracker_ = IdleTracker::CreateRepeatingWithSpread(*timers_, 60s, 100ms, 30s, ping).value();
     for (size_t key = 0; key < kCount; ++key) handles.push_back(tracker_->Add(key).value());

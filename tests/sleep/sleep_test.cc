@@ -9,6 +9,7 @@
 #include <random>
 
 #include "tests/support/features.h"
+#include "tests/support/replace_timerfd.h"
 
 // If set, the thread stalls there at its next timerfd_settime. A PollableScheduler makes that call
 // at the end of Schedule*, when the timer is already armed.
