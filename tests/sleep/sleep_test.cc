@@ -1,7 +1,5 @@
 #include "timer_thread/sleep.h"
 
-#include <sys/timerfd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <exception>
@@ -9,6 +7,8 @@
 #include <random>
 
 #include "tests/support/features.h"
+
+#ifdef __linux__
 #include "tests/support/replace_timerfd.h"
 
 // If set, the thread stalls there at its next timerfd_settime. A PollableScheduler makes that call
@@ -21,6 +21,7 @@ extern "C" int timerfd_settime(int /*fd*/, int /*flags*/, const itimerspec* /*va
   if (timer_thread::Gate* const gate = std::exchange(stall_at, nullptr)) gate->Pass();
   return 0;
 }
+#endif
 
 namespace timer_thread {
 namespace {
@@ -301,6 +302,7 @@ TEST(SleepThreadTest, ALoopOfSleepsStaysOnTheSchedulerAndDoesNotRecurse) {
   EXPECT_EQ(in_callback.get(), 50'000);
 }
 
+#ifdef __linux__
 // The thread that starts the sleep stalls inside co_await, with its timer armed.
 class StalledSleepTest : public testing::Test {
  protected:
@@ -350,6 +352,7 @@ TEST_F(StalledSleepTest, IsResumedOnceIfStopFollowsAStopRequest) {
   Release();
   EXPECT_THAT(results_, ElementsAre(SleepResult::kStopped));
 }
+#endif
 
 TEST(SleepThreadTest, ExpiryAStopRequestAndShutdownRaceToResumeItOnce) {
   for (unsigned seed = 0; seed < 500; ++seed) {
