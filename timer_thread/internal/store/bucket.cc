@@ -21,9 +21,12 @@ bool Bucket::Refill(CentralFreeList& central) {
   Pool& pool = central.pool();
   refilled_.store(true, std::memory_order_relaxed);  // A hint, which publishes nothing.
   if (has_locked_slab()) {
-    // With few timers in flight, one block is enough, and it stays in the cache.
-    free_tasks_ = current_.FreeTasks();
-    if (IsWorthRefilling(free_tasks_)) return true;
+    // With few timers in flight, the slab's first block is enough, and it stays in the cache. No
+    // other block is read again this soon, because other cores may still be cancelling in it.
+    if (current_.number % kBlocksPerSlab == 0) {
+      free_tasks_ = current_.FreeTasks();
+      if (IsWorthRefilling(free_tasks_)) return true;
+    }
     const Block next = {current_.segment, current_.number + 1};
     if (next.number % kBlocksPerSlab != 0 && FindFreeTasksFrom(next, pool)) return true;
     // With a few more, one slab is enough.
