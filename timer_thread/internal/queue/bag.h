@@ -20,7 +20,7 @@
 namespace timer_thread::queue {
 
 class Bag {
-  static constexpr uint32_t kChunkEntries = 31;  // With `next` and its header, 512 bytes.
+  static constexpr uint32_t kChunkEntries = 23;  // With `next` and its header, 384 bytes.
 
   struct Chunk {
     Chunk* next;
@@ -33,9 +33,9 @@ class Bag {
   bool empty() const { return size_ == 0; }
   size_t size() const { return size_; }
 
-  // Bounds on the deadlines. Removing an entry does not tighten them.
+  // Both cover every entry that has been pushed since the bag was last empty, even a removed one.
   Nanos earliest() const { return empty() ? kNever : earliest_; }
-  Nanos latest() const { return latest_; }
+  bool has_one_deadline() const { return has_one_deadline_; }
 
   const Entry& front() const { return first_->entries[begin_]; }
 
@@ -43,15 +43,16 @@ class Bag {
     if (empty()) {
       first_ = last_ = new (allocator.Allocate()) Chunk;
       begin_ = end_ = 0;
-      earliest_ = latest_ = entry.deadline;
+      earliest_ = entry.deadline;
+      has_one_deadline_ = true;
     } else if (end_ == kChunkEntries) {
       last_ = last_->next = new (allocator.Allocate()) Chunk;
       end_ = 0;
     }
     last_->entries[end_++] = entry;
     ++size_;
+    has_one_deadline_ &= entry.deadline == earliest_;
     earliest_ = std::min(earliest_, entry.deadline);
-    latest_ = std::max(latest_, entry.deadline);
   }
 
   Entry Pop(ChunkAllocator& allocator) {
@@ -62,6 +63,7 @@ class Bag {
     } else if (begin_ == kChunkEntries) {
       allocator.Free(std::exchange(first_, first_->next));
       begin_ = 0;
+      if (first_ != last_) Prefetch(first_->next);
     }
     return entry;
   }
@@ -85,14 +87,19 @@ class Bag {
   }
 
  private:
+  // The chunks of a large bag lie far apart, so the hardware cannot foresee the next one.
+  static void Prefetch(const Chunk* chunk) {
+    for (size_t i = 0; i < kChunkEntries; i += 4) __builtin_prefetch(&chunk->entries[i]);
+  }
+
   Chunk* first_ = nullptr;
   Chunk* last_ = nullptr;
-  uint32_t begin_ = 0;  // In the first chunk.
-  uint32_t end_ = 0;    // In the last chunk.
+  Nanos earliest_ = 0;
   uint32_t size_ = 0;
   uint32_t unswept_ = 0;  // What the present sweep has yet to look at; 0 between sweeps.
-  Nanos earliest_ = 0;
-  Nanos latest_ = 0;
+  uint16_t begin_ = 0;    // In the first chunk.
+  uint16_t end_ = 0;      // In the last chunk.
+  bool has_one_deadline_ = true;
 };
 
 }  // namespace timer_thread::queue

@@ -49,9 +49,6 @@ constexpr size_t kTinyHeap = 32;
 // The entries handled in one call. A range no larger is not worth an early wake-up.
 constexpr size_t kStep = 512;
 
-// Entries that share one deadline need no sorting, and are served straight from their range.
-bool HasOneDeadline(const Bag& range) { return range.earliest() == range.latest(); }
-
 class HeapQueue final : public Queue {
  public:
   explicit HeapQueue(IsStale is_stale) : is_stale_(std::move(is_stale)), heap_(allocator_) {}
@@ -78,7 +75,7 @@ class HeapQueue final : public Queue {
         break;
       }
       Bag& bag = range->second;
-      if (HasOneDeadline(bag)) {
+      if (bag.has_one_deadline()) {  // It needs no sorting, so it is served as it is.
         while (count < out.size() && !bag.empty()) out[count++] = PopFrom(bag);
         if (bag.empty()) Erase(range);
       } else {
@@ -98,7 +95,7 @@ class HeapQueue final : public Queue {
     Nanos wake = heap_.earliest();
     for (const auto& [id, bag] : ranges_) {
       if (id.cascades_at() >= wake) break;
-      const bool slow_to_cascade = bag.size() > kStep && !HasOneDeadline(bag);
+      const bool slow_to_cascade = bag.size() > kStep && !bag.has_one_deadline();
       wake = std::min(wake, slow_to_cascade ? id.cascades_at() : bag.earliest());
     }
     return wake;
@@ -231,7 +228,7 @@ class HeapQueue final : public Queue {
     served_to_ = now;
     for (auto range = ranges_.begin(); range != ranges_.end(); ++range) {
       if (range->first.cascades_at() > now) return;
-      if (!HasOneDeadline(range->second)) return CascadeStep(range);
+      if (!range->second.has_one_deadline()) return CascadeStep(range);
     }
   }
 

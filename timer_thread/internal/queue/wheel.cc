@@ -8,6 +8,7 @@
 #include <cassert>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -36,10 +37,10 @@ class Wheel : public Queue {
   size_t PopDue(Nanos now, absl::Span<Entry> out) final {
     size_t count = 0;
     for (size_t work = 0; count < out.size() && work < kWorkPerCall;) {
-      if (expired_.empty() && EndOf(FirstTickIn(first_slot_)) <= now) {
-        cursor_ = FirstTickIn(first_slot_);
+      if (expired_.empty() && EndOf(first_tick_) <= now) {
+        cursor_ = first_tick_;
         TakeFirstSlot();
-        first_slot_ = FindFirstSlot();
+        UpdateFirstSlot();
         work += kTickCost;
       } else if (!expired_.empty() && overdue_.earliest() > EndOf(cursor_)) {
         const Entry entry = expired_.Pop(allocator_);
@@ -62,15 +63,15 @@ class Wheel : public Queue {
   }
 
   Nanos NextWake() final {
-    const Tick next = expired_.empty() ? FirstTickIn(first_slot_) : cursor_;
-    return std::min(overdue_.earliest(), EndOf(std::min(next, NextCascade(kWorkPerCall).tick)));
+    const Tick next = std::min(expired_.empty() ? first_tick_ : cursor_, NextCascadeTick());
+    return std::min(overdue_.earliest(), EndOf(next));
   }
 
   void Hasten(Nanos now) final {
     while (slots_[first_slot_].earliest() <= now) {
       TakeFirstSlot();
       for (; !expired_.empty(); --in_bags_) Push(expired_.Pop(allocator_), now);
-      first_slot_ = FindFirstSlot();
+      UpdateFirstSlot();
     }
   }
 
@@ -80,7 +81,7 @@ class Wheel : public Queue {
       if (!slots_[sweep_from_].Sweep(is_stale_, allocator_, budget, in_bags_)) break;
       if (slots_[sweep_from_].empty()) Vacate(sweep_from_);
     }
-    first_slot_ = FindFirstSlot();
+    UpdateFirstSlot();
     if (sweep_from_ < slots_.size()) return false;
     sweep_from_ = 0;
     return true;
@@ -102,12 +103,6 @@ class Wheel : public Queue {
   using Tick = uint64_t;
   static constexpr Tick kNoTick = ~Tick{0};
 
-  // Once the cursor is at `tick`, SlotFor puts the entries of `slot` on lower levels.
-  struct Cascade {
-    Tick tick = kNoTick;
-    size_t slot = 0;
-  };
-
   Wheel(size_t slot_count, Nanos tick_length, IsStale is_stale)
       : tick_length_(tick_length),
         is_stale_(std::move(is_stale)),
@@ -119,7 +114,10 @@ class Wheel : public Queue {
   // The tick that the wheel has reached. No entry in a slot belongs to an earlier one.
   Tick cursor() const { return cursor_; }
 
-  const Bag& slot(size_t index) const { return slots_[index]; }
+  // Of two slots, the one with the earlier deadline; `a` if they tie.
+  size_t Earlier(size_t a, size_t b) const {
+    return slots_[b].earliest() < slots_[a].earliest() ? b : a;
+  }
 
   // The first occupied slot at or after `from`, or the number of slots.
   size_t NextOccupied(size_t from) const {
@@ -131,13 +129,13 @@ class Wheel : public Queue {
 
  private:
   // Where an entry of `tick` goes, given the present cursor.
-  virtual size_t SlotFor(Tick tick) const = 0;
+  virtual size_t SlotFor(Tick tick) = 0;
 
   // The slot with the least Bag::earliest(). Any slot will do if all are empty.
-  virtual size_t FindFirstSlot() const = 0;
+  virtual size_t FindFirstSlot() = 0;
 
-  // The earliest cascade that a slot of more than `large` entries should start ahead of its time.
-  virtual Cascade NextCascade(size_t /*large*/) const { return {}; }
+  // Once the cursor is at this tick, SlotFor puts the entries of the slot on lower levels.
+  virtual Tick CascadeTickOf(size_t /*occupied_slot*/) const { return kNoTick; }
 
   Tick TickOf(Nanos deadline) const { return static_cast<Tick>((deadline - 1) / tick_length_ + 1); }
 
@@ -147,28 +145,48 @@ class Wheel : public Queue {
   }
 
   void Insert(Entry entry) {
-    const size_t index = SlotFor(TickOf(entry.deadline));
-    if (entry.deadline < slots_[first_slot_].earliest()) first_slot_ = index;
-    slots_[index].Push(entry, allocator_);
-    occupied_.Insert(static_cast<uint32_t>(index));
+    const Tick tick = TickOf(entry.deadline);
+    const size_t index = SlotFor(tick);
+    if (entry.deadline < slots_[first_slot_].earliest()) {
+      first_slot_ = index;
+      first_tick_ = tick;
+    }
+    Bag& bag = slots_[index];
+    bag.Push(entry, allocator_);
+    if (bag.size() == 1) occupied_.Insert(static_cast<uint32_t>(index));
+    if (bag.size() == kWorkPerCall + 1) large_slots_.emplace(CascadeTickOf(index), index);
+  }
+
+  void UpdateFirstSlot() {
+    first_slot_ = FindFirstSlot();
+    first_tick_ = FirstTickIn(first_slot_);
   }
 
   void Vacate(size_t index) { occupied_.Erase(static_cast<uint32_t>(index)); }
 
-  // Afterwards the caller must update first_slot_.
+  // Afterwards the caller must call UpdateFirstSlot.
   void TakeFirstSlot() {
     assert(expired_.empty());
     expired_ = std::exchange(slots_[first_slot_], Bag());
     Vacate(first_slot_);
   }
 
+  // When the first of large_slots_ should cascade. It drops those that have shrunk or been reused.
+  Tick NextCascadeTick() {
+    for (; !large_slots_.empty(); large_slots_.erase(large_slots_.begin())) {
+      const auto [tick, index] = *large_slots_.begin();
+      if (slots_[index].size() > kWorkPerCall && CascadeTickOf(index) == tick) return tick;
+    }
+    return kNoTick;
+  }
+
   // For a call of PopDue in which nothing is due, so that the cursor may move up to `now`.
   void CascadeAhead(Nanos now) {
-    const Cascade cascade = NextCascade(kWorkPerCall);
-    if (EndOf(cascade.tick) > now) return;
+    if (EndOf(NextCascadeTick()) > now) return;
     cursor_ = static_cast<Tick>(now / tick_length_);
-    assert(cursor_ < FirstTickIn(first_slot_) && slots_[cascade.slot].size() > kWorkPerCall);
-    for (size_t i = 0; i < kWorkPerCall; ++i) Insert(slots_[cascade.slot].Pop(allocator_));
+    assert(cursor_ < first_tick_);
+    Bag& bag = slots_[large_slots_.begin()->second];
+    for (size_t i = 0; i < kWorkPerCall; ++i) Insert(bag.Pop(allocator_));
   }
 
   const Nanos tick_length_;
@@ -177,7 +195,10 @@ class Wheel : public Queue {
   std::vector<Bag> slots_;
   internal::IndexSet occupied_;
   Tick cursor_ = 0;
-  size_t first_slot_ = 0;  // What FindFirstSlot would return.
+  size_t first_slot_ = 0;      // What FindFirstSlot would return.
+  Tick first_tick_ = kNoTick;  // Of that slot.
+  // The slots that have outgrown the work of one call, each with its CascadeTickOf at that time.
+  std::set<std::pair<Tick, size_t>> large_slots_;
   // What is left of the slot that was taken last. The cursor does not move until this is empty.
   Bag expired_;
   size_t in_bags_ = 0;
@@ -195,15 +216,15 @@ class HashedWheel final : public Wheel {
       : Wheel(kSlots, tick_length, std::move(is_stale)) {}
 
  private:
-  size_t SlotFor(Tick tick) const override { return tick % kSlots; }
+  size_t SlotFor(Tick tick) override { return tick % kSlots; }
 
   // Goes round once from the cursor. It can stop at the first slot with an entry of this round.
-  size_t FindFirstSlot() const override {
+  size_t FindFirstSlot() override {
     const size_t start = SlotFor(cursor() + 1);
     size_t first = start;
     for (const auto& [from, to] : {std::pair(start, kSlots), std::pair(size_t{0}, start)}) {
       for (size_t index = NextOccupied(from); index < to; index = NextOccupied(index + 1)) {
-        if (slot(index).earliest() < slot(first).earliest()) first = index;
+        first = Earlier(first, index);
         if (FirstTickIn(index) <= cursor() + kSlots) return first;
       }
     }
@@ -236,11 +257,12 @@ class HierarchicalWheel final : public Wheel {
     return level * kLevelSlots + position % kLevelSlots;
   }
 
-  size_t SlotFor(Tick tick) const override {
+  size_t SlotFor(Tick tick) override {
     for (size_t level = 0; level < kLevels; ++level) {
       if (PositionOf(tick, level + 1) <= PositionOf(cursor(), level + 1) + 1) {
         return SlotAt(PositionOf(tick, level), level);
       }
+      first_upper_tick_ = std::min(first_upper_tick_, tick);
     }
     return kBeyond;
   }
@@ -253,30 +275,23 @@ class HierarchicalWheel final : public Wheel {
     return index < begin + kLevelSlots ? index : kBeyond;
   }
 
-  size_t FindFirstSlot() const override {
-    size_t first = kBeyond;
-    for (size_t level = 0; level < kLevels; ++level) {
-      const size_t index = FirstSlotOf(level);
-      if (slot(index).earliest() < slot(first).earliest()) first = index;
-    }
-    return first;
+  size_t FindFirstSlot() override {
+    const size_t lowest = FirstSlotOf(0);
+    if (FirstTickIn(lowest) < first_upper_tick_) return lowest;
+    size_t upper = kBeyond;
+    for (size_t level = 1; level < kLevels; ++level) upper = Earlier(upper, FirstSlotOf(level));
+    first_upper_tick_ = FirstTickIn(upper);
+    return Earlier(upper, lowest);
   }
 
-  // It looks at the first occupied slot of each level and at the one after it. Later slots do not
-  // start to cascade before the first is due.
-  Cascade NextCascade(size_t large) const override {
-    Cascade next;
-    for (size_t level = 1; level < kLevels; ++level) {
-      const size_t first = FirstSlotOf(level);
-      if (first == kBeyond) continue;
-      Tick position = PositionOf(FirstTickIn(first), level);
-      if (slot(first).size() <= large) ++position;
-      const size_t index = SlotAt(position, level);
-      const Tick tick = std::max(cursor(), (position - 1) << (level * kLevelBits));
-      if (slot(index).size() > large && tick < next.tick) next = {tick, index};
-    }
-    return next;
+  Tick CascadeTickOf(size_t index) const override {
+    const size_t level = index / kLevelSlots;
+    if (level == 0 || level == kLevels) return kNoTick;
+    return (PositionOf(FirstTickIn(index), level) - 1) << (level * kLevelBits);
   }
+
+  // No entry above the lowest level belongs to an earlier tick.
+  Tick first_upper_tick_ = kNoTick;
 };
 
 }  // namespace
