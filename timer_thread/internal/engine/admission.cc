@@ -53,7 +53,7 @@ Task::MoveResult TryToMove(Core& core, Task task, TimerId id, When when) {
   DeferredWake wake;
   // Either a bucket or a reference keeps the core alive. The bucket is tried first, because all
   // threads would contend for the reference count.
-  const BucketLock bucket = BucketLock::Try(core.buckets.Own());
+  const Bucket::Locked bucket = core.buckets.Own().TryLock();
   const CoreRef reference = bucket ? nullptr : core.Ref();
   const Task::MoveResult result = task.Move(id, when, core.queue_tick, [&] { return core.Now(); });
   if (result != Task::MoveResult::kMoved) return result;
@@ -74,7 +74,7 @@ TimerId Schedule(Core& core, When when, Cadence cadence, const CallableRef& call
   if (ABSL_PREDICT_FALSE(why != Refusal::kNone)) return Refuse(core, why);
 
   DeferredWake wake;
-  const BucketLock bucket = core.buckets.Lock();
+  const Bucket::Locked bucket = core.buckets.Lock();
   why = Reserve(core, *bucket, wake);
   if (ABSL_PREDICT_FALSE(why != Refusal::kNone)) return Refuse(core, why);
 

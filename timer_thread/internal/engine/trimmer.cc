@@ -6,7 +6,6 @@ namespace timer_thread::internal {
 namespace {
 
 // The work of one step.
-constexpr uint32_t kBucketsPerStep = 256;
 constexpr uint32_t kSlabsPerStep = 32;
 constexpr size_t kEntriesToSweep = 1024;
 
@@ -51,39 +50,31 @@ void Trimmer::CatchUp(queue::Queue* queue) {
 }
 
 void Trimmer::Step(queue::Queue* queue) {
-  switch (stage_) {
-    case Stage::kIdle:
-    case Stage::kBuckets:
-      timers_ = 0;
-      stage_ = ReleaseIdleBuckets() ? Stage::kSlabs : Stage::kBuckets;
-      break;
-    case Stage::kSlabs:
-      if (TrimSlabs()) stage_ = Stage::kQueue;
-      break;
-    case Stage::kQueue:
-      if (queue == nullptr || ShrinkQueue(*queue)) stage_ = Stage::kIdle;
+  if (stage_ == Stage::kIdle) {
+    ReleaseIdleBuckets();
+    next_slab_ = 0;
+    timers_ = 0;
+    stage_ = Stage::kSlabs;
+  } else if (stage_ == Stage::kSlabs) {
+    if (TrimSlabs()) stage_ = Stage::kQueue;
+  } else if (queue == nullptr || ShrinkQueue(*queue)) {
+    stage_ = Stage::kIdle;
   }
 }
 
-bool Trimmer::ReleaseIdleBuckets() {
-  for (const uint32_t end = next_ + kBucketsPerStep; next_ < core_.buckets.count(); ++next_) {
-    if (next_ == end) return false;
-    Bucket& bucket = core_.buckets[next_];
-    if (!bucket.WasIdle()) continue;
-    if (const BucketLock lock = BucketLock::Try(bucket)) lock->AbandonSlabs();
+// Even with the most buckets, this reads fewer cache lines than a step of TrimSlabs.
+void Trimmer::ReleaseIdleBuckets() {
+  for (uint32_t number = 0; number < core_.buckets.count(); ++number) {
+    if (!core_.buckets[number].WasIdle()) continue;
+    if (const Bucket::Locked bucket = core_.buckets[number].TryLock()) bucket->AbandonSlabs();
   }
-  next_ = 0;
-  return true;
 }
 
 bool Trimmer::TrimSlabs() {
-  for (const uint32_t end = next_ + kSlabsPerStep; next_ < core_.pool.slab_count();) {
-    if (next_ >= end) return false;
-    timers_ += core_.pool.Trim(next_);
-    next_ += Pool::kSlabsPerTrim;
-  }
-  next_ = 0;
-  return true;
+  const uint32_t end = std::min(next_slab_ + kSlabsPerStep, core_.pool.slab_count());
+  for (; next_slab_ < end; next_slab_ += Pool::kSlabsPerTrim)
+    timers_ += core_.pool.Trim(next_slab_);
+  return next_slab_ >= core_.pool.slab_count();
 }
 
 // A queue with more entries than there are timers has stale ones.

@@ -37,13 +37,13 @@ class Trimmer {
   void CatchUp(queue::Queue* queue);
 
  private:
-  enum class Stage { kIdle, kBuckets, kSlabs, kQueue };
+  enum class Stage { kIdle, kSlabs, kQueue };
 
   void PlanAfter(Nanos time);
   void Step(queue::Queue* queue);
+  void ReleaseIdleBuckets();
 
   // Each does one step of its stage, and returns true at the end of the stage.
-  bool ReleaseIdleBuckets();
   bool TrimSlabs();
   bool ShrinkQueue(queue::Queue& queue);
 
@@ -52,8 +52,8 @@ class Trimmer {
   Nanos began_at_ = 0;
   Stage stage_ = Stage::kIdle;
   bool shrinking_ = false;  // The queue has been swept, and has more memory to give back.
-  uint32_t next_ = 0;       // The number of the next bucket or slab.
-  size_t timers_ = 0;       // How many this trim has found in the slabs.
+  uint32_t next_slab_ = 0;
+  size_t timers_ = 0;  // How many this trim has found in the slabs.
 };
 
 }  // namespace timer_thread::internal

@@ -13,6 +13,7 @@
 #include <cassert>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
@@ -24,9 +25,19 @@ namespace timer_thread::internal {
 
 class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
  public:
-  // No thread sleeps on the mutex: one that finds it locked goes to another bucket. BucketLock
-  // unlocks it.
-  bool TryLock() ABSL_NO_THREAD_SAFETY_ANALYSIS { return mutex_.TryLock(); }
+  // Do not touch the bucket after unlocking it: Stop may return, and the scheduler may be
+  // destroyed.
+  struct Unlock {
+    void operator()(Bucket* bucket) const ABSL_NO_THREAD_SAFETY_ANALYSIS {
+      bucket->mutex_.UnlockWithoutWaiters();
+    }
+  };
+  using Locked = std::unique_ptr<Bucket, Unlock>;
+
+  // Null if the bucket is locked. No thread sleeps on the mutex: it goes to another bucket instead.
+  Locked TryLock() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return Locked(mutex_.TryLock() ? this : nullptr);
+  }
   bool IsLocked() const { return mutex_.IsLocked(); }
 
   void CountContention() { times_contended_.fetch_add(1); }
@@ -63,8 +74,6 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   void AbandonSlabs();
 
  private:
-  friend class BucketLock;
-
   bool has_locked_slab() const { return current_.segment != nullptr; }
 
   bool FindFreeTasksFrom(Block first, Pool& pool);
@@ -88,27 +97,6 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
 
   std::atomic<size_t> heap_bytes_{0};
   Atomic<uint64_t> times_contended_{0};
-};
-
-// Unlocks a bucket that is already locked, or is null. After that, do not touch the bucket: Stop
-// may return, and the scheduler may be destroyed.
-class [[nodiscard]] BucketLock {
- public:
-  explicit BucketLock(Bucket* locked) : bucket_(locked) {}
-  BucketLock(const BucketLock&) = delete;
-  BucketLock& operator=(const BucketLock&) = delete;
-  ~BucketLock() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    if (bucket_ != nullptr) bucket_->mutex_.UnlockWithoutWaiters();
-  }
-
-  static BucketLock Try(Bucket& bucket) { return BucketLock(bucket.TryLock() ? &bucket : nullptr); }
-
-  explicit operator bool() const { return bucket_ != nullptr; }
-  Bucket& operator*() const { return *bucket_; }
-  Bucket* operator->() const { return bucket_; }
-
- private:
-  Bucket* const bucket_;
 };
 
 }  // namespace timer_thread::internal

@@ -2,15 +2,16 @@
 
 namespace timer_thread::internal {
 
-Bucket& Buckets::LockAnother() const {
+Bucket::Locked Buckets::LockAnother() const {
   Own().CountContention();
   uint32_t& hash = HashedThread().bucket_hash;
   for (uint32_t attempt = 0;; Backoff(attempt++)) {
     for (uint32_t step = 1; step <= count_; ++step) {
       const uint32_t number = (IndexFor(hash, count_) + step) % count_;
-      if (buckets_[number].IsLocked() || !buckets_[number].TryLock()) continue;
+      Bucket::Locked locked = buckets_[number].IsLocked() ? nullptr : buckets_[number].TryLock();
+      if (locked == nullptr) continue;
       hash = HashFor(number, count_);
-      return buckets_[number];
+      return locked;
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "absl/base/optimization.h"
 #include "timer_thread/internal/base/thread_hash.h"
@@ -23,9 +24,9 @@ class Buckets {
 
   // Locks a bucket. A thread that finds its own locked takes the next free one and keeps to that,
   // so threads spread out. It waits only while every bucket is locked.
-  BucketLock Lock() const {
-    Bucket& own = Own();
-    return BucketLock(ABSL_PREDICT_TRUE(own.TryLock()) ? &own : &LockAnother());
+  Bucket::Locked Lock() const {
+    Bucket::Locked own = Own().TryLock();
+    return ABSL_PREDICT_TRUE(own != nullptr) ? std::move(own) : LockAnother();
   }
 
   // Returns once each thread that held a bucket at the time of the call has released it.
@@ -35,7 +36,7 @@ class Buckets {
   size_t memory_bytes() const;
 
  private:
-  Bucket& LockAnother() const;
+  Bucket::Locked LockAnother() const;
 
   const std::unique_ptr<Bucket[]> buckets_;
   const uint32_t count_;
