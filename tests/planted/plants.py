@@ -20,8 +20,9 @@ PLANTS = [
     Plant("drain_misses_a_new_block", ENGINE + "wakeup.cc",
           "std::min(pool_.block_count(), start + kBlocksPerSegment)",
           "std::min(end_block, start + kBlocksPerSegment - 1)"),
-    Plant("segment_is_not_marked", ENGINE + "wakeup.h", "Lower(block.segment->mark, deadline);",
-          "if (for_backlog) Lower(block.segment->mark, deadline);"),
+    Plant("segment_is_not_marked", ENGINE + "wakeup.h",
+          "block.segment->mark.LowerTo(deadline);",
+          "if (for_backlog) block.segment->mark.LowerTo(deadline);"),
     Plant("move_does_not_wake", ENGINE + "admission.cc",
           "BlockOf(task), when.deadline)) wake.Request(core);",
           "BlockOf(task), when.deadline)) {}"),
@@ -62,8 +63,8 @@ PLANTS = [
 
     # Only a frozen thread shows these.
     Plant("producer_trusts_a_frozen_marker", ENGINE + "wakeup.h",
-          "Lower(block.segment->mark, deadline);",
-          "if (Lower(block.segment->mark, deadline) <= deadline) return for_backlog;", "frozen"),
+          "block.segment->mark.LowerTo(deadline);",
+          "if (block.segment->mark.LowerTo(deadline) <= deadline) return for_backlog;", "frozen"),
     Plant("waker_trusts_a_frozen_waker", ENGINE + "futex_waker.h",
           "StateOf(word_.load()) != kAwake", "StateOf(word_.load()) < kWaking", "frozen"),
     Plant("cancel_waits_for_a_move", STORE + "task.cc",
@@ -130,8 +131,8 @@ PLANTS = [
           "const uint64_t state = state_.load();\n    return task_state::AwaitsEntry",
           "const uint64_t state = state_.load(std::memory_order_acquire);\n"
           "return task_state::AwaitsEntry"),
-    Plant("mark_is_read_relaxed", ENGINE + "wakeup.h",
-          "block.mark().load()", "block.mark().load(std::memory_order_relaxed)"),
+    Plant("mark_is_read_relaxed", STORE + "segment.h",
+          "word_.load() ^", "word_.load(std::memory_order_relaxed) ^"),
     Plant("release_is_relaxed", STORE + "task.cc",
           "Vacated(state), std::memory_order_release", "Vacated(state), std::memory_order_relaxed"),
     Plant("reuse_does_not_acquire", STORE + "block.h",

@@ -8,7 +8,7 @@ namespace timer_thread::internal {
 // Returns the number of marked blocks if this one has just joined them, otherwise 0.
 uint32_t Wakeup::MarkBlock(Block block, Nanos time) {
   assert(time != kAwake);
-  const bool joined = time != kNever && Lower(block.mark(), time) == kNever;
+  const bool joined = time != kNever && block.mark().LowerTo(time) == kNever;
   return joined ? marked_blocks_.fetch_add(1) + 1 : 0;
 }
 
@@ -38,16 +38,16 @@ std::optional<uint32_t> Wakeup::DrainMarked(uint32_t first_block, Nanos horizon,
   for (uint32_t start = first_block - first_block % kBlocksPerSegment;
        start < end_block && !stopped_at; start += kBlocksPerSegment) {
     Segment& segment = *pool_.block(start).segment;
-    if (segment.mark.load() > horizon) continue;
-    segment.mark.store(kNever);  // D2.
+    if (segment.mark.Get() > horizon) continue;
+    segment.mark.Reset();  // D2.
     Nanos earliest = kNever;
     // The blocks are counted again after D2, which may have erased the mark of a new one.
     const uint32_t end = std::min(pool_.block_count(), start + kBlocksPerSegment);
     for (Block block = {&segment, start}; block.number < end; ++block.number) {
-      Nanos mark = block.mark().load();
+      Nanos mark = block.mark().Get();
       const bool near = mark <= horizon && block.number >= first_block && !stopped_at;
       if (near && may_go_on()) {
-        [[maybe_unused]] const Nanos reset = block.mark().exchange(kNever);  // D3.
+        [[maybe_unused]] const Nanos reset = block.mark().Reset();  // D3.
         assert(reset <= mark);  // Only the driver raises a mark.
         marked_blocks_.fetch_sub(1);
         mark = drain(block);  // D4.
@@ -57,14 +57,14 @@ std::optional<uint32_t> Wakeup::DrainMarked(uint32_t first_block, Nanos horizon,
       }
       earliest = std::min(earliest, mark);
     }
-    Lower(segment.mark, earliest);
+    segment.mark.LowerTo(earliest);
   }
   return stopped_at;
 }
 
 void Wakeup::MarkAgain(Block block, Nanos deadline) {
   MarkBlock(block, deadline);
-  Lower(block.segment->mark, deadline);
+  block.segment->mark.LowerTo(deadline);
 }
 
 void Wakeup::Plan(Nanos time, Nanos pass_began_at) {              // D5.
@@ -85,7 +85,7 @@ void Wakeup::ShutDown() {
 Nanos Wakeup::EarliestMark() const {
   Nanos earliest = kNever;
   for (uint32_t slab = 0, end = pool_.slab_count(); slab < end; slab += kSlabsPerSegment) {
-    earliest = std::min(earliest, pool_.SegmentOfSlab(slab).mark.load());
+    earliest = std::min(earliest, pool_.SegmentOfSlab(slab).mark.Get());
   }
   return earliest;
 }

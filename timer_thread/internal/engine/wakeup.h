@@ -53,9 +53,9 @@ class Wakeup {
 
   // Steps P2 to P4.
   [[nodiscard]] bool Announce(Block block, Nanos deadline) {
-    const bool for_backlog = ABSL_PREDICT_FALSE(deadline < block.mark().load()) &&  // P2.
+    const bool for_backlog = ABSL_PREDICT_FALSE(deadline < block.mark().Get()) &&  // P2.
                              MarkAndCheckBacklog(block, deadline);
-    Lower(block.segment->mark, deadline);                                  // P3.
+    block.segment->mark.LowerTo(deadline);                                 // P3.
     const bool before_plan = ABSL_PREDICT_FALSE(deadline < plan_.load());  // P4.
     return (before_plan && waker_->NeedsWake(deadline)) || for_backlog;
   }
@@ -103,13 +103,6 @@ class Wakeup {
   void ShutDown();
 
  private:
-  // Lowers `word` to at most `time`, and returns what it held before.
-  static Nanos Lower(Atomic<Nanos>& word, Nanos time) {
-    Nanos seen = word.load();
-    while (ABSL_PREDICT_FALSE(time < seen) && !word.compare_exchange_strong(seen, time)) continue;
-    return seen;
-  }
-
   uint32_t MarkBlock(Block block, Nanos time);
   bool MarkAndCheckBacklog(Block block, Nanos deadline);
   Nanos EarliestMark() const;

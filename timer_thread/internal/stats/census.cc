@@ -9,7 +9,7 @@ using namespace task_state;  // NOLINT(google-build-using-namespace)
 
 // Adds all but `ended` to the census, and returns the sum of the block's generations.
 uint64_t CountBlock(Block block, Nanos now, Census& census) {
-  const bool marked_due = block.mark().load() <= now;
+  const bool marked_due = block.mark().Get() <= now;
   uint64_t generations = 0;
   for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
     const uint64_t state = block.states()[i].load();

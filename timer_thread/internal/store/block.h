@@ -34,8 +34,7 @@ struct Block {
   uint64_t bit_in_slab() const { return uint64_t{1} << number % kBlocksPerSlab; }
   bool IsCommitted() const { return slab_header().commits.load().IsCommitted(number); }
 
-  // See engine/wakeup.h.
-  Atomic<Nanos>& mark() const { return slab_header().marks[number % kBlocksPerSlab]; }
+  Mark& mark() const { return slab_header().marks[number % kBlocksPerSlab]; }
 
   // Bit i is set if task i is free, which includes that its last callable is destroyed. Any thread
   // may ask, but the answer stays true only for the one that has locked the slab.

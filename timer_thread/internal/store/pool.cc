@@ -2,18 +2,27 @@
 
 #include <algorithm>
 #include <cassert>
+#include <new>
 
 #include "absl/numeric/bits.h"
 
 namespace timer_thread::internal {
+namespace {
 
 static_assert(uint64_t{kMaxSegments} * kTasksPerSegment <= kIndexMask + 1);
+
+void Unmap(Segment* segment) {
+  const std::unique_ptr<Pages> pages = std::move(segment->pages);
+  segment->~Segment();
+}
+
+}  // namespace
 
 Pool::~Pool() {
   for (const Atomic<Segment*>& pointer : segments_) {
     Segment* const segment = pointer.load();
     if (segment == nullptr) break;
-    Segment::Delete(segment);
+    Unmap(segment);
   }
 }
 
@@ -29,9 +38,11 @@ std::optional<uint32_t> Pool::Grow() {
 bool Pool::EnsureSegment(uint32_t number) {
   Segment* none = segments_[number].load();
   if (none != nullptr) return true;
-  Segment* const segment = Segment::New(first_generation_);
-  if (segment == nullptr) return false;
-  if (!segments_[number].compare_exchange_strong(none, segment)) Segment::Delete(segment);
+  std::unique_ptr<Pages> pages = Pages::Map(sizeof(Segment));
+  if (pages == nullptr) return false;
+  void* const address = pages->data();
+  auto* const segment = new (address) Segment(std::move(pages));
+  if (!segments_[number].compare_exchange_strong(none, segment)) Unmap(segment);
   return true;
 }
 
@@ -44,6 +55,8 @@ void Pool::Use(Block block) {
 
 void Pool::Commit(Block block) {
   SlabHeader& slab = block.slab_header();
+  slab.next_generation = std::max(slab.next_generation, first_generation_);
+  block.segment->pages->Use(&block.segment->mark, &slab + 1);
   OnPagesOf(block, 1, &Pages::Use);
   for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
     // Pairs with the loads of a census that began before this block was last decommitted. If it

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "timer_thread/internal/base/pages.h"
 #include "timer_thread/internal/base/platform.h"
@@ -19,33 +20,50 @@ inline constexpr uint32_t kTasksPerSlab = kTasksPerBlock * kBlocksPerSlab;
 inline constexpr uint32_t kBlocksPerSegment = kBlocksPerSlab * kSlabsPerSegment;
 inline constexpr uint32_t kTasksPerSegment = kTasksPerSlab * kSlabsPerSegment;
 
-// It has cache lines of its own, because the slab's owner writes it.
-struct alignas(64) SlabHeader {
-  std::array<Atomic<Nanos>, kBlocksPerSlab> marks;  // One for each block: see engine/wakeup.h.
+// A lower bound on some deadlines: see engine/wakeup.h. Zeroed memory reads as kNever.
+class Mark {
+ public:
+  Nanos Get() const { return word_.load() ^ kNever; }
 
-  Atomic<uint32_t> lock{0};  // See slab.h.
+  // Both return what it held before.
+  Nanos Reset() { return word_.exchange(0) ^ kNever; }
+  Nanos LowerTo(Nanos time) {
+    Nanos seen = word_.load();
+    while (time < (seen ^ kNever) && !word_.compare_exchange_strong(seen, time ^ kNever)) continue;
+    return seen ^ kNever;
+  }
 
-  // Used by CentralFreeList.
-  Atomic<bool> listed{false};
-  Atomic<uint32_t> next_listed{0};
-
-  // Used by Pool. Only the holder of `lock` writes `commits` and `next_generation`.
-  Atomic<uint64_t> recently_used{0};  // The blocks that a bucket has taken since the last trim.
-  Atomic<CommitRecord> commits{CommitRecord()};
-  uint64_t next_generation = 0;  // For the tasks of a block that is committed.
+ private:
+  Atomic<Nanos> word_{0};
 };
 
+// It starts as zeroed memory, and has cache lines of its own, because the slab's owner writes it.
+struct alignas(64) SlabHeader {
+  std::array<Mark, kBlocksPerSlab> marks;  // One for each block.
+
+  Atomic<uint32_t> lock;  // See slab.h.
+
+  // Used by CentralFreeList.
+  Atomic<bool> listed;
+  Atomic<uint32_t> next_listed;
+
+  // Used by Pool. Only the holder of `lock` writes `commits` and `next_generation`.
+  Atomic<uint64_t> recently_used;  // The blocks that a bucket has taken since the last trim.
+  Atomic<CommitRecord> commits;
+  uint64_t next_generation;  // No task of a decommitted block has used this one, or a later one.
+};
+
+// It is constructed at the start of `pages`. The unions keep the constructor from touching the
+// arrays, which therefore read as zero, and take no memory until they are written.
 struct Segment {
-  // Null if there is no memory.
-  static Segment* New(uint64_t first_generation);
-  static void Delete(Segment* segment);
+  explicit Segment(std::unique_ptr<Pages> memory) : pages(std::move(memory)) {}
+  ~Segment() {}  // NOLINT(modernize-use-equals-default): that one would be deleted.
 
   Task task(uint32_t index) {
     return {states[index % kTasksPerSegment], bodies[index % kTasksPerSegment], index};
   }
 
-  // A page of these three arrays is resident only while a block on it is committed, and otherwise
-  // reads as zero. The unions keep the constructor from touching them.
+  // A page of these three arrays is resident only while a block on it is committed.
   union {
     std::array<Body, kTasksPerSegment> bodies;
   };
@@ -57,14 +75,12 @@ struct Segment {
     std::array<Atomic<uint64_t>, kTasksPerSegment> sequence_numbers;
   };
 
-  // The rest stays resident. It is 0.4% of the size of the tasks.
-  alignas(128) Atomic<Nanos> mark{kNever};  // See engine/wakeup.h.
-  std::unique_ptr<Pages> pages;             // The mapping that this object lies in.
-  alignas(128) std::array<SlabHeader, kSlabsPerSegment> slabs;
-
- private:
-  Segment(std::unique_ptr<Pages> memory, uint64_t first_generation);
-  ~Segment() {}  // NOLINT(modernize-use-equals-default): that one would be deleted.
+  // The rest stays resident once it has been used. It is 0.4% of the size of the tasks.
+  alignas(128) Mark mark;
+  std::unique_ptr<Pages> pages;
+  union {
+    alignas(128) std::array<SlabHeader, kSlabsPerSegment> slabs;
+  };
 };
 
 }  // namespace timer_thread::internal
