@@ -8,7 +8,7 @@
 #include "absl/base/casts.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/callable.h"
-#include "timer_thread/internal/engine/core_access.h"
+#include "timer_thread/internal/engine/core.h"
 #include "timer_thread/pollable_scheduler.h"
 #include "timer_thread/timer_thread.h"
 
@@ -116,7 +116,8 @@ tt_error Submit(tt_scheduler* scheduler, tt_callback callback, void* argument, t
 }
 
 tt_diagnosis DiagnosisOf(const Scheduler& timers, Naming naming) {
-  timer_thread::Stats from = timer_thread::internal::CoreAccess::Of(timers).GetStats(naming);
+  timer_thread::Stats from =
+      timer_thread::internal::SchedulerAccess::CoreOf(timers).GetStats(naming);
   const auto running = std::move(from.running).value_or(timer_thread::RunningCallback());
   tt_diagnosis diagnosis = {};
   diagnosis.stats = {from.scheduled,

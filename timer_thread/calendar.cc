@@ -18,7 +18,6 @@
 #include <variant>
 
 #include "timer_thread/internal/base/allocation.h"
-#include "timer_thread/internal/base/driver_info.h"
 #include "timer_thread/internal/base/fork.h"
 #include "timer_thread/internal/base/mutex.h"
 #include "timer_thread/internal/calendar/wall_clock_tracker.h"
@@ -41,7 +40,7 @@ constexpr uint32_t kEntriesPerBatch = 1000;
 absl::Time SystemTime() { return absl::FromChrono(std::chrono::system_clock::now()); }
 
 bool IsOnVirtualTime(const Scheduler& scheduler) {
-  return internal::DriverInfo::Of(scheduler).kind == internal::DriverInfo::Kind::kManual;
+  return internal::SchedulerAccess::DriverOf(scheduler).kind == internal::DriverInfo::Kind::kManual;
 }
 
 }  // namespace
@@ -209,11 +208,10 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     entry.label = callback.label;
     entry.callback = std::move(callback.call);
     ++size_;
-    // A refused EntryTimer is destroyed inside ScheduleEvery. This frame tells it to leave the
-    // user's callback alone, which must not be destroyed under mutex_.
-    const internal::Frame frame(arming_, internal::Frames::Kind::kCallback);
-    entry.timer = scheduler_.ScheduleEvery(entry.deadline(), kPollPeriod,
-                                           EntryTimer(shared_from_this(), position));
+    EntryTimer timer(shared_from_this(), position);
+    entry.timer = internal::SchedulerAccess::TrySchedule(
+        scheduler_, timer, Deadline(entry.deadline()), kPollPeriod, MissedTicks::kSkip);
+    // Otherwise `timer` would destroy the user's callback, under mutex_.
     if (!entry.timer) PreventRuns(entry, callback.call);
     return entry.timer.status();
   }
@@ -296,7 +294,7 @@ class Calendar::State : public std::enable_shared_from_this<State> {
 
   void OnTimerEnded(Entries::iterator position) {
     Entry& entry = position->second;
-    if (entry.flags.load() != 0 && !arming_.Inside()) {  // Stop or Close has ended the timer.
+    if (entry.flags.load() != 0) {  // Stop or Close has ended the timer.
       Callback dropped;
       PreventRuns(entry, dropped);
     }
@@ -368,7 +366,6 @@ class Calendar::State : public std::enable_shared_from_this<State> {
   Scheduler& scheduler_;
   const internal::ForkDetector fork_detector_;
   const internal::Frames frames_ = {};  // RunFrames.
-  const internal::Frames arming_ = {};  // See Arm.
 
   std::atomic<size_t> size_{0};        // The entries that have kHasNextRun.
   std::atomic<Node*> ended_{nullptr};  // A stack of entries for EraseEnded.

@@ -1,7 +1,6 @@
 #include "timer_thread/manual_scheduler.h"
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 
 #include "absl/memory/memory.h"
@@ -10,39 +9,15 @@
 #include "timer_thread/internal/engine/dispatcher.h"
 
 namespace timer_thread {
-namespace internal {
-
-class VirtualTime final : public Timeline {
- public:
-  Nanos Now() const override { return now_.load(); }
-  uint64_t NextSequenceNumber() override { return sequence_numbers_.fetch_add(1); }
-  void OnCatchUp() override { catch_up_ticks_.fetch_add(1); }
-
-  void RaiseTo(Nanos time) {
-    Nanos seen = now_.load();
-    while (seen < time && !now_.compare_exchange_strong(seen, time)) {
-    }
-  }
-
-  uint64_t catch_up_ticks() const { return catch_up_ticks_.load(); }
-
- private:
-  std::atomic<Nanos> now_{0};
-  std::atomic<uint64_t> sequence_numbers_{0};
-  std::atomic<uint64_t> catch_up_ticks_{0};
-};
-
-}  // namespace internal
 
 using internal::Core;
 using internal::kNever;
 using internal::Nanos;
-using internal::VirtualTime;
 
 class ManualScheduler::Driver {
  public:
   Driver(internal::CoreRef core, SchedulerOptions options)
-      : time_(static_cast<VirtualTime&>(*core->timeline)),
+      : time_(*core->virtual_time),
         dispatcher_(std::move(core), std::move(options), internal::kManualRules) {}
 
   Core& core() const { return dispatcher_.core(); }
@@ -115,7 +90,7 @@ class ManualScheduler::Driver {
     return false;
   }
 
-  VirtualTime& time_;  // The core owns it, since jobs may outlive the driver.
+  internal::VirtualTime& time_;  // The core owns it, since jobs may outlive the driver.
   internal::Mutex mutex_;
   internal::Dispatcher dispatcher_;
   uint32_t upcoming_ = 0;
@@ -124,8 +99,7 @@ class ManualScheduler::Driver {
 absl::StatusOr<std::unique_ptr<ManualScheduler>> ManualScheduler::Create(SchedulerOptions options) {
   return internal::CreateOrReport([&]() -> absl::StatusOr<std::unique_ptr<ManualScheduler>> {
     if (absl::Status status = internal::Validate(options); !status.ok()) return status;
-    internal::CoreParts parts = {std::make_unique<internal::Waker>()};
-    parts.timeline = std::make_unique<VirtualTime>();
+    internal::CoreParts parts = {std::make_unique<internal::Waker>(), /*on_virtual_time=*/true};
     internal::CoreRef core = Core::Create(options, std::move(parts));
     auto driver =
         internal::ShareDriver(std::make_unique<Driver>(std::move(core), std::move(options)));
@@ -134,9 +108,7 @@ absl::StatusOr<std::unique_ptr<ManualScheduler>> ManualScheduler::Create(Schedul
 }
 
 ManualScheduler::ManualScheduler(std::shared_ptr<Driver> driver)
-    : Scheduler(driver->core()), driver_(std::move(driver)) {
-  internal::DriverInfo::Of(*this).kind = internal::DriverInfo::Kind::kManual;
-}
+    : Scheduler(driver->core(), internal::DriverInfo::Kind::kManual), driver_(std::move(driver)) {}
 
 ManualScheduler::~ManualScheduler() { Stop(); }
 

@@ -30,9 +30,9 @@ absl::StatusOr<std::unique_ptr<PollableScheduler>> PollableScheduler::Create(
 
 PollableScheduler::PollableScheduler(std::shared_ptr<internal::Dispatcher> dispatcher,
                                      internal::TimerfdWaker& waker)
-    : Scheduler(dispatcher->core()), dispatcher_(std::move(dispatcher)), waker_(waker) {
-  internal::DriverInfo::Of(*this).kind = internal::DriverInfo::Kind::kPollable;
-}
+    : Scheduler(dispatcher->core(), internal::DriverInfo::Kind::kPollable),
+      dispatcher_(std::move(dispatcher)),
+      waker_(waker) {}
 
 PollableScheduler::~PollableScheduler() {
   if (core().forked()) {

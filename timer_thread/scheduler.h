@@ -67,16 +67,12 @@
 
 #include "timer_thread/clock.h"  // IWYU pragma: export
 #include "timer_thread/internal/base/callable.h"
-#include "timer_thread/internal/base/driver_info.h"
+#include "timer_thread/internal/engine/scheduler_access.h"
 #include "timer_thread/options.h"   // IWYU pragma: export
 #include "timer_thread/stats.h"     // IWYU pragma: export
 #include "timer_thread/timer_id.h"  // IWYU pragma: export
 
 namespace timer_thread {
-namespace internal {
-class Core;
-struct CoreAccess;
-}  // namespace internal
 
 class Scheduler {
  public:
@@ -174,16 +170,15 @@ class Scheduler {
   Stats GetStats() const;
 
  protected:
-  // Takes a reference to `core`.
-  explicit Scheduler(internal::Core& core);
+  Scheduler(internal::Core& core, internal::DriverInfo::Kind driver)
+      : core_(Ref(core)), driver_info_{driver} {}
 
-  internal::Core& core() const { return core_; }
+  internal::Core& core() const { return *core_; }
 
   void IgnoreStop() { ignores_stop_ = true; }
 
  private:
-  friend internal::CoreAccess;
-  friend internal::DriverInfo;
+  friend internal::SchedulerAccess;
   friend class TimerGroup;
 
   TimerId Submit(Deadline deadline, const internal::CallableRef& callable);
@@ -191,7 +186,7 @@ class Scheduler {
   TimerId Submit(Deadline first, Delay period, MissedTicks missed,
                  const internal::CallableRef& callable);
 
-  internal::Core& core_;
+  const internal::CoreRef core_;
   bool ignores_stop_ = false;
   internal::DriverInfo driver_info_;
 };

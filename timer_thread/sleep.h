@@ -95,12 +95,12 @@ class [[nodiscard]] BasicSleep {
 using Sleep = BasicSleep<internal::DefaultStopToken>;
 
 inline Sleep SleepFor(Scheduler& scheduler, Delay delay, internal::DefaultStopToken stop = {}) {
-  return {scheduler, internal::WakeTime(delay), std::move(stop)};
+  return {scheduler, delay, std::move(stop)};
 }
 
 inline Sleep SleepUntil(Scheduler& scheduler, Deadline deadline,
                         internal::DefaultStopToken stop = {}) {
-  return {scheduler, internal::WakeTime(deadline), std::move(stop)};
+  return {scheduler, deadline, std::move(stop)};
 }
 
 // For the compiler's use. It connects the stop tokens to an internal::Sleeper, which does the rest.

@@ -32,7 +32,6 @@
 #include "timer_thread/internal/base/platform.h"
 #include "timer_thread/internal/engine/admission.h"
 #include "timer_thread/internal/engine/core.h"
-#include "timer_thread/internal/engine/core_access.h"
 #include "timer_thread/internal/engine/ending.h"
 #include "timer_thread/internal/group/mapping_allocator.h"
 
@@ -236,7 +235,8 @@ void GroupUnref::operator()(GroupState* group) const { group->Unref(); }
 
 TimerGroup::TimerGroup(Scheduler& scheduler)
     : scheduler_(scheduler),
-      state_(new (std::nothrow) internal::GroupState(internal::CoreAccess::Of(scheduler))) {}
+      state_(new (std::nothrow)
+                 internal::GroupState(internal::SchedulerAccess::CoreOf(scheduler))) {}
 
 TimerGroup::~TimerGroup() {
   if (state_ != nullptr) state_->Close(/*destroying=*/true);

@@ -135,7 +135,7 @@ absl::StatusOr<std::unique_ptr<TimerThread>> TimerThread::Create(SchedulerOption
 
     const std::function<void()> on_start = std::exchange(thread_options.on_start, nullptr);
     const auto driver = internal::ShareDriver(
-        absl::WrapUnique(new ThreadDriver{{core->Ref(), std::move(options), internal::kThreadRules},
+        absl::WrapUnique(new ThreadDriver{{Ref(*core), std::move(options), internal::kThreadRules},
                                           waker,
                                           std::move(thread_options)}));
     if (const int error = StartThreads(driver, on_start, timers->threads_)) {

@@ -116,7 +116,8 @@ class TimerThread final : public Scheduler {
   pthread_t native_handle() const { return threads_.front(); }
 
  private:
-  explicit TimerThread(internal::Core& core) : Scheduler(core) {}
+  explicit TimerThread(internal::Core& core)
+      : Scheduler(core, internal::DriverInfo::Kind::kThread) {}
 
   static absl::Status Validate(const SchedulerOptions& options,
                                const ThreadOptions& thread_options);

@@ -14,14 +14,13 @@
 #include "bench/cpus.h"
 #include "bench/workloads/requests.h"
 #include "timer_thread/internal/engine/core.h"
-#include "timer_thread/internal/engine/core_access.h"
 
 namespace bench::buckets {
 namespace {
 
 size_t DefaultBuckets() {
   const auto timers = timer_thread::TimerThread::Create().value();
-  return timer_thread::internal::CoreAccess::Of(*timers).buckets.count();
+  return timer_thread::internal::SchedulerAccess::CoreOf(*timers).buckets.count();
 }
 
 void AddSample(size_t buckets, size_t threads, Cell& cell) {

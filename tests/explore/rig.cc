@@ -4,7 +4,7 @@
 #include <chrono>
 #include <utility>
 
-#include "timer_thread/internal/engine/core_access.h"
+#include "timer_thread/internal/engine/core.h"
 #include "timer_thread/internal/engine/thread_team.h"
 #include "timer_thread/timer_thread.h"
 
@@ -338,7 +338,7 @@ bool Rig::DriverIsFree() const {
 
 void Rig::WhileFrozen() {
   if (IsDriver(FrozenThread())) {  // With the pass lock, it may hold up all timers.
-    internal::Core& core = internal::CoreAccess::Of(*scheduler_);
+    internal::Core& core = internal::SchedulerAccess::CoreOf(*scheduler_);
     if (!core.TryLockPass()) return;
     core.UnlockPass();
   }

@@ -149,7 +149,7 @@ PLANTS = [
     Plant("destructor_waits_for_itself", ENGINE + "ending.cc",
           "const DestructorFrame frame(core, id);", "static_cast<void>(id);"),
     Plant("cancel_outlives_its_core", ENGINE + "ending.cc",
-          "->keep_alive = core.Ref();", "->keep_alive.reset();"),
+          "->keep_alive = Ref(core);", "->keep_alive.reset();"),
 
     # Order and limits.
     Plant("overdue_timers_get_one_scan", ENGINE + "drainer.cc",

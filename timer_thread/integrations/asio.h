@@ -137,7 +137,7 @@ class AsioDriver {
     asio_impl::ErrorCode error;
     loop->timerfd.assign(loop->timers->fd(), error);
     if (error) return absl::ResourceExhaustedError("cannot watch the timerfd: " + error.message());
-    internal::DriverInfo::Of<Scheduler>(*loop->timers) = {asio_impl::kDriverKind, &io};
+    internal::SchedulerAccess::DriverOf<Scheduler>(*loop->timers) = {asio_impl::kDriverKind, &io};
     return std::unique_ptr<AsioDriver>(new AsioDriver(loop));
   }
 

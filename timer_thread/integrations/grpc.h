@@ -31,6 +31,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -95,21 +96,13 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
 
   // If `when` is zero or negative, the inner engine gets the closure.
   TaskHandle RunAfter(Duration when, absl::AnyInvocable<void()> closure) override {
-    if (when > Duration::zero() && !fork_support_) {
-      if (const TimerId id = Returnable::Schedule(*timers_, when, closure)) {
-        return {{tag(), static_cast<intptr_t>(id.value())}};
-      }
-    }
-    return inner_->RunAfter(when, std::move(closure));
+    const std::optional<TaskHandle> handle = TrySchedule(when, closure);
+    return handle ? *handle : inner_->RunAfter(when, std::move(closure));
   }
 
   TaskHandle RunAfter(Duration when, Closure* closure) override {
-    if (when > Duration::zero() && !fork_support_) {
-      if (const TimerId id = timers_->ScheduleAfter(when, [closure] { closure->Run(); })) {
-        return {{tag(), static_cast<intptr_t>(id.value())}};
-      }
-    }
-    return inner_->RunAfter(when, closure);
+    const std::optional<TaskHandle> handle = TrySchedule(when, [closure] { closure->Run(); });
+    return handle ? *handle : inner_->RunAfter(when, closure);
   }
 
   // Never waits for a callback. It also succeeds for a due timer that is waiting for a thread.
@@ -153,35 +146,14 @@ class GrpcEventEngine final : public grpc_event_engine::experimental::EventEngin
   static_assert(sizeof(intptr_t) >= sizeof(uint64_t),
                 "GrpcEventEngine needs a 64-bit target, where a TimerId fits in half a TaskHandle");
 
-  // The scheduler destroys a callable that it refuses. This wrapper's destructor then moves the
-  // closure back to the caller. The caller's address is kept in a thread-local, because one more
-  // member would make the wrapper too large to be stored without an allocation.
-  class Returnable {
-   public:
-    // Takes `closure` only if the timer is accepted.
-    static TimerId Schedule(Scheduler& timers, Delay delay, Callback& closure) {
-      return_to_ = &closure;
-      const absl::Cleanup forget = [] { return_to_ = nullptr; };
-      return timers.ScheduleAfter(delay, Returnable(std::move(closure)));
-    }
-
-    Returnable(Returnable&& other) noexcept : closure_(std::move(other.closure_)) {
-      other.closure_ = nullptr;
-    }
-
-    ~Returnable() {
-      if (closure_ != nullptr && return_to_ != nullptr) *return_to_ = std::move(closure_);
-    }
-
-    void operator()() { closure_(); }
-
-   private:
-    explicit Returnable(Callback&& closure) : closure_(std::move(closure)) {}
-
-    static inline thread_local Callback* return_to_ = nullptr;
-
-    Callback closure_;
-  };
+  // Takes `callback` only if the timer is accepted.
+  template <class F>
+  std::optional<TaskHandle> TrySchedule(Duration when, F&& callback) {
+    if (when <= Duration::zero() || fork_support_) return std::nullopt;
+    const TimerId id = internal::SchedulerAccess::TrySchedule(scheduler(), callback, Delay(when));
+    if (!id) return std::nullopt;
+    return TaskHandle{{tag(), static_cast<intptr_t>(id.value())}};
+  }
 
   GrpcEventEngine(std::shared_ptr<EventEngine> inner, std::unique_ptr<TimerThread> timers)
       : inner_(std::move(inner)), timers_(std::move(timers)) {}

@@ -23,7 +23,7 @@
 
 #include "absl/status/status.h"
 #include "timer_thread/integrations/asio/context.h"
-#include "timer_thread/internal/sleep/canceller.h"
+#include "timer_thread/internal/engine/ending.h"
 
 namespace timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR {
 
@@ -38,8 +38,11 @@ template <class Io, class Own>
 class Alarm : public Context::Member {
  public:
   Alarm(const Io& io, const Own& own, const Scheduler& scheduler)  // NOLINT(*-by-value)
-      : context_(Context::Of(ContextOf(io))), io_(io), canceller_(scheduler) {
-    if (!context_.has_locks && DriverInfo::Of(scheduler).kind == DriverInfo::Kind::kThread) {
+      : context_(Context::Of(ContextOf(io))),
+        io_(io),
+        core_(internal::Ref(SchedulerAccess::CoreOf(scheduler))) {
+    if (!context_.has_locks &&
+        SchedulerAccess::DriverOf(scheduler).kind == DriverInfo::Kind::kThread) {
       Refuse("timer_thread: a TimerThread cannot post to a loop without locks; use an AsioDriver");
     }
     if constexpr (std::is_same_v<Io, Own>) {
@@ -73,7 +76,7 @@ class Alarm : public Context::Member {
     assert(!finished());
     // A TimerEnded that misses this store posts, and the posted handler then does nothing.
     finished_.store(true, std::memory_order_relaxed);
-    canceller_.CancelAndWait(timer_);
+    CancelAndWait(*core_, timer_);
     const Ref in_case_started_frees_it = started() ? nullptr : owner;
     const bool is_last = context_.Remove(*this) != Context::State::kNew;
     own_.reset();  // It may count as work for a loop, or refer to one that is about to go.
@@ -124,7 +127,7 @@ class Alarm : public Context::Member {
 
   Context& context_;
   const Io io_;
-  const Canceller canceller_;
+  const CoreRef core_;
   TimerId timer_;         // Written before Started.
   bool elapsed_ = false;  // Written before ended_.
 

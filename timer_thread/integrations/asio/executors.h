@@ -124,7 +124,7 @@ inline constexpr bool kIsTypeErased<
 
 // The loop of an AsioDriver's scheduler, or null.
 inline net::io_context* IoContextOf(const Scheduler& scheduler) {
-  const DriverInfo& info = DriverInfo::Of(scheduler);
+  const DriverInfo& info = SchedulerAccess::DriverOf(scheduler);
   return info.kind == kDriverKind ? static_cast<net::io_context*>(info.state) : nullptr;
 }
 

@@ -5,7 +5,7 @@
 #ifndef TIMER_THREAD_INTEGRATIONS_ASIO_FLAVOR_H_
 #define TIMER_THREAD_INTEGRATIONS_ASIO_FLAVOR_H_
 
-#include "timer_thread/internal/base/driver_info.h"
+#include "timer_thread/internal/engine/scheduler_access.h"
 
 #if defined(TIMER_THREAD_BOOST_ASIO) || !__has_include(<asio/version.hpp>)
 #include <boost/asio.hpp>  // IWYU pragma: export

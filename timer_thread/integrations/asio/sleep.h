@@ -27,7 +27,7 @@ class Sleep final : public Alarm<Io, Own> {
     const Own own = net::get_associated_executor(handler, io);
     const auto slot = net::get_associated_cancellation_slot(handler);
     Sleep& sleep = Sleep::template Make<Sleep>(slot, io, own, scheduler, handler);
-    sleep.timer_ = time.Schedule(scheduler, sleep.Callable());
+    sleep.timer_ = Schedule(scheduler, time, sleep.Callable());
     const bool too_late = sleep.context_.shut_down;
     sleep.Started();  // From here on, a loop that is running may free the sleep.
     if (too_late) sleep.OnShutdown();
@@ -35,7 +35,7 @@ class Sleep final : public Alarm<Io, Own> {
 
   // Any thread may emit the signal.
   void OnSignal(net::cancellation_type type) const {
-    if (type != net::cancellation_type::none) this->canceller_.Cancel(this->timer_);
+    if (type != net::cancellation_type::none) Cancel(*this->core_, this->timer_);
   }
 
  private:
@@ -106,9 +106,9 @@ struct InitiateSleep {
   Scheduler* scheduler;
 };
 
-template <class Token, class Initiation, class Time>
-auto AsyncSleep(Initiation initiation, Time time, Token& token) {
-  return net::async_initiate<Token, void(ErrorCode)>(std::move(initiation), token, WakeTime(time));
+template <class Token, class Initiation>
+auto AsyncSleep(Initiation initiation, WakeTime time, Token& token) {
+  return net::async_initiate<Token, void(ErrorCode)>(std::move(initiation), token, time);
 }
 
 }  // namespace timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR

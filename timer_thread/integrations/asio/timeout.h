@@ -32,7 +32,7 @@ struct Limit {
   }
 
   Scheduler* scheduler;
-  std::variant<Delay, Deadline> time;
+  WakeTime time;
 };
 
 template <class Io, class Own>
@@ -43,7 +43,8 @@ class Timeout final : public Alarm<Io, Own> {
   void Arm(Scheduler& scheduler, Deadline deadline) {
     deadline_ = ToTimePoint(deadline.nanos());
     if (deadline_ == kNoTimeLeft) return TimerEnded(/*elapsed=*/true);
-    if (DriverInfo::Of(scheduler).kind == DriverInfo::Kind::kManual) manual_ = &scheduler;
+    if (SchedulerAccess::DriverOf(scheduler).kind == DriverInfo::Kind::kManual)
+      manual_ = &scheduler;
     this->timer_ = scheduler.ScheduleAt(deadline, this->Callable());
   }
 

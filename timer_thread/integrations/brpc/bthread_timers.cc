@@ -13,7 +13,7 @@
 #include "timer_thread/internal/base/nanos.h"
 #include "timer_thread/internal/base/os_scheduling.h"
 #include "timer_thread/internal/base/platform.h"
-#include "timer_thread/internal/engine/core_access.h"
+#include "timer_thread/internal/engine/core.h"
 #include "timer_thread/timer_thread.h"
 
 namespace timer_thread::internal {
@@ -96,7 +96,7 @@ int BthreadTimers::Start(const Settings& settings) {
 void BthreadTimers::Stop() {
   const TimerThread* timers = timers_.load();
   if (timers == nullptr) return;
-  Core& core = CoreAccess::Of(*timers);
+  Core& core = SchedulerAccess::CoreOf(*timers);
   core.Close();
   if (core.forked() || core.frames.Inside()) return;
   core.AwaitDrivers();

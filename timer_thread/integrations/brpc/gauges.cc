@@ -8,7 +8,7 @@
 #include "absl/base/thread_annotations.h"
 #include "timer_thread/internal/base/fork.h"
 #include "timer_thread/internal/base/mutex.h"
-#include "timer_thread/internal/engine/core_access.h"
+#include "timer_thread/internal/engine/core.h"
 #include "timer_thread/scheduler.h"
 
 namespace timer_thread::internal {
@@ -92,7 +92,7 @@ class Gauges::History {
  public:
   History(const Scheduler& timers, std::chrono::seconds window) : timers_(timers), window_(window) {
     readings_.reserve(16);  // Refresh keeps fewer than this, so it never grows the vector.
-    readings_.push_back({timers.Now(), CoreAccess::Of(timers).GetStats(Naming::kUnnamed)});
+    readings_.push_back({timers.Now(), SchedulerAccess::CoreOf(timers).GetStats(Naming::kUnnamed)});
   }
 
   // If `name` is not null, it gets the name of the callback whose time is in running_us.
@@ -115,7 +115,7 @@ class Gauges::History {
     if (readings_.size() > 1 && readings_.back().time - readings_.end()[-2].time < window_ / 10) {
       readings_.pop_back();
     }
-    readings_.push_back({now, CoreAccess::Of(timers_).GetStats(naming)});
+    readings_.push_back({now, SchedulerAccess::CoreOf(timers_).GetStats(naming)});
     naming_ = naming;
     while (readings_.size() > 2 && now - readings_[1].time >= window_)
       readings_.erase(readings_.begin());

@@ -17,7 +17,7 @@ class DeferredWake {
     if (ABSL_PREDICT_FALSE(core_ != nullptr)) core_->wakeup.Wake();
   }
 
-  void Request(Core& core) { core_ = core.Ref(); }
+  void Request(Core& core) { core_ = Ref(core); }
 
  private:
   CoreRef core_;
@@ -45,8 +45,8 @@ Refusal Reserve(Core& core, Bucket& bucket, DeferredWake& wake) {
 }
 
 void AssignSequenceNumber(Core& core, Task task) {
-  if (core.timeline == nullptr) return;
-  core.pool.sequence_number(task.index()).store(core.timeline->NextSequenceNumber());
+  if (core.virtual_time == nullptr) return;
+  core.pool.sequence_number(task.index()).store(core.virtual_time->NextSequenceNumber());
 }
 
 Task::MoveResult TryToMove(Core& core, Task task, TimerId id, When when) {
@@ -54,7 +54,7 @@ Task::MoveResult TryToMove(Core& core, Task task, TimerId id, When when) {
   // Either a bucket or a reference keeps the core alive. The bucket is tried first, because all
   // threads would contend for the reference count.
   const Bucket::Locked bucket = core.buckets.Own().TryLock();
-  const CoreRef reference = bucket ? nullptr : core.Ref();
+  const CoreRef reference = bucket ? nullptr : Ref(core);
   const Task::MoveResult result = task.Move(id, when, core.queue_tick, [&] { return core.Now(); });
   if (result != Task::MoveResult::kMoved) return result;
   AssignSequenceNumber(core, task);

@@ -36,6 +36,11 @@ absl::Status Validate(const SchedulerOptions& options) {
   return absl::OkStatus();
 }
 
+CoreRef Ref(Core& core) {
+  core.references_.fetch_add(1);
+  return CoreRef(&core);
+}
+
 void CoreUnref::operator()(Core* core) const {
   // A forked child leaks the core: another thread may have been in the middle of changing it.
   if (!core->forked() && core->references_.fetch_sub(1) == 1) delete core;
@@ -50,12 +55,12 @@ CoreRef Core::Create(const SchedulerOptions& options, CoreParts parts) {
 }
 
 Core::Core(const SchedulerOptions& options, CoreParts parts, uint32_t bucket_count)
-    : timeline(std::move(parts.timeline)),
+    : virtual_time(parts.on_virtual_time ? std::make_unique<VirtualTime>() : nullptr),
       quota(options.max_pending, bucket_count),
       buckets(bucket_count),
       wakeup(pool, std::move(parts.waker)),
       queue_tick(options.queue >= QueueKind::kHashedWheel ? options.wheel_tick.nanos() : 0),
-      pool(parts.first_generation, /*has_sequence_numbers=*/timeline != nullptr),
+      pool(parts.first_generation, /*has_sequence_numbers=*/parts.on_virtual_time),
       allowed_lateness(Add(parts.oversleep, queue_tick)),
       on_slow_run(options.on_slow_run),
       slow_threshold(on_slow_run ? options.slow_callback_threshold.nanos() : kNever) {}

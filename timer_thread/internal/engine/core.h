@@ -16,7 +16,8 @@
 #include "timer_thread/internal/base/fork.h"
 #include "timer_thread/internal/engine/frame.h"
 #include "timer_thread/internal/engine/quota.h"
-#include "timer_thread/internal/engine/timeline.h"
+#include "timer_thread/internal/engine/scheduler_access.h"
+#include "timer_thread/internal/engine/virtual_time.h"
 #include "timer_thread/internal/engine/wakeup.h"
 #include "timer_thread/internal/stats/recorder.h"
 #include "timer_thread/internal/store/buckets.h"
@@ -26,20 +27,13 @@
 
 namespace timer_thread::internal {
 
-class Core;
-
-struct CoreUnref {
-  void operator()(Core* core) const;
-};
-using CoreRef = std::unique_ptr<Core, CoreUnref>;
-
 // An error names the field and its limit.
 absl::Status Validate(const SchedulerOptions& options);
 
 // What a driver gives to its core.
 struct CoreParts {
   std::unique_ptr<Waker> waker;
-  std::unique_ptr<Timeline> timeline = nullptr;  // Null for the system's clock.
+  bool on_virtual_time = false;
   Nanos oversleep = 0;            // How long past a deadline the driver may choose to sleep.
   uint64_t first_generation = 0;  // Random, unless a test gives one.
 };
@@ -50,12 +44,7 @@ class alignas(kVersionCount) Core {
   // `options` must be valid.
   static CoreRef Create(const SchedulerOptions& options, CoreParts parts);
 
-  CoreRef Ref() {
-    references_.fetch_add(1);
-    return CoreRef(this);
-  }
-
-  Nanos Now() const { return timeline != nullptr ? timeline->Now() : MonotonicNow(); }
+  Nanos Now() const { return virtual_time != nullptr ? virtual_time->Now() : MonotonicNow(); }
 
   bool forked() const { return fork_detector_.forked(); }
   bool stopped() const { return stopped_.load(); }
@@ -84,6 +73,7 @@ class alignas(kVersionCount) Core {
 
  private:
   friend CoreUnref;
+  friend CoreRef Ref(Core& core);
 
   static constexpr uint32_t kPassLock = 1;
   static constexpr uint32_t kOneInUserCode = 2;
@@ -96,7 +86,7 @@ class alignas(kVersionCount) Core {
   Atomic<bool> stopped_{false};
 
  public:
-  const std::unique_ptr<Timeline> timeline;
+  const std::unique_ptr<VirtualTime> virtual_time;  // Null on the system's clock.
   Quota quota;
   Buckets buckets;
   Wakeup wakeup;

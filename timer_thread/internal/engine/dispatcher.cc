@@ -22,7 +22,7 @@ constexpr Nanos kTimeWithoutQueue = kSecond;
 
 std::function<void(Claim)> HandOverTo(std::function<void(Callback)> executor, Core& core) {
   if (!executor) return nullptr;
-  return [executor = std::move(executor), &core](Claim claim) { executor(Job(core.Ref(), claim)); };
+  return [executor = std::move(executor), &core](Claim claim) { executor(Job(Ref(core), claim)); };
 }
 
 std::unique_ptr<queue::Queue> MakeQueueFor(const Core& core, QueueKind kind) {
@@ -30,7 +30,7 @@ std::unique_ptr<queue::Queue> MakeQueueFor(const Core& core, QueueKind kind) {
   std::unique_ptr<queue::Queue> made = queue::MakeQueue(
       kind, core.queue_tick,
       [&pool](uint64_t ticket) { return !pool.task(IndexOf(ticket)).Holds(ticket); });
-  if (core.timeline == nullptr) return made;
+  if (core.virtual_time == nullptr) return made;
   return queue::MakeSequencedQueue(std::move(made), [&pool](uint64_t ticket) {
     return pool.sequence_number(IndexOf(ticket)).load();
   });

@@ -1,5 +1,7 @@
 #include "timer_thread/internal/engine/ending.h"
 
+#include "timer_thread/internal/engine/core.h"
+
 namespace timer_thread::internal {
 namespace {
 
@@ -59,7 +61,7 @@ CancelResult CancelAndWait(Core& core, TimerId id) {
   if (!task) return CancelResult::kNotFound;
   // The callable that this waits for may be the scheduler's last owner. An Armed one-shot timer,
   // the usual case, needs no reference: if it can fire now, it could have fired before this call.
-  const CoreRef keep_alive = task->IsPeriodicOrStarted(id) ? core.Ref() : nullptr;
+  const CoreRef keep_alive = task->IsPeriodicOrStarted(id) ? Ref(core) : nullptr;
   const CancelResult result = Cancel(core, id);
   if (result == CancelResult::kCancelled || core.frames.InsideTimer(id)) return result;
   AwaitRelease(core, *task, id);
@@ -69,9 +71,9 @@ CancelResult CancelAndWait(Core& core, TimerId id) {
 bool Stop(Core& core) {
   // If a Stop further up this thread's stack is dropping timers, it will do the rest.
   if (core.forked() || core.frames.Innermost(Frames::Kind::kStop) != nullptr) return false;
-  const CoreRef keep_alive = core.Ref();  // A dropped callable may own the scheduler.
+  const CoreRef keep_alive = Ref(core);  // A dropped callable may own the scheduler.
   if (const Frame* frame = core.frames.Outermost(Frames::Kind::kDestructor)) {
-    static_cast<const DestructorFrame*>(frame)->keep_alive = core.Ref();
+    static_cast<const DestructorFrame*>(frame)->keep_alive = Ref(core);
   }
 
   core.Close();

@@ -4,9 +4,12 @@
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_ENDING_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_ENDING_H_
 
-#include "timer_thread/internal/engine/core.h"
+#include "timer_thread/internal/engine/scheduler_access.h"
+#include "timer_thread/options.h"
 
 namespace timer_thread::internal {
+
+class Task;
 
 CancelResult Cancel(Core& core, TimerId id);
 CancelResult CancelAndWait(Core& core, TimerId id);

@@ -21,7 +21,7 @@ void Rearm(Core& core, Task task, Nanos deadline, Nanos now, Task::Starter start
 }
 
 void NoteCatchUp(Core& core) {
-  if (core.timeline != nullptr) core.timeline->OnCatchUp();
+  if (core.virtual_time != nullptr) core.virtual_time->OnCatchUp();
 }
 
 // How long a timer thread's pause between batches has delayed the tick at `deadline`. The limit

@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "timer_thread/internal/base/nanos.h"
-#include "timer_thread/internal/engine/core_access.h"
+#include "timer_thread/internal/engine/core.h"
 #include "timer_thread/internal/idle/idle_wheel.h"
 #include "timer_thread/scheduler.h"
 
@@ -134,7 +134,8 @@ class IdleTicker {
   // would never report.
   void DiscountStall(Nanos now, Nanos last_tick) {
     const Nanos quarter = (rules_.limit - 1) / kStallsPerLimit + 1;
-    const Nanos lateness = Subtract(now - next_tick_, CoreAccess::Of(scheduler_).allowed_lateness);
+    const Nanos lateness =
+        Subtract(now - next_tick_, SchedulerAccess::CoreOf(scheduler_).allowed_lateness);
     if (lateness <= std::max(quarter, rules_.tick)) return;
     const Nanos wheel_time = std::max(last_tick - stalled_for_, least_after_stall_);
     stalled_for_ = now - wheel_time;

@@ -15,7 +15,7 @@
 #include <thread>
 
 #include "absl/base/attributes.h"
-#include "timer_thread/internal/sleep/canceller.h"
+#include "timer_thread/internal/engine/ending.h"
 #include "timer_thread/internal/sleep/wake_time.h"
 #include "timer_thread/scheduler.h"
 
@@ -26,13 +26,13 @@ template <class Result>
 class Sleeper {
  public:
   Sleeper(const Scheduler& scheduler, std::coroutine_handle<> coroutine)
-      : canceller_(scheduler), coroutine_(coroutine) {}
+      : core_(Ref(SchedulerAccess::CoreOf(scheduler))), coroutine_(coroutine) {}
 
   // False if nobody will resume the coroutine, which must then go on by itself.
   bool Start(Scheduler& scheduler, WakeTime time) {
     if (flags_.load() == kCancelRequested) return DoNotSuspend(Result::kCancelled);
     caller_ = std::this_thread::get_id();
-    timer_ = time.Schedule(scheduler, [self = std::unique_ptr<Sleeper, OnDrop>(this)]() mutable {
+    timer_ = Schedule(scheduler, time, [self = std::unique_ptr<Sleeper, OnDrop>(this)]() mutable {
       self.release()->Resume(Result::kElapsed);
     });
     caller_ = std::thread::id();
@@ -68,7 +68,7 @@ class Sleeper {
   ABSL_ATTRIBUTE_NOINLINE bool CancelIfSecond(int flag) {
     if (flags_.fetch_or(flag) != ((kStarted | kCancelRequested) & ~flag)) return false;
     caller_ = std::this_thread::get_id();
-    const bool cancelled = canceller_.Cancel(timer_) == CancelResult::kCancelled;
+    const bool cancelled = internal::Cancel(*core_, timer_) == CancelResult::kCancelled;
     caller_ = std::thread::id();
     return cancelled;
   }
@@ -78,7 +78,7 @@ class Sleeper {
     return false;
   }
 
-  const Canceller canceller_;
+  const CoreRef core_;
   const std::coroutine_handle<> coroutine_;
   std::atomic<int> flags_{0};
   // The thread that is calling the scheduler. If its call destroys the callable, that thread deals

@@ -4,29 +4,21 @@
 #ifndef TIMER_THREAD_INTERNAL_SLEEP_WAKE_TIME_H_
 #define TIMER_THREAD_INTERNAL_SLEEP_WAKE_TIME_H_
 
-#include <utility>
 #include <variant>
 
 #include "timer_thread/scheduler.h"
 
 namespace timer_thread::internal {
 
-class WakeTime {
- public:
-  explicit WakeTime(Delay delay) : time_(delay) {}
-  explicit WakeTime(Deadline deadline) : time_(deadline) {}
+using WakeTime = std::variant<Delay, Deadline>;
 
-  template <class F>
-  TimerId Schedule(Scheduler& scheduler, F callback) const {
-    if (const Delay* delay = std::get_if<Delay>(&time_)) {
-      return scheduler.ScheduleAfter(*delay, std::move(callback));
-    }
-    return scheduler.ScheduleAt(std::get<Deadline>(time_), std::move(callback));
-  }
-
- private:
-  std::variant<Delay, Deadline> time_;
-};
+template <class F>
+TimerId Schedule(Scheduler& scheduler, WakeTime time, F callback) {
+  const auto at = [&](auto when) {
+    return SchedulerAccess::TrySchedule(scheduler, callback, when);
+  };
+  return std::visit(at, time);
+}
 
 }  // namespace timer_thread::internal
 
