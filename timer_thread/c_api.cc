@@ -12,11 +12,10 @@
 #include "timer_thread/pollable_scheduler.h"
 #include "timer_thread/timer_thread.h"
 
-struct tt_scheduler {
-  std::unique_ptr<timer_thread::Scheduler> timers;
-  timer_thread::PollableScheduler* pollable = nullptr;  // `timers`, if it is one.
-  pthread_t thread = {};                                // Otherwise.
-};
+// A tt_scheduler* is the address of a Scheduler, and the struct is never defined.
+timer_thread::Scheduler* timer_thread::internal::SchedulerOf(const tt_scheduler* scheduler) {
+  return reinterpret_cast<Scheduler*>(const_cast<tt_scheduler*>(scheduler));
+}
 
 namespace {
 
@@ -25,7 +24,11 @@ using timer_thread::CancelResult;
 using timer_thread::Scheduler;
 using timer_thread::TimePoint;
 using timer_thread::TimerId;
+using timer_thread::TimerThread;
 using timer_thread::internal::Refusal;
+using timer_thread::internal::SchedulerAccess;
+using timer_thread::internal::SchedulerOf;
+using Created = absl::StatusOr<std::unique_ptr<Scheduler>>;
 using Naming = timer_thread::internal::Recorder::Naming;
 
 static_assert(TT_QUEUE_HIERARCHICAL_WHEEL ==
@@ -42,7 +45,15 @@ constexpr std::pair<Refusal, tt_error> kRefusals[] = {
     {Refusal::kNoMemory, TT_ERROR_NO_MEMORY},
 };
 
-Scheduler& Timers(const tt_scheduler* scheduler) { return *scheduler->timers; }
+// Null for a null scheduler, and for one with the other driver.
+template <class Driver>
+Driver* As(const tt_scheduler* scheduler) {
+  using Kind = timer_thread::internal::DriverInfo::Kind;
+  constexpr Kind kKind = std::is_same_v<Driver, TimerThread> ? Kind::kThread : Kind::kPollable;
+  Scheduler* const timers = SchedulerOf(scheduler);
+  const bool matches = timers != nullptr && SchedulerAccess::DriverOf(*timers).kind == kKind;
+  return matches ? static_cast<Driver*>(timers) : nullptr;
+}
 
 timer_thread::SchedulerOptions OptionsOf(const tt_options& from) {
   timer_thread::SchedulerOptions options;
@@ -53,7 +64,7 @@ timer_thread::SchedulerOptions OptionsOf(const tt_options& from) {
   return options;
 }
 
-absl::Status StartThread(const tt_options& from, tt_scheduler& scheduler) {
+Created CreateThread(const tt_options& from) {
   timer_thread::ThreadOptions thread;
   if (from.thread_name != nullptr) thread.name = from.thread_name;
   if (from.on_start != nullptr) {
@@ -69,17 +80,11 @@ absl::Status StartThread(const tt_options& from, tt_scheduler& scheduler) {
     return absl::InvalidArgumentError("short_slice must be one of the three TT_SLICE_ values");
   }
   if (from.short_slice != TT_SLICE_DEFAULT) thread.short_slice = from.short_slice == TT_SLICE_SHORT;
-  auto created = timer_thread::TimerThread::Create(OptionsOf(from), std::move(thread));
-  if (!created.ok()) return created.status();
-  scheduler.thread = (*created)->native_handle();
-  scheduler.timers = *std::move(created);
-  return absl::OkStatus();
+  return TimerThread::Create(OptionsOf(from), std::move(thread));
 }
 
-// `start` fills in a tt_scheduler from the options, and returns a status.
-template <class Start>
 tt_error Create(const tt_options* options, tt_scheduler** scheduler, char* message,
-                size_t message_size, Start start) {
+                size_t message_size, Created (*create)(const tt_options&)) {
   const auto report = [&](tt_error error, absl::string_view text) {
     if (text.empty()) text = tt_error_message(error);
     if (message != nullptr) {
@@ -88,15 +93,13 @@ tt_error Create(const tt_options* options, tt_scheduler** scheduler, char* messa
     return error;
   };
   if (scheduler == nullptr) return report(TT_ERROR_NULL_ARGUMENT, "");
-  std::unique_ptr<tt_scheduler> created;
-  const absl::Status status = timer_thread::internal::CreateOrReport([&] {
-    created = std::make_unique<tt_scheduler>();
-    return start(options != nullptr ? *options : tt_options{}, *created);
-  });
-  *scheduler = status.ok() ? created.release() : nullptr;
-  if (status.ok()) return report(TT_OK, "");
-  const bool bad_option = absl::IsInvalidArgument(status);
-  return report(bad_option ? TT_ERROR_BAD_OPTION : TT_ERROR_NO_RESOURCES, status.message());
+  Created created = timer_thread::internal::CreateOrReport(
+      [&] { return create(options != nullptr ? *options : tt_options{}); });
+  *scheduler = created.ok() ? reinterpret_cast<tt_scheduler*>(created->release()) : nullptr;
+  if (created.ok()) return report(TT_OK, "");
+  const bool bad_option = absl::IsInvalidArgument(created.status());
+  return report(bad_option ? TT_ERROR_BAD_OPTION : TT_ERROR_NO_RESOURCES,
+                created.status().message());
 }
 
 // `schedule` takes the Scheduler and a callable, and returns a TimerId.
@@ -105,7 +108,7 @@ tt_error Submit(tt_scheduler* scheduler, tt_callback callback, void* argument, t
                 Schedule schedule) {
   TimerId id;
   if (scheduler != nullptr && callback != nullptr) {
-    id = schedule(Timers(scheduler), timer_thread::internal::CCall{callback, argument});
+    id = schedule(*SchedulerOf(scheduler), timer_thread::internal::CCall{callback, argument});
   }
   if (out != nullptr) *out = id.value();
   if (id) return TT_OK;
@@ -115,9 +118,9 @@ tt_error Submit(tt_scheduler* scheduler, tt_callback callback, void* argument, t
   return TT_ERROR_NULL_ARGUMENT;
 }
 
-tt_diagnosis DiagnosisOf(const Scheduler& timers, Naming naming) {
-  timer_thread::Stats from =
-      timer_thread::internal::SchedulerAccess::CoreOf(timers).GetStats(naming);
+tt_diagnosis DiagnosisOf(const tt_scheduler* scheduler, Naming naming) {
+  if (scheduler == nullptr) return {};
+  timer_thread::Stats from = SchedulerAccess::CoreOf(*SchedulerOf(scheduler)).GetStats(naming);
   const auto running = std::move(from.running).value_or(timer_thread::RunningCallback());
   tt_diagnosis diagnosis = {};
   diagnosis.stats = {from.scheduled,
@@ -147,10 +150,6 @@ tt_diagnosis DiagnosisOf(const Scheduler& timers, Naming naming) {
 
 }  // namespace
 
-tt_diagnosis timer_thread::internal::Diagnose(const Scheduler& timers) {
-  return DiagnosisOf(timers, Naming::kNamed);
-}
-
 const char* tt_error_message(tt_error error) {
   for (const auto& [refusal, code] : kRefusals) {
     if (code == error) return timer_thread::internal::Describe(refusal);
@@ -171,13 +170,13 @@ const char* tt_error_message(tt_error error) {
 
 tt_error tt_create(const tt_options* options, tt_scheduler** scheduler, char* message,
                    size_t message_size) {
-  return Create(options, scheduler, message, message_size, StartThread);
+  return Create(options, scheduler, message, message_size, CreateThread);
 }
 
 #ifdef __linux__
 tt_error tt_create_pollable(const tt_options* options, tt_scheduler** scheduler, char* message,
                             size_t message_size) {
-  const auto start = [](const tt_options& from, tt_scheduler& started) {
+  const auto create = [](const tt_options& from) -> Created {
     if (from.thread_name != nullptr || from.on_start != nullptr ||
         from.spin_before_deadline_ns != 0 || from.slack_ns != 0 || from.min_wake_interval_ns != 0 ||
         from.short_slice != 0 || from.spare_threads != 0) {
@@ -185,35 +184,34 @@ tt_error tt_create_pollable(const tt_options* options, tt_scheduler** scheduler,
           "thread_name, on_start, spin_before_deadline_ns, slack_ns, min_wake_interval_ns, "
           "short_slice and spare_threads need a thread");
     }
-    auto created = timer_thread::PollableScheduler::Create(OptionsOf(from));
-    if (!created.ok()) return created.status();
-    started.pollable = created->get();
-    started.timers = *std::move(created);
-    return absl::OkStatus();
+    return timer_thread::PollableScheduler::Create(OptionsOf(from));
   };
-  return Create(options, scheduler, message, message_size, start);
+  return Create(options, scheduler, message, message_size, create);
 }
 
 int tt_fd(const tt_scheduler* scheduler) {
-  return scheduler != nullptr && scheduler->pollable != nullptr ? scheduler->pollable->fd() : -1;
+  auto* const pollable = As<timer_thread::PollableScheduler>(scheduler);
+  return pollable != nullptr ? pollable->fd() : -1;
 }
 
 size_t tt_run_due(tt_scheduler* scheduler, size_t max_runs) {
-  return tt_fd(scheduler) >= 0 ? scheduler->pollable->RunDueUpTo(max_runs) : 0;
+  auto* const pollable = As<timer_thread::PollableScheduler>(scheduler);
+  return pollable != nullptr ? pollable->RunDueUpTo(max_runs) : 0;
 }
 
 int tt_next_timeout_ms(tt_scheduler* scheduler) {
-  return tt_fd(scheduler) >= 0 ? scheduler->pollable->NextTimeoutMs() : -1;
+  auto* const pollable = As<timer_thread::PollableScheduler>(scheduler);
+  return pollable != nullptr ? pollable->NextTimeoutMs() : -1;
 }
 #endif
 
 void tt_stop(tt_scheduler* scheduler) {
-  if (scheduler != nullptr) Timers(scheduler).Stop();
+  if (scheduler != nullptr) SchedulerOf(scheduler)->Stop();
 }
 
 void tt_destroy(tt_scheduler* scheduler) {
   tt_stop(scheduler);  // First, because its callbacks may still use it.
-  delete scheduler;
+  delete SchedulerOf(scheduler);
 }
 
 int64_t tt_now() { return timer_thread::Deadline(timer_thread::Clock::now()).nanos(); }
@@ -243,35 +241,39 @@ tt_error tt_schedule_every(tt_scheduler* scheduler, int64_t first_delay_ns, int6
 }
 
 bool tt_reschedule_at(tt_scheduler* scheduler, tt_timer_id id, int64_t deadline_ns) {
-  return scheduler != nullptr && Timers(scheduler).RescheduleAt(
+  return scheduler != nullptr && SchedulerOf(scheduler)->RescheduleAt(
                                      TimerId::FromValue(id), TimePoint(nanoseconds(deadline_ns)));
 }
 
 bool tt_reschedule_after(tt_scheduler* scheduler, tt_timer_id id, int64_t delay_ns) {
   return scheduler != nullptr &&
-         Timers(scheduler).RescheduleAfter(TimerId::FromValue(id), nanoseconds(delay_ns));
+         SchedulerOf(scheduler)->RescheduleAfter(TimerId::FromValue(id), nanoseconds(delay_ns));
 }
 
 tt_cancel_result tt_cancel(tt_scheduler* scheduler, tt_timer_id id) {
   if (scheduler == nullptr) return TT_NOT_FOUND;
-  return static_cast<tt_cancel_result>(Timers(scheduler).Cancel(TimerId::FromValue(id)));
+  return static_cast<tt_cancel_result>(SchedulerOf(scheduler)->Cancel(TimerId::FromValue(id)));
 }
 
 tt_cancel_result tt_cancel_and_wait(tt_scheduler* scheduler, tt_timer_id id) {
   if (scheduler == nullptr) return TT_NOT_FOUND;
-  return static_cast<tt_cancel_result>(Timers(scheduler).CancelAndWait(TimerId::FromValue(id)));
+  return static_cast<tt_cancel_result>(
+      SchedulerOf(scheduler)->CancelAndWait(TimerId::FromValue(id)));
 }
 
 tt_timer_id tt_current_timer(const tt_scheduler* scheduler) {
-  return scheduler != nullptr ? Timers(scheduler).CurrentTimer().value() : 0;
+  return scheduler != nullptr ? SchedulerOf(scheduler)->CurrentTimer().value() : 0;
 }
 
-pthread_t tt_native_handle(const tt_scheduler* scheduler) { return scheduler->thread; }
+pthread_t tt_native_handle(const tt_scheduler* scheduler) {
+  const auto* thread = As<TimerThread>(scheduler);
+  return thread != nullptr ? thread->native_handle() : pthread_t{};
+}
 
 tt_stats tt_get_stats(const tt_scheduler* scheduler) {
-  return scheduler != nullptr ? DiagnosisOf(Timers(scheduler), Naming::kUnnamed).stats : tt_stats{};
+  return DiagnosisOf(scheduler, Naming::kUnnamed).stats;
 }
 
 tt_diagnosis tt_diagnose(const tt_scheduler* scheduler) {
-  return scheduler != nullptr ? DiagnosisOf(Timers(scheduler), Naming::kNamed) : tt_diagnosis{};
+  return DiagnosisOf(scheduler, Naming::kNamed);
 }

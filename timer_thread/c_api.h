@@ -144,7 +144,7 @@ tt_cancel_result tt_cancel_and_wait(tt_scheduler* scheduler, tt_timer_id id);
 /* The timer whose callback this thread is in, or 0. */
 tt_timer_id tt_current_timer(const tt_scheduler* scheduler);
 
-/* `scheduler` must come from tt_create. */
+/* The timer thread, or a zero value for a scheduler that tt_create did not make. */
 pthread_t tt_native_handle(const tt_scheduler* scheduler);
 
 /* As in timer_thread/stats.h. At rest, scheduled = fired + cancelled + dropped + pending. */
@@ -179,8 +179,7 @@ tt_diagnosis tt_diagnose(const tt_scheduler* scheduler);
 namespace timer_thread {
 class Scheduler;
 namespace internal {
-/* Not public. tt_diagnose for a scheduler that tt_create did not make. */
-tt_diagnosis Diagnose(const Scheduler& timers);
+Scheduler* SchedulerOf(const tt_scheduler* scheduler); /* Not public. Null gives null. */
 } /* namespace internal */
 } /* namespace timer_thread */
 #endif

@@ -194,6 +194,7 @@ static void RunsInAnEventLoop(void) {
   CHECK(poll(NULL, 0, 2) == 0);
   CHECK(tt_diagnose(timers).overdue_ns >= 2 * kMillisecond && tt_next_timeout_ms(timers) == 0);
   struct pollfd watched = {tt_fd(timers), POLLIN, 0};
+  CHECK(!tt_native_handle(timers) && !tt_native_handle(NULL));
   CHECK(poll(&watched, 1, 60000) == 1 && tt_run_due(timers, 2) == 2);
   CHECK(poll(&watched, 1, 60000) == 1 && tt_run_due(timers, SIZE_MAX) == 1);
   CHECK(probe.runs == 3 && pthread_equal(probe.thread, pthread_self()));

@@ -205,8 +205,12 @@ TEST(BrpcCompat, RefusesABadIntervalOrSlice) {
   TimerThreadOptions interval, slice;
   interval.min_wake_interval_us = -1;
   slice.short_slice = 3;
+  testing::internal::CaptureStderr();
   EXPECT_EQ(TimerThread().start(&interval), EINVAL);
   EXPECT_EQ(TimerThread().start(&slice), EINVAL);
+  const std::string logged = testing::internal::GetCapturedStderr();
+  EXPECT_NE(logged.find("min_wake_interval"), std::string::npos);
+  EXPECT_NE(logged.find("short_slice"), std::string::npos);
 }
 
 TEST(BrpcCompat, TheWakeIntervalHoldsBackATimerButNotTheStop) {

@@ -116,7 +116,7 @@ void OnWorkerStart() {
   if (programs_worker_startfn != nullptr) programs_worker_startfn();
 }
 
-void OnTimerThreadStart() {
+void OnTimerThreadStart(void* /*argument*/) {
   if (bthread::g_worker_startfn != nullptr) bthread::g_worker_startfn();  // As brpc's thread does.
   if (!FLAGS_brpc_timer_short_slice || !HasSeccompFilter()) return;
   // If the program has installed the filter itself, `true` is also the flag's default, and only
@@ -131,9 +131,11 @@ void OnTimerThreadStart() {
 BthreadTimers::Settings SettingsFromFlags() {
   BthreadTimers::Settings settings;
   settings.min_wake_interval_us = FLAGS_brpc_timer_min_wake_interval_us;
-  settings.has_short_slice = FLAGS_brpc_timer_short_slice != default_short_slice;
-  settings.short_slice = FLAGS_brpc_timer_short_slice;
-  settings.on_start = OnTimerThreadStart;
+  if (FLAGS_brpc_timer_short_slice != default_short_slice) {
+    settings.options.short_slice =
+        FLAGS_brpc_timer_short_slice ? TT_SLICE_SHORT : TT_SLICE_UNCHANGED;
+  }
+  settings.options.on_start = OnTimerThreadStart;
   return settings;
 }
 
@@ -142,8 +144,9 @@ BthreadTimers::Settings SettingsFromFlags() {
 // The bvars. bvar's sampling thread reads them, and so does any thread that serves /vars.
 class TimerVariables {
  public:
-  TimerVariables(const timer_thread::Scheduler& timers, const std::string& prefix)
-      : prefix_(prefix), gauges_(timers, std::chrono::seconds(bvar::FLAGS_bvar_dump_interval)) {}
+  TimerVariables(const tt_scheduler* timers, const std::string& prefix)
+      : prefix_(prefix),
+        gauges_(*SchedulerOf(timers), std::chrono::seconds(bvar::FLAGS_bvar_dump_interval)) {}
 
  private:
   using Values = Gauges::Values;
@@ -203,12 +206,11 @@ class TimerThread::Bucket {
   static int Start(TimerThread& owner, const tt_internal::BthreadTimers::Settings& settings,
                    const std::string& bvar_prefix) {
     Bucket& state = *owner._buckets;
-    if (state.timers.scheduler() != nullptr) return 0;
+    if (state.timers.get() != nullptr) return 0;
     if (const int error = state.timers.Start(settings)) return error;
-    owner._thread = state.timers.thread();
+    owner._thread = tt_native_handle(state.timers.get());
     if (!bvar_prefix.empty()) {
-      state.variables_.store(
-          new tt_internal::TimerVariables(*state.timers.scheduler(), bvar_prefix));
+      state.variables_.store(new tt_internal::TimerVariables(state.timers.get(), bvar_prefix));
     }
     return 0;
   }
@@ -245,7 +247,7 @@ TIMER_THREAD_VISIBLE int TimerThread::start(const TimerThreadOptions* options) {
   auto settings = tt_internal::SettingsFromFlags();
   if (options == nullptr) return Bucket::Start(*this, settings, "");
   settings.has_num_buckets = true;
-  settings.num_buckets = options->num_buckets;
+  settings.options.num_buckets = options->num_buckets;
   return Bucket::Start(*this, settings, options->bvar_prefix);
 }
 
@@ -274,10 +276,11 @@ TIMER_THREAD_VISIBLE TimerThread* get_or_create_global_timer_thread() {
     g_worker_startfn = tt_internal::OnWorkerStart;
 
     auto settings = tt_internal::SettingsFromFlags();
-    settings.num_buckets = fLU::FLAGS_brpc_timer_num_buckets;
-    settings.has_num_buckets = settings.num_buckets != TimerThreadOptions().num_buckets;
+    settings.has_num_buckets =
+        fLU::FLAGS_brpc_timer_num_buckets != TimerThreadOptions().num_buckets;
+    if (settings.has_num_buckets) settings.options.num_buckets = fLU::FLAGS_brpc_timer_num_buckets;
     // Only here: the owner of another TimerThread may rely on its having one thread.
-    settings.spare_threads = fLU::FLAGS_brpc_timer_spare_threads;
+    settings.options.spare_threads = fLU::FLAGS_brpc_timer_spare_threads;
     std::unique_ptr<TimerThread> created(new TimerThread);
     if (TimerThread::Bucket::Start(*created, settings, "bthread_timer") == 0) {
       tt_internal::global_timers.store(created.release());

@@ -46,7 +46,7 @@ TEST(BthreadTimersTest, WithASpareTheStopWaitsForBothCallbacksAndKeepsThePending
     std::array<Gate, 2> gates;
     BthreadTimers timers;
     BthreadTimers::Settings settings;
-    settings.spare_threads = 1;
+    settings.options.spare_threads = 1;
     ASSERT_EQ(timers.Start(settings), 0);
     for (Gate& gate : gates) {
       timers.Schedule([](void* held) { static_cast<Gate*>(held)->Pass(); }, &gate, {0, 0});
@@ -58,7 +58,7 @@ TEST(BthreadTimersTest, WithASpareTheStopWaitsForBothCallbacksAndKeepsThePending
       timers.Stop();
       EXPECT_TRUE(gates[0].passed && gates[1].passed);
     });
-    Await([&] { return timers.scheduler()->IsStopped(); });
+    Await([&] { return internal::SchedulerOf(timers.get())->IsStopped(); });
     for (const size_t gate : {1 - last_to_return, last_to_return}) {
       Linger();
       gates[gate].open.CountDown();

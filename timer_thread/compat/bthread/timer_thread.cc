@@ -1,7 +1,6 @@
 #include "timer_thread/compat/bthread/timer_thread.h"
 
 #include <atomic>
-#include <cerrno>
 #include <memory>
 
 namespace bthread {
@@ -20,14 +19,9 @@ int TimerThread::start(const TimerThreadOptions* options) {
   timer_thread::internal::BthreadTimers::Settings settings;
   if (options != nullptr) {
     settings.has_num_buckets = true;
-    settings.num_buckets = options->num_buckets;
+    settings.options.num_buckets = options->num_buckets;
+    settings.options.short_slice = options->short_slice;
     settings.min_wake_interval_us = options->min_wake_interval_us;
-    settings.has_short_slice = options->short_slice != TT_SLICE_DEFAULT;
-    settings.short_slice = options->short_slice == TT_SLICE_SHORT;
-    if (settings.has_short_slice && !settings.short_slice &&
-        options->short_slice != TT_SLICE_UNCHANGED) {
-      return EINVAL;
-    }
   }
   return timers_.Start(settings);
 }
@@ -40,12 +34,9 @@ TimerThread::TaskId TimerThread::schedule(void (*fn)(void*), void* arg, const ti
 
 int TimerThread::unschedule(TaskId task_id) { return timers_.Unschedule(task_id); }
 
-pthread_t TimerThread::thread_id() const { return timers_.thread(); }
+pthread_t TimerThread::thread_id() const { return tt_native_handle(timers_.get()); }
 
-tt_diagnosis TimerThread::diagnose() const {
-  const timer_thread::Scheduler* timers = timers_.scheduler();
-  return timers != nullptr ? timer_thread::internal::Diagnose(*timers) : tt_diagnosis{};
-}
+tt_diagnosis TimerThread::diagnose() const { return tt_diagnose(timers_.get()); }
 
 TimerThread* get_global_timer_thread() { return global_timer_thread.load(); }
 

@@ -1,20 +1,14 @@
 #include "timer_thread/integrations/brpc/bthread_timers.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
-#include <memory>
-#include <utility>
 
-#include "absl/base/optimization.h"
-#include "timer_thread/internal/base/allocation.h"
-#include "timer_thread/internal/base/callable.h"
-#include "timer_thread/internal/base/nanos.h"
 #include "timer_thread/internal/base/os_scheduling.h"
-#include "timer_thread/internal/base/platform.h"
 #include "timer_thread/internal/engine/core.h"
-#include "timer_thread/timer_thread.h"
+#include "timer_thread/scheduler.h"
 
 namespace timer_thread::internal {
 namespace {
@@ -58,79 +52,60 @@ Nanos WallToMonotonic(const timespec& wall) {
 
 void IgnoreArgument(void* /*argument*/) {}
 
-absl::StatusOr<std::unique_ptr<TimerThread>> CreateThread(const BthreadTimers::Settings& settings) {
-  if (settings.has_num_buckets && settings.num_buckets == 0) {
-    return absl::InvalidArgumentError("num_buckets is 0; it must be at least 1");
-  }
-  SchedulerOptions options;
-  if (settings.has_num_buckets) options.num_buckets = settings.num_buckets;
-  ThreadOptions thread;
-  thread.name = "brpc_timer";
-  thread.spare_threads = settings.spare_threads;
-  thread.on_start = settings.on_start;
-  thread.min_wake_interval = std::chrono::microseconds(settings.min_wake_interval_us);
-  if (settings.has_short_slice) thread.short_slice = settings.short_slice;
-  return TimerThread::Create(std::move(options), std::move(thread));
-}
-
 }  // namespace
 
-BthreadTimers::~BthreadTimers() { delete timers_.load(); }
+BthreadTimers::~BthreadTimers() { tt_destroy(get()); }
 
-int BthreadTimers::Start(const Settings& settings) {
-  if (timers_.load() != nullptr) return 0;
-  auto created = CreateOrReport([&] { return CreateThread(settings); });
-  if (!created.ok()) {
-    const absl::string_view cause = created.status().message();
-    std::fprintf(stderr, "bthread::TimerThread::start failed: %.*s\n",
-                 static_cast<int>(cause.size()), cause.data());
-    return absl::IsInvalidArgument(created.status()) ? EINVAL : EAGAIN;
+int BthreadTimers::Start(Settings settings) {
+  if (get() != nullptr) return 0;
+  tt_options& options = settings.options;
+  options.thread_name = "brpc_timer";
+  const Nanos interval = CeilToNanos(std::chrono::microseconds(settings.min_wake_interval_us));
+  options.min_wake_interval_ns = interval != 0 ? interval : Nanos{TT_WAKE_FOR_EACH_DEADLINE};
+
+  tt_scheduler* created = nullptr;
+  std::array<char, 256> cause = {"num_buckets is 0; it must be at least 1"};
+  const tt_error error = settings.has_num_buckets && options.num_buckets == 0
+                             ? TT_ERROR_BAD_OPTION
+                             : tt_create(&options, &created, cause.data(), cause.size());
+  if (error != TT_OK) {
+    std::fprintf(stderr, "bthread::TimerThread::start failed: %s\n", cause.data());
+    return error == TT_ERROR_BAD_OPTION ? EINVAL : EAGAIN;
   }
-  TimerThread* none = nullptr;
-  if (timers_.compare_exchange_strong(none, created->get())) static_cast<void>(created->release());
+  tt_scheduler* none = nullptr;
+  if (!timers_.compare_exchange_strong(none, created)) tt_destroy(created);
   return 0;
 }
 
-// Scheduler::Stop would drop the pending timers. In brpc they can still be unscheduled after the
-// stop, and that result tells their owner to free the argument. So this only closes the core.
+// tt_stop would drop the pending timers. In brpc they can still be unscheduled after the stop, and
+// that result tells their owner to free the argument. So this only closes the core.
 void BthreadTimers::Stop() {
-  const TimerThread* timers = timers_.load();
-  if (timers == nullptr) return;
-  Core& core = SchedulerAccess::CoreOf(*timers);
+  if (get() == nullptr) return;
+  Core& core = SchedulerAccess::CoreOf(*SchedulerOf(get()));
   core.Close();
-  if (core.forked() || core.frames.Inside()) return;
-  core.AwaitDrivers();
+  if (!core.forked() && !core.frames.Inside()) core.AwaitDrivers();
 }
 
 uint64_t BthreadTimers::Schedule(void (*function)(void*), void* argument,
                                  const timespec& wall_time) {
-  TimerThread* timers = timers_.load();
-  if (timers == nullptr) return 0;
-  const CCall call = {function != nullptr ? function : IgnoreArgument, argument};
-  const TimerId id = timers->ScheduleAt(ToTimePoint(WallToMonotonic(wall_time)), call);
-  if (ABSL_PREDICT_FALSE(!id) && !timers->IsStopped() && !logged_a_refusal_.exchange(true)) {
+  tt_timer_id id = 0;
+  const tt_error error =
+      tt_schedule_at(get(), WallToMonotonic(wall_time),
+                     function != nullptr ? function : IgnoreArgument, argument, &id);
+  if (error == TT_ERROR_NO_MEMORY && !logged_a_refusal_.exchange(true)) {
     // brpc's callers report any 0 as "stopped". Its own log would need memory.
     std::fputs(
         "bthread::TimerThread::schedule failed: no memory, no mapping left under "
         "vm.max_map_count, or too many timers. Further failures are not logged.\n",
         stderr);
   }
-  return id.value();
+  return id;
 }
 
-int BthreadTimers::Unschedule(uint64_t id) {
-  TimerThread* timers = timers_.load();
-  if (timers == nullptr) return -1;
-  const CancelResult result = timers->Cancel(TimerId::FromValue(id));
-  return result == CancelResult::kCancelled ? 0 : result == CancelResult::kRunning ? 1 : -1;
+int BthreadTimers::Unschedule(uint64_t id) const {
+  const tt_cancel_result result = tt_cancel(get(), id);
+  return result == TT_CANCELLED ? 0 : result == TT_RUNNING ? 1 : -1;
 }
-
-pthread_t BthreadTimers::thread() const {
-  const TimerThread* timers = timers_.load();
-  return timers != nullptr ? timers->native_handle() : pthread_t{};
-}
-
-const Scheduler* BthreadTimers::scheduler() const { return timers_.load(); }
 
 bool HasSeccompFilter() { return !MayChangeScheduling(std::nullopt); }
 

@@ -1,36 +1,26 @@
 // Not public. The behaviour of brpc's bthread::TimerThread, shared by the header in compat/ and by
 // integrations/brpc.cc. Both are compiled with the user's flags, so this header is C++11 and
-// includes no Abseil.
+// includes no Abseil. It is built on the C API.
 
 #ifndef TIMER_THREAD_INTEGRATIONS_BRPC_BTHREAD_TIMERS_H_
 #define TIMER_THREAD_INTEGRATIONS_BRPC_BTHREAD_TIMERS_H_
 
-#include <pthread.h>
-
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
 #include <ctime>
 
+#include "timer_thread/c_api.h"
+
 namespace timer_thread {
-
-class Scheduler;
-class TimerThread;
-
 namespace internal {
 
 // compat/bthread/timer_thread.h has the contract of each method.
 class BthreadTimers {
  public:
-  // As in SchedulerOptions and ThreadOptions.
   struct Settings {
+    tt_options options = {};       // Start sets thread_name and min_wake_interval_ns.
     bool has_num_buckets = false;  // If true, a count of 0 is an error, as in brpc.
-    size_t num_buckets = 0;
     int64_t min_wake_interval_us = 100;
-    bool has_short_slice = false;
-    bool short_slice = false;
-    size_t spare_threads = 0;
-    void (*on_start)() = nullptr;
   };
 
   BthreadTimers() = default;
@@ -38,20 +28,18 @@ class BthreadTimers {
   BthreadTimers& operator=(const BthreadTimers&) = delete;
   ~BthreadTimers();
 
-  int Start(const Settings& settings);
+  int Start(Settings settings);
   void Stop();
 
   uint64_t Schedule(void (*function)(void*), void* argument, const timespec& wall_time);
-  int Unschedule(uint64_t id);
-
-  pthread_t thread() const;
+  int Unschedule(uint64_t id) const;
 
   // Null before Start.
-  const Scheduler* scheduler() const;
+  tt_scheduler* get() const { return timers_.load(); }
 
  private:
   // Start sets it with a CAS, because a forked child could inherit a mutex in its locked state.
-  std::atomic<TimerThread*> timers_{nullptr};
+  std::atomic<tt_scheduler*> timers_{nullptr};
   std::atomic<bool> logged_a_refusal_{false};
 };
 
