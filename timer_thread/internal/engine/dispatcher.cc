@@ -50,28 +50,38 @@ Dispatcher::Dispatcher(CoreRef core, SchedulerOptions options, PassRules rules)
 Dispatcher::Pass Dispatcher::RunPass(size_t max_runs) {
   if (core_->forked() || !core_->TryLockPass()) return {};
   const Frame frame(core_->frames, Frames::Kind::kPass);
-  Call call = {max_runs, rules_.budget};
-  WorkAndPlan(call);
-  const Pass pass = {true, call.runs, pass_time_};
+  size_t runs = 0;
+  const auto run_next = [&] {
+    if (runs == max_runs) return false;
+    if (Fire(PopClaim())) {
+      ++runs;
+      budget_ = rules_.budget;
+    }
+    return true;
+  };
+  WorkAndPlan([&] {
+    // After a pass that an earlier call began, it makes a new one, so that it runs all that is due.
+    int passes = pass_is_unfinished_ ? 2 : 1;
+    while (passes > 0 && ContinuePass(max_runs != kNoLimit, run_next)) --passes;
+  });
+  const Pass pass = {true, runs, pass_time_};
   core_->UnlockPass();
   return pass;
 }
 
 Claim Dispatcher::TakeNextRun() {
-  Claim claim;
-  Call call = {kNoLimit, rules_.budget, &claim};
-  WorkAndPlan(call);
-  return claim;
+  Claim taken;
+  const auto take = [&] {
+    if (const Claim claim = PopClaim(); claim.id && TaskOf(claim).MarkDue(claim)) taken = claim;
+    return !taken.id;
+  };
+  WorkAndPlan([&] { ContinuePass(/*limits_runs=*/false, take); });
+  return taken;
 }
 
-void Dispatcher::WorkAndPlan(Call& call) {
+void Dispatcher::WorkAndPlan(absl::FunctionRef<void()> work) {
   core_->wakeup.ClearPlan();
-  const auto work = [&] {
-    // If RunPass finishes a pass that an earlier call began, it makes a new one too, so that it
-    // runs all that is due now.
-    const bool owes_another = pass_is_unfinished_ && call.taken == nullptr;
-    if (ContinuePass(call) && owes_another) ContinuePass(call);
-  };
+  budget_ = rules_.budget;
   // After DeleteQueue, passes have no queue for kTimeWithoutQueue, and allocate nothing.
   while (!core_->closed() && !TryAllocating(work)) DeleteQueue();
   if (!core_->closed()) core_->wakeup.Plan(NextPassAt(), pass_time_);
@@ -79,12 +89,13 @@ void Dispatcher::WorkAndPlan(Call& call) {
 }
 
 // Drain, run, tidy. True if the pass is over.
-bool Dispatcher::ContinuePass(Call& call) {
+bool Dispatcher::ContinuePass(bool limits_runs, RunNext run_next) {
   if (!pass_is_unfinished_) BeginPass();
   // With no limit on runs, draining the blocks that have due timers is not charged to the budget.
-  const bool charge_for_due = call.max_runs != kNoLimit;
-  if (queue_ != nullptr && !drainer_.DrainDue(*queue_, call.budget, charge_for_due)) return false;
-  if (!RunDue(call)) return false;
+  if (queue_ != nullptr && !drainer_.DrainDue(*queue_, budget_, limits_runs)) return false;
+  while (!batch_.empty() || FillBatch()) {
+    if (budget_ <= 0 || !RunBatch(run_next)) return false;
+  }
   pass_is_unfinished_ = false;
   Tidy();
   return true;
@@ -98,59 +109,44 @@ void Dispatcher::BeginPass() {
   drainer_.BeginPass(pass_time_);
 }
 
-// True if it has come to the end of what is due.
-bool Dispatcher::RunDue(Call& call) {
-  while (!core_->closed()) {
-    if (!batch_.empty() || FillBatch()) {
-      if (call.budget <= 0 || !RunBatch(call)) return false;
-    } else if (queue_ == nullptr || queue_->NextWake() > pass_time_) {
-      return true;
-    } else {
-      // The queue may be sorting timers that are not due yet. That must not hold up the next pass.
-      call.budget -= kCostOfQueueStep;
-      if (call.budget <= 0) return true;
-    }
-  }
-  return false;
-}
-
+// False at the end of what is due.
 bool Dispatcher::FillBatch() {
   const absl::Span<queue::Entry> storage = absl::MakeSpan(batch_storage_);
-  batch_ = storage.first(queue_ != nullptr ? queue_->PopDue(pass_time_, storage)
-                                           : drainer_.TakeDueFromNextBlock(storage));
+  do {
+    batch_ = storage.first(queue_ != nullptr ? queue_->PopDue(pass_time_, storage)
+                                             : drainer_.TakeDueFromNextBlock(storage));
+    if (!batch_.empty() || queue_ == nullptr || queue_->NextWake() > pass_time_) break;
+    // The queue may be sorting timers that are not due yet. That must not hold up the next pass.
+    budget_ -= kCostOfQueueStep;
+  } while (budget_ > 0);
   for (const queue::Entry& entry : batch_) core_->pool.task(IndexOf(entry.ticket)).Prefetch();
   return !batch_.empty();
 }
 
 // False if the call must return.
-bool Dispatcher::RunBatch(Call& call) {
+bool Dispatcher::RunBatch(RunNext run_next) {
   runner_.BeginSeries();
   while (!batch_.empty()) {
     if (TrimIfDueBy(runner_.now() - kLongestTrimWait)) runner_.BeginSeries();
-    if (call.runs == call.max_runs || core_->closed()) return false;
-    const uint64_t ticket = batch_.front().ticket;
-    batch_.remove_prefix(1);
-    --call.budget;
-    if (!Fire(ticket, call)) continue;
-    if (call.taken != nullptr) return false;
-    ++call.runs;
-    call.budget = rules_.budget;
+    if (core_->closed() || !run_next()) return false;
   }
-  return true;
+  return !core_->closed();
 }
 
-// False if the ticket is stale.
-bool Dispatcher::Fire(uint64_t ticket, Call& call) noexcept {
-  Task task = core_->pool.task(IndexOf(ticket));
-  const Claim claim = task.Redeem(ticket, pass_time_);
+// The claim has a null id if the entry is stale.
+Claim Dispatcher::PopClaim() {
+  const uint64_t ticket = batch_.front().ticket;
+  batch_.remove_prefix(1);
+  --budget_;
+  return core_->pool.task(IndexOf(ticket)).Redeem(ticket, pass_time_);
+}
+
+// False if the claim is null, or has lapsed.
+bool Dispatcher::Fire(Claim claim) noexcept {
   if (!claim.id) return false;
-  if (!hand_over_ && call.taken == nullptr) return runner_.Run(task, claim);
-  if (!task.MarkDue(claim)) return false;
-  if (call.taken != nullptr) {
-    *call.taken = claim;
-  } else {
-    hand_over_(claim);
-  }
+  if (!hand_over_) return runner_.Run(TaskOf(claim), claim);
+  if (!TaskOf(claim).MarkDue(claim)) return false;
+  hand_over_(claim);
   return true;
 }
 

@@ -21,6 +21,7 @@
 #include <limits>
 #include <memory>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "timer_thread/internal/engine/core.h"
 #include "timer_thread/internal/engine/drainer.h"
@@ -72,21 +73,18 @@ class Dispatcher {
   void Trim();
 
  private:
-  // What one call of RunPass or TakeNextRun has done, and may still do.
-  struct Call {
-    size_t max_runs;
-    int64_t budget;
-    Claim* taken = nullptr;  // For TakeNextRun.
-    size_t runs = 0;
-  };
+  // Deals with the first entry of the batch, which it gets from PopClaim. If it returns false, the
+  // pass stops there until the next call.
+  using RunNext = absl::FunctionRef<bool()>;
 
-  void WorkAndPlan(Call& call);
-  bool ContinuePass(Call& call);
+  void WorkAndPlan(absl::FunctionRef<void()> work);
+  bool ContinuePass(bool limits_runs, RunNext run_next);
   void BeginPass();
-  bool RunDue(Call& call);
   bool FillBatch();
-  bool RunBatch(Call& call);
-  bool Fire(uint64_t ticket, Call& call) noexcept;
+  bool RunBatch(RunNext run_next);
+  Claim PopClaim();
+  bool Fire(Claim claim) noexcept;
+  Task TaskOf(Claim claim) const { return core_->pool.task(IndexOf(claim.id)); }
   void Tidy();
   bool TrimIfDueBy(Nanos time);
   Nanos NextPassAt();
@@ -113,6 +111,7 @@ class Dispatcher {
 
   bool pass_is_unfinished_ = false;
   Nanos pass_time_ = 0;  // The pass runs what is due by this time.
+  int64_t budget_ = 0;   // What is left of PassRules::budget.
 
   // Due entries leave the queue in batches, so that their tasks can be prefetched.
   std::array<queue::Entry, 64> batch_storage_ = {};
