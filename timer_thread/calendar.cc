@@ -125,14 +125,14 @@ class Calendar::State : public std::enable_shared_from_this<State> {
   // On the stack of a thread that is in an entry's callback.
   struct RunFrame : internal::Frame {
     RunFrame(const internal::Frames& frames, Id id, absl::Time time)
-        : Frame(frames, internal::Frames::Kind::kCallback), entry(id), occurrence(time) {}
+        : Frame(frames, internal::Frame::Kind::kCallback), entry(id), occurrence(time) {}
 
     const Id entry;
     const absl::Time occurrence;
   };
 
   const RunFrame* CurrentRun() const {
-    return static_cast<const RunFrame*>(frames_.Innermost(internal::Frames::Kind::kCallback));
+    return static_cast<const RunFrame*>(frames_.Innermost(internal::Frame::Kind::kCallback));
   }
 
  private:

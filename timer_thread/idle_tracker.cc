@@ -24,7 +24,6 @@
 #include "timer_thread/internal/base/mutex.h"
 #include "timer_thread/internal/engine/frame.h"
 #include "timer_thread/internal/idle/idle_ticker.h"
-#include "timer_thread/internal/idle/longest_spin.h"
 
 namespace timer_thread {
 namespace {
@@ -165,7 +164,7 @@ class IdleTracker::State {
   bool forked() const { return fork_detector_.forked(); }
 
   void Run() {
-    const internal::Frame frame(frames_, internal::Frames::Kind::kCallback);
+    const internal::Frame frame(frames_, internal::Frame::Kind::kCallback);
     if (!TryLockBriefly()) return;
     if (closed_ || scheduler_.CurrentTimer() != timer_) return mutex_.Unlock();
     working_.store(true);
@@ -189,6 +188,7 @@ class IdleTracker::State {
     mutex_.Unlock();
   }
 
+  // With a single try, busy callers would cut each run of a mass expiry short after a few reports.
   bool TryLockBriefly() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true, mutex_) {
     if (mutex_.TryLock()) return true;
     const Nanos end = internal::MonotonicNow() + internal::kLongestSpin;

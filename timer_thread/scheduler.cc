@@ -91,7 +91,7 @@ CancelResult Scheduler::Cancel(TimerId id) { return internal::Cancel(*core_, id)
 CancelResult Scheduler::CancelAndWait(TimerId id) { return internal::CancelAndWait(*core_, id); }
 
 TimerId Scheduler::CurrentTimer() const {
-  const internal::Frame* frame = core_->frames.Innermost(internal::Frames::Kind::kCallback);
+  const internal::Frame* frame = core_->frames.Innermost(internal::Frame::Kind::kCallback);
   return frame != nullptr ? frame->id() : TimerId();
 }
 

@@ -1,8 +1,7 @@
 // The Prometheus text export of Stats.
 
 #include <algorithm>
-#include <utility>
-#include <vector>
+#include <functional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -60,79 +59,61 @@ std::string Seconds(std::chrono::duration<double> time) {
   return absl::StrFormat("%.9f", time.count());
 }
 
-class Exporter {
- public:
-  explicit Exporter(const std::map<std::string, Stats>& schedulers) {
-    for (const auto& [name, stats] : schedulers) series_.emplace_back(Label(name), &stats);
-  }
-
-  // `value` is a member of Stats, or a function of it.
-  template <class Value>
-  void Add(const char* type, const char* metric, const char* help, Value value) {
-    Header(type, metric, help);
-    for (const auto& [label, stats] : series_) Sample(metric, label, std::invoke(value, *stats));
-  }
-
-  void AddLateness() {
-    Header("histogram", "lateness_seconds", "Time from a deadline to the start of its callback.");
-    for (const auto& [label, stats] : series_) {
-      const Histogram& lateness = stats->lateness;
-      for (int power = 10; power <= 34; power += 2) {  // About 1 us to 17 s.
-        const std::chrono::nanoseconds edge(int64_t{1} << power);
-        Sample("lateness_seconds_bucket", absl::StrCat(label, ",le=\"", Seconds(edge), "\""),
-               lateness.CountUpTo(edge));
-      }
-      Sample("lateness_seconds_bucket", label + ",le=\"+Inf\"", lateness.count());
-      Sample("lateness_seconds_sum", label, Seconds(lateness.sum()));
-      Sample("lateness_seconds_count", label, lateness.count());
-    }
-  }
-
-  const std::string& text() const { return text_; }
-
- private:
-  void Header(const char* type, const char* metric, const char* help) {
-    absl::StrAppend(&text_, "# HELP timer_thread_", metric, " ", help, "\n# TYPE timer_thread_",
-                    metric, " ", type, "\n");
-  }
-
-  void Sample(const char* metric, const std::string& labels, const absl::AlphaNum& value) {
-    absl::StrAppend(&text_, "timer_thread_", metric, "{", labels, "} ", value, "\n");
-  }
-
-  std::vector<std::pair<std::string, const Stats*>> series_;
-  std::string text_;
-};
-
 }  // namespace
 
 std::string ToPrometheusText(const std::map<std::string, Stats>& schedulers) {
-  Exporter out(schedulers);
-  out.Add("counter", "scheduled_total", "Timers accepted.", &Stats::scheduled);
-  out.Add("counter", "fired_total", "One-shot timers that started.", &Stats::fired);
-  out.Add("counter", "cancelled_total", "Timers cancelled.", &Stats::cancelled);
-  out.Add("counter", "dropped_total", "Timers dropped by Stop or the executor.", &Stats::dropped);
-  out.Add("counter", "refused_total", "Timers refused.", &Stats::refused);
-  out.Add("counter", "periodic_runs_total", "Runs of periodic timers.", &Stats::periodic_runs);
-  out.Add("counter", "wakeups_total", "Wake-ups of the driving thread.", &Stats::wakeups);
-  out.Add("counter", "takeovers_total", "Take-overs by spare threads.", &Stats::takeovers);
-  out.Add("counter", "contended_locks_total", "Buckets found locked.", &Stats::contended_locks);
-  out.Add("counter", "busy_seconds_total", "Time spent in callbacks.",
-          [](const Stats& stats) { return Seconds(stats.busy_time); });
-  out.Add("gauge", "pending", "Timers now pending.", &Stats::pending);
-  out.Add("gauge", "memory_bytes", "Memory held by the scheduler.", &Stats::memory_bytes);
-  out.Add("gauge", "short_slice", "1 if the timer thread has the short time slice.",
-          [](const Stats& stats) { return stats.short_slice ? 1 : 0; });
-  out.Add("gauge", "running_callbacks", "Callbacks in progress.",
-          [](const Stats& stats) { return stats.all_running.size(); });
-  out.Add("gauge", "running_callback_seconds", "Age of the oldest running callback, or 0.",
-          [](const Stats& stats) {
-            return Seconds(stats.running.value_or(RunningCallback()).elapsed);
-          });
-  out.Add("gauge", "overdue_seconds", "Age of the oldest due timer that has not started, or 0.",
-          [](const Stats& stats) { return Seconds(stats.overdue); });
-  out.AddLateness();
-  return out.text();
+  std::string text;
+  const auto header = [&](const char* type, const char* metric, const char* help) {
+    absl::StrAppend(&text, "# HELP timer_thread_", metric, " ", help, "\n# TYPE timer_thread_",
+                    metric, " ", type, "\n");
+  };
+  const auto sample = [&](const char* metric, const std::string& labels, const auto& value) {
+    absl::StrAppend(&text, "timer_thread_", metric, "{", labels, "} ", value, "\n");
+  };
+  // `value` is a member of Stats, or a function of it.
+  const auto add = [&](const char* type, const char* metric, const char* help, auto value) {
+    header(type, metric, help);
+    for (const auto& [name, stats] : schedulers)
+      sample(metric, Label(name), std::invoke(value, stats));
+  };
+
+  add("counter", "scheduled_total", "Timers accepted.", &Stats::scheduled);
+  add("counter", "fired_total", "One-shot timers that started.", &Stats::fired);
+  add("counter", "cancelled_total", "Timers cancelled.", &Stats::cancelled);
+  add("counter", "dropped_total", "Timers dropped by Stop or the executor.", &Stats::dropped);
+  add("counter", "refused_total", "Timers refused.", &Stats::refused);
+  add("counter", "periodic_runs_total", "Runs of periodic timers.", &Stats::periodic_runs);
+  add("counter", "wakeups_total", "Wake-ups of the driving thread.", &Stats::wakeups);
+  add("counter", "takeovers_total", "Take-overs by spare threads.", &Stats::takeovers);
+  add("counter", "contended_locks_total", "Buckets found locked.", &Stats::contended_locks);
+  add("counter", "busy_seconds_total", "Time spent in callbacks.",
+      [](const Stats& stats) { return Seconds(stats.busy_time); });
+  add("gauge", "pending", "Timers now pending.", &Stats::pending);
+  add("gauge", "memory_bytes", "Memory held by the scheduler.", &Stats::memory_bytes);
+  add("gauge", "short_slice", "1 if the timer thread has the short time slice.",
+      [](const Stats& stats) { return stats.short_slice ? 1 : 0; });
+  add("gauge", "running_callbacks", "Callbacks in progress.",
+      [](const Stats& stats) { return stats.all_running.size(); });
+  add("gauge", "running_callback_seconds", "Age of the oldest running callback, or 0.",
+      [](const Stats& stats) {
+        return Seconds(stats.running.value_or(RunningCallback()).elapsed);
+      });
+  add("gauge", "overdue_seconds", "Age of the oldest due timer that has not started, or 0.",
+      [](const Stats& stats) { return Seconds(stats.overdue); });
+
+  header("histogram", "lateness_seconds", "Time from a deadline to the start of its callback.");
+  for (const auto& [name, stats] : schedulers) {
+    const std::string label = Label(name);
+    for (int power = 10; power <= 34; power += 2) {  // About 1 us to 17 s.
+      const std::chrono::nanoseconds edge(int64_t{1} << power);
+      sample("lateness_seconds_bucket", absl::StrCat(label, ",le=\"", Seconds(edge), "\""),
+             stats.lateness.CountUpTo(edge));
+    }
+    sample("lateness_seconds_bucket", label + ",le=\"+Inf\"", stats.lateness.count());
+    sample("lateness_seconds_sum", label, Seconds(stats.lateness.sum()));
+    sample("lateness_seconds_count", label, stats.lateness.count());
+  }
+  return text;
 }
 
 std::string ToPrometheusText(const Stats& stats, std::string_view name) {

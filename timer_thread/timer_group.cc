@@ -71,18 +71,18 @@ class GroupState {
   void CancelAll() {
     if (core_.forked() || frames_.Inside()) return;
     const GroupRef keep_alive = Ref(*this);  // A callable's destructor may destroy the TimerGroup.
-    const Frame frame(frames_, Frames::Kind::kDestructor);
+    const Frame frame(frames_, Frame::Kind::kDestructor);
     CancelEach();
   }
 
   // If two closers each waited for the other, neither would return. So `ids_` is also the order of
   // waiting: a closer waits until every timer behind its own is over. Other callers wait for all.
   void Close(bool destroying) {
-    if (core_.forked() || (!destroying && frames_.Innermost(Frames::Kind::kStop) != nullptr)) {
+    if (core_.forked() || (!destroying && frames_.Innermost(Frame::Kind::kStop) != nullptr)) {
       return;
     }
     const GroupRef keep_alive = Ref(*this);
-    const Frame frame(frames_, Frames::Kind::kStop);
+    const Frame frame(frames_, Frame::Kind::kStop);
     CancelEach();
     for (bool first = true;; first = false) {
       TimerId last;

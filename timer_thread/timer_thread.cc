@@ -62,7 +62,7 @@ void* RunThread(void* argument) noexcept {
   std::unique_ptr<ThreadStart> start(static_cast<ThreadStart*>(argument));
   ThreadDriver& driver = *start->driver;
   // With this frame, a Stop from anywhere on this thread knows not to wait for the thread.
-  const internal::Frame frame(driver.core().frames, internal::Frames::Kind::kPass);
+  const internal::Frame frame(driver.core().frames, internal::Frame::Kind::kPass);
   { const internal::MutexLock wait_for_create(driver.starting); }
   if (driver.all_started) SetUpThread(*start);
   driver.core().EndUserCode();

@@ -44,6 +44,10 @@ void FutexWakeAll(const Atomic<uint32_t>* word);
 // `attempt` counts from 0: the first steps spin, later ones sleep.
 void Backoff(uint32_t attempt);
 
+// How long to spin for a mutex, for a thread that must not sleep on it: enough to outlast a holder
+// that is on a CPU.
+inline constexpr Nanos kLongestSpin = 10 * kMicrosecond;
+
 // One step of a busy wait for the clock.
 inline void CpuRelax() {
 #if defined(__x86_64__) || defined(__i386__)

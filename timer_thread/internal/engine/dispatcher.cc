@@ -49,7 +49,7 @@ Dispatcher::Dispatcher(CoreRef core, SchedulerOptions options, PassRules rules)
 
 Dispatcher::Pass Dispatcher::RunPass(size_t max_runs) {
   if (core_->forked() || !core_->TryLockPass()) return {};
-  const Frame frame(core_->frames, Frames::Kind::kPass);
+  const Frame frame(core_->frames, Frame::Kind::kPass);
   size_t runs = 0;
   const auto run_next = [&] {
     if (runs == max_runs) return false;

@@ -10,7 +10,7 @@ namespace {
 // frame.
 struct DestructorFrame : Frame {
   DestructorFrame(const Core& core, TimerId id)
-      : Frame(core.frames, Frames::Kind::kDestructor, id) {}
+      : Frame(core.frames, Frame::Kind::kDestructor, id) {}
 
   mutable CoreRef keep_alive;
 };
@@ -40,7 +40,7 @@ CancelResult EndTimer(Core& core, Task& task, TimerId id, Task::Ender ender) {
 }
 
 void DropPending(Core& core) {
-  const Frame frame(core.frames, Frames::Kind::kStop);
+  const Frame frame(core.frames, Frame::Kind::kStop);
   core.pool.ForEachCommittedTask([&](Task task) {
     if (const TimerId id = task.Occupant()) EndTimer(core, task, id, Task::Ender::kStop);
   });
@@ -70,9 +70,9 @@ CancelResult CancelAndWait(Core& core, TimerId id) {
 
 bool Stop(Core& core) {
   // If a Stop further up this thread's stack is dropping timers, it will do the rest.
-  if (core.forked() || core.frames.Innermost(Frames::Kind::kStop) != nullptr) return false;
+  if (core.forked() || core.frames.Innermost(Frame::Kind::kStop) != nullptr) return false;
   const CoreRef keep_alive = Ref(core);  // A dropped callable may own the scheduler.
-  if (const Frame* frame = core.frames.Outermost(Frames::Kind::kDestructor)) {
+  if (const Frame* frame = core.frames.Outermost(Frame::Kind::kDestructor)) {
     static_cast<const DestructorFrame*>(frame)->keep_alive = Ref(core);
   }
 

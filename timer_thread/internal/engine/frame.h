@@ -5,46 +5,20 @@
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_FRAME_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_FRAME_H_
 
+#include <utility>
+
 #include "timer_thread/internal/base/platform.h"
 #include "timer_thread/timer_id.h"
 
 namespace timer_thread::internal {
 
-// One owner's frames. Each method looks only at those of the calling thread.
-class Frames {
- public:
-  enum class Kind { kPass, kCallback, kDestructor, kStop };
-
-  Frames() = default;
-  Frames(const Frames&) = delete;
-  Frames& operator=(const Frames&) = delete;
-
-  bool Inside() const;
-
-  // Null if there is none.
-  const Frame* Innermost(Kind kind) const;
-  const Frame* Outermost(Kind kind) const;
-
-  // True in that timer's callback, and in its callable's destructor.
-  bool InsideTimer(TimerId id) const;
-
- private:
-  friend Frame;
-
-  template <class Matches>
-  const Frame* Find(Matches matches) const;
-
-  // A plugin may have its own copy of the library, with other thread-local variables. This is the
-  // function of the copy that made the owner.
-  ThreadState& (*const this_thread_)() = ThisThread;
-};
+class Frames;
 
 class Frame {
  public:
-  Frame(const Frames& owner, Frames::Kind kind, TimerId id = {})
-      : owner_(&owner), kind_(kind), id_(id), thread_(owner.this_thread_()) {
-    thread_.innermost_frame = this;
-  }
+  enum class Kind { kPass, kCallback, kDestructor, kStop };
+
+  Frame(const Frames& owner, Kind kind, TimerId id = {});
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
   ~Frame() { thread_.innermost_frame = outer_; }  // The owner may be gone by now.
@@ -55,39 +29,58 @@ class Frame {
   friend Frames;
 
   const Frames* const owner_;
-  const Frames::Kind kind_;
+  const Kind kind_;
   const TimerId id_;
   ThreadState& thread_;
-  const Frame* const outer_ = thread_.innermost_frame;
+  const Frame* const outer_ = std::exchange(thread_.innermost_frame, this);
 };
 
-template <class Matches>
-const Frame* Frames::Find(Matches matches) const {
-  const Frame* frame = this_thread_().innermost_frame;
-  while (frame != nullptr && !(frame->owner_ == this && matches(*frame))) frame = frame->outer_;
-  return frame;
-}
+// One owner's frames. Each method looks only at those of the calling thread.
+class Frames {
+ public:
+  Frames() = default;
+  Frames(const Frames&) = delete;
+  Frames& operator=(const Frames&) = delete;
 
-inline bool Frames::Inside() const {
-  return Find([](const Frame& /*frame*/) { return true; }) != nullptr;
-}
+  bool Inside() const { return Innermost() != nullptr; }
 
-inline const Frame* Frames::Innermost(Kind kind) const {
-  return Find([kind](const Frame& frame) { return frame.kind_ == kind; });
-}
+  // Null if there is none.
+  const Frame* Innermost(Frame::Kind kind) const {
+    const Frame* frame = Innermost();
+    while (frame != nullptr && frame->kind_ != kind) frame = FirstFrom(frame->outer_);
+    return frame;
+  }
+  const Frame* Outermost(Frame::Kind kind) const {
+    const Frame* outermost = nullptr;
+    for (const Frame* frame = Innermost(); frame != nullptr; frame = FirstFrom(frame->outer_)) {
+      if (frame->kind_ == kind) outermost = frame;
+    }
+    return outermost;
+  }
 
-inline const Frame* Frames::Outermost(Kind kind) const {
-  const Frame* outermost = nullptr;
-  Find([&](const Frame& frame) {
-    if (frame.kind_ == kind) outermost = &frame;
-    return false;
-  });
-  return outermost;
-}
+  // True in that timer's callback, and in its callable's destructor.
+  bool InsideTimer(TimerId id) const {
+    const Frame* frame = Innermost();
+    while (frame != nullptr && frame->id_ != id) frame = FirstFrom(frame->outer_);
+    return frame != nullptr;
+  }
 
-inline bool Frames::InsideTimer(TimerId id) const {
-  return Find([id](const Frame& frame) { return frame.id_ == id; }) != nullptr;
-}
+ private:
+  friend Frame;
+
+  const Frame* Innermost() const { return FirstFrom(this_thread_().innermost_frame); }
+  const Frame* FirstFrom(const Frame* frame) const {
+    while (frame != nullptr && frame->owner_ != this) frame = frame->outer_;
+    return frame;
+  }
+
+  // A plugin may have its own copy of the library, with other thread-local variables. This is the
+  // function of the copy that made the owner.
+  ThreadState& (*const this_thread_)() = ThisThread;
+};
+
+inline Frame::Frame(const Frames& owner, Kind kind, TimerId id)
+    : owner_(&owner), kind_(kind), id_(id), thread_(owner.this_thread_()) {}
 
 }  // namespace timer_thread::internal
 

@@ -44,7 +44,7 @@ bool Runner::Run(Task task, Claim claim) noexcept {
   const bool periodic = run->cadence.periodic();
   if (!periodic) core_.quota.Return();
 
-  const Frame frame(core_.frames, Frames::Kind::kCallback, claim.id);
+  const Frame frame(core_.frames, Frame::Kind::kCallback, claim.id);
   log_.BeginRun(claim.id, task.label(), now_, run->when.due, periodic);
   task.Invoke();
   if (core_.forked()) return true;  // The callback has forked, and this is the child.

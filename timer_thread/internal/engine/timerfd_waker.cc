@@ -5,22 +5,17 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <limits>
 #include <utility>
 
 #include "absl/memory/memory.h"
+#include "absl/time/time.h"
 
 namespace timer_thread::internal {
 namespace {
 
 timespec ExpiryFor(Nanos time) {
   if (time == Wakeup::kAwake || time == kNever) return {};  // Zero disarms the timerfd.
-  time = std::max<Nanos>(time, 1);
-  timespec expiry = {};
-  expiry.tv_sec =
-      static_cast<time_t>(std::min<Nanos>(time / kSecond, std::numeric_limits<time_t>::max()));
-  expiry.tv_nsec = static_cast<decltype(expiry.tv_nsec)>(time % kSecond);
-  return expiry;
+  return absl::ToTimespec(absl::Nanoseconds(std::max<Nanos>(time, 1)));
 }
 
 }  // namespace

@@ -15,7 +15,7 @@
 #include <utility>
 
 #include "timer_thread/internal/queue/chunk_allocator.h"
-#include "timer_thread/internal/queue/entry.h"
+#include "timer_thread/internal/queue/queue.h"
 
 namespace timer_thread::queue {
 

@@ -13,7 +13,7 @@
 
 #include "timer_thread/internal/queue/bag.h"
 #include "timer_thread/internal/queue/chunk_allocator.h"
-#include "timer_thread/internal/queue/entry.h"
+#include "timer_thread/internal/queue/queue.h"
 
 namespace timer_thread::queue {
 

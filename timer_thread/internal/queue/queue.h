@@ -11,11 +11,25 @@
 #define TIMER_THREAD_INTERNAL_QUEUE_QUEUE_H_
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 
 #include "absl/types/span.h"
-#include "timer_thread/internal/queue/entry.h"
+#include "timer_thread/internal/base/nanos.h"
 
 namespace timer_thread::queue {
+
+using internal::kNever;
+using internal::Nanos;
+
+struct Entry {
+  Nanos deadline;
+  uint64_t ticket;  // Means nothing to the queue.
+};
+
+// True for a ticket whose timer was cancelled or moved. Tickets wrap round, so in rare cases a
+// stale one looks live again. A queue must not count on getting the same answer twice.
+using IsStale = std::function<bool(uint64_t ticket)>;
 
 class Queue {
  public:

@@ -37,7 +37,7 @@
 #include "absl/functional/function_ref.h"
 #include "timer_thread/internal/base/callable.h"
 #include "timer_thread/internal/base/platform.h"
-#include "timer_thread/internal/queue/entry.h"
+#include "timer_thread/internal/queue/queue.h"
 #include "timer_thread/internal/store/cadence.h"
 #include "timer_thread/internal/store/task_state.h"
 #include "timer_thread/options.h"

@@ -136,6 +136,10 @@ inline void FutexWakeAll(const Atomic<uint32_t>* word, Site site = Site::Here())
 
 inline void Backoff(uint32_t /*attempt*/, Site site = Site::Here()) { explore::Spin(kNever, site); }
 
+// The model's clock stands still while the holder can run, so a spin would never end in giving up.
+// With no spin the search sees both outcomes.
+inline constexpr Nanos kLongestSpin = 0;
+
 inline void CpuRelax(Site site = Site::Here()) {
   explore::Spin(explore::PeekClock() + kMicrosecond, site);
 }
