@@ -20,7 +20,7 @@ namespace {
 
 size_t DefaultBuckets() {
   const auto timers = timer_thread::TimerThread::Create().value();
-  return timer_thread::internal::SchedulerAccess::CoreOf(*timers).buckets.count();
+  return timer_thread::internal::SchedulerAccess::CoreOf(*timers).buckets.all().size();
 }
 
 void AddSample(size_t buckets, size_t threads, Cell& cell) {

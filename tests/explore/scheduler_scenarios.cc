@@ -561,6 +561,13 @@ void StatsNeverGoBack() {
         }});
 }
 
+void StatsAgainstSchedule() {
+  Rig rig;
+  Timer& timer = rig.NewTimer();
+  Race({[&] { timer.Schedule(kSoon); },
+        [&] { Check(rig.scheduler().GetStats().cancelled == 0, "a new timer seemed cancelled"); }});
+}
+
 // Giving memory back.
 
 constexpr size_t kPeak = 5;  // A large pool, in the model's geometry.
@@ -685,6 +692,7 @@ std::vector<Scenario> SchedulerScenarios() {
       {"job_vs_destruction", JobAgainstDestruction, 2},
       {"stop_vs_post", StopAgainstPost, 4},
       {"stats_never_go_back", StatsNeverGoBack, 2},
+      {"stats_vs_schedule", StatsAgainstSchedule, 2},
       {"growth_vs_sleep", GrowthAgainstSleep, 2},
       {"trim_vs_schedule", TrimAgainstSchedule, 2},
       {"trim_vs_refill", TrimAgainstRefill, 1},

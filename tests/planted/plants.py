@@ -117,9 +117,7 @@ PLANTS = [
 
     # Giving memory back.
     Plant("committed_block_forgets_its_ids", STORE + "pool.cc",
-          "slab.next_generation = std::max(slab.next_generation, generation);", ""),
-    Plant("census_misses_a_decommit", "internal/stats/census.cc",
-          "if (!(slab.header().commits.load() == commits)) continue;", ""),
+          "block.states()[i].load() >> kIndexBits", "uint64_t{0}"),
     Plant("trim_trusts_its_first_look", STORE + "pool.cc",
           "if (block.FreeTasks() != kAllTasks) return;", ""),
 
@@ -160,6 +158,8 @@ PLANTS = [
     Plant("trivial_cancel_trusts_its_load", STORE + "task.h",
           "Swap(state, task_state::Vacated(state));",
           "(state_.store(task_state::Vacated(state)), true);"),
+    Plant("unarmed_timer_counts_as_cancelled", STORE + "bucket.h",
+          "return armed_.load();", "return taken_.load();"),
     Plant("dropped_queue_loses_its_timers", ENGINE + "drainer.cc",
           "block.task(i).Unqueue();", "{}"),
 

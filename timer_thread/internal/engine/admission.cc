@@ -82,7 +82,7 @@ TimerId Schedule(Core& core, When when, Cadence cadence, const CallableRef& call
   AssignSequenceNumber(core, task);
   const TimerId id = task.Arm(when, cadence, callable);
   if (core.wakeup.Announce(bucket->current_block(), when.deadline)) wake.Request(core);
-  bucket->PrefetchNextTask();
+  bucket->FinishArming();
   return id;
 }
 

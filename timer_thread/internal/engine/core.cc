@@ -67,10 +67,9 @@ Core::Core(const SchedulerOptions& options, CoreParts parts, uint32_t bucket_cou
 
 Stats Core::GetStats(Recorder::Naming naming) {
   if (forked()) return {};
-  Stats stats = recorder.Read(
-      pool, [this] { return Now(); }, naming);
-  stats.contended_locks = buckets.contended_locks();
-  stats.memory_bytes += sizeof(Core) + buckets.memory_bytes() + quota.memory_bytes();
+  const auto clock = [this] { return Now(); };
+  Stats stats = recorder.Read(pool, buckets, clock, naming);
+  stats.memory_bytes += sizeof(Core) + quota.memory_bytes();
   return stats;
 }
 

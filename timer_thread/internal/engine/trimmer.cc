@@ -64,9 +64,9 @@ void Trimmer::Step(queue::Queue* queue) {
 
 // Even with the most buckets, this reads fewer cache lines than a step of TrimSlabs.
 void Trimmer::ReleaseIdleBuckets() {
-  for (uint32_t number = 0; number < core_.buckets.count(); ++number) {
-    if (!core_.buckets[number].WasIdle()) continue;
-    if (const Bucket::Locked bucket = core_.buckets[number].TryLock()) bucket->AbandonSlabs();
+  for (Bucket& bucket : core_.buckets.all()) {
+    if (!bucket.WasIdle()) continue;
+    if (const Bucket::Locked locked = bucket.TryLock()) locked->AbandonSlabs();
   }
 }
 

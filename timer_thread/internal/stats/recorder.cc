@@ -10,9 +10,33 @@
 #include "absl/base/attributes.h"
 #include "timer_thread/internal/base/allocation.h"
 #include "timer_thread/internal/base/thread_hash.h"
-#include "timer_thread/internal/stats/census.h"
 
 namespace timer_thread::internal {
+namespace {
+
+// Sets `pending` and `overdue` from the pool's state words, and returns how many tasks are
+// occupied.
+uint64_t CountTimers(const Pool& pool, Nanos now, Stats& stats) {
+  using namespace task_state;  // NOLINT(google-build-using-namespace)
+  uint64_t occupied = 0;
+  Nanos oldest_due = now;
+  pool.ForEachCommittedBlock([&](Block block) {
+    const bool marked_due = block.mark().Get() <= now;
+    for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
+      const uint64_t state = block.states()[i].load();
+      if (!IsOccupied(state)) continue;
+      ++occupied;
+      stats.pending += Phase(state) == kArmed || IsPeriodic(state) ? 1U : 0U;
+      // Any other timer cannot be due, so its body can stay out of the cache.
+      if (marked_due || Has(state, kQueued))
+        oldest_due = std::min(oldest_due, block.task(i).DueAt());
+    }
+  });
+  stats.overdue = std::chrono::nanoseconds(Subtract(now, oldest_due));
+  return occupied;
+}
+
+}  // namespace
 
 void Recorder::WithBorrowedLog(absl::FunctionRef<void(RunLog&)> run) {
   PooledLog* const borrowed = Borrow();
@@ -40,8 +64,7 @@ Recorder::PooledLog* Recorder::Borrow() {
   }
   auto* added = new (std::nothrow) PooledLog;
   if (added == nullptr) return nullptr;
-  while (!list.compare_exchange_strong(added->next, added)) {
-  }
+  while (!list.compare_exchange_strong(added->next, added)) continue;
   return added;
 }
 
@@ -58,12 +81,12 @@ RunningCallback Recorder::Describe(const RunLog::Run& run, Nanos elapsed, Naming
   return described;
 }
 
-Stats Recorder::Read(const Pool& pool, absl::FunctionRef<Nanos()> clock, Naming naming) {
-  const Nanos census_time = clock();
-  const Census census = TakeCensus(pool, census_time);
+Stats Recorder::Read(const Pool& pool, const Buckets& buckets, absl::FunctionRef<Nanos()> clock,
+                     Naming naming) {
+  uint64_t armed = 0;
+  for (const Bucket& bucket : buckets.all()) armed += bucket.timers_armed();
   Stats stats;
-  stats.scheduled = census.ended + census.occupied;
-  stats.pending = census.pending;
+  const uint64_t occupied = CountTimers(pool, clock(), stats);
   stats.fired = unlogged_fired_.load();
   stats.periodic_runs = unlogged_periodic_runs_.load();
   stats.dropped = dropped_.load();
@@ -72,11 +95,8 @@ Stats Recorder::Read(const Pool& pool, absl::FunctionRef<Nanos()> clock, Naming 
   stats.takeovers = takeovers_.load();
   stats.short_slice = short_slice_.load();
   stats.memory_bytes = pool.memory_bytes() + queue_bytes_.load();
-  if (census.oldest_due != kNever) {
-    stats.overdue = std::chrono::nanoseconds(Subtract(census_time, census.oldest_due));
-  }
 
-  uint64_t not_cancelled = stats.dropped + unlogged_finished_.load();
+  uint64_t not_cancelled = occupied + stats.dropped + unlogged_finished_.load();
   std::optional<RunLog::Run> oldest;  // Kept apart from `runs`, which may get no memory.
   std::vector<RunLog::Run> runs;
   const auto add = [&](const RunLog& log) {
@@ -95,14 +115,14 @@ Stats Recorder::Read(const Pool& pool, absl::FunctionRef<Nanos()> clock, Naming 
     }
   }
 
-  // A drop or a finished run is counted before its task is released, and those counts were read
-  // after the census. So the difference may be too low, but never too high. Reporting its greatest
-  // value so far keeps the counter from decreasing.
-  const uint64_t cancelled = census.ended - std::min(census.ended, not_cancelled);
+  // A timer in `armed` was either found in its task, or had released it by then. A drop or a
+  // finished run is counted before the release, and those counts were read last. So the difference
+  // may be too low, but never too high. Reporting its greatest value keeps it from decreasing.
+  const uint64_t cancelled = armed - std::min(armed, not_cancelled);
   uint64_t greatest = cancelled_.load();
-  while (greatest < cancelled && !cancelled_.compare_exchange_strong(greatest, cancelled)) {
-  }
+  while (greatest < cancelled && !cancelled_.compare_exchange_strong(greatest, cancelled)) continue;
   stats.cancelled = std::max(greatest, cancelled);
+  for (const Bucket& bucket : buckets.all()) bucket.AddTo(stats);
 
   if (!oldest) return stats;
   const Nanos now = clock();

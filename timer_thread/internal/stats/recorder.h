@@ -1,7 +1,7 @@
 // Not public. Keeps the figures of Stats, with no lock.
 //
-// Schedule and Cancel count nothing. A task's generation already says how many timers it has held,
-// so Read works out `scheduled` and `cancelled` from the pool and from the rarer events below.
+// Cancel counts nothing, as it holds no lock to count under. Read works out `cancelled` from the
+// timers that the buckets have armed, those that are still in the pool, and the rarer events below.
 
 #ifndef TIMER_THREAD_INTERNAL_STATS_RECORDER_H_
 #define TIMER_THREAD_INTERNAL_STATS_RECORDER_H_
@@ -13,7 +13,7 @@
 #include "absl/functional/function_ref.h"
 #include "timer_thread/internal/stats/callback_name.h"
 #include "timer_thread/internal/stats/run_log.h"
-#include "timer_thread/internal/store/pool.h"
+#include "timer_thread/internal/store/buckets.h"
 #include "timer_thread/stats.h"
 
 namespace timer_thread::internal {
@@ -46,8 +46,9 @@ class Recorder {
 
   RunningCallback Describe(const RunLog::Run& run, Nanos elapsed, Naming naming = Naming::kNamed);
 
-  // The caller adds what the buckets, the quota and the core itself contribute.
-  Stats Read(const Pool& pool, absl::FunctionRef<Nanos()> clock, Naming naming);
+  // The caller adds the memory of the quota and of the core itself.
+  Stats Read(const Pool& pool, const Buckets& buckets, absl::FunctionRef<Nanos()> clock,
+             Naming naming);
 
  private:
   struct PooledLog {

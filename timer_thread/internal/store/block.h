@@ -32,7 +32,7 @@ struct Block {
     return segment->slabs[number % kBlocksPerSegment / kBlocksPerSlab];
   }
   uint64_t bit_in_slab() const { return uint64_t{1} << number % kBlocksPerSlab; }
-  bool IsCommitted() const { return slab_header().commits.load().IsCommitted(number); }
+  bool IsCommitted() const { return (slab_header().committed.load() & bit_in_slab()) != 0; }
 
   Mark& mark() const { return slab_header().marks[number % kBlocksPerSlab]; }
 

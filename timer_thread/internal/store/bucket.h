@@ -20,6 +20,7 @@
 #include "timer_thread/internal/base/mutex.h"
 #include "timer_thread/internal/base/platform.h"
 #include "timer_thread/internal/store/central_free_list.h"
+#include "timer_thread/stats.h"
 
 namespace timer_thread::internal {
 
@@ -41,10 +42,15 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   bool IsLocked() const { return mutex_.IsLocked(); }
 
   void CountContention() { times_contended_.fetch_add(1); }
-  uint64_t times_contended() const { return times_contended_.load(); }
 
-  // What it has allocated for its list of slabs.
-  size_t heap_bytes() const { return heap_bytes_.load(); }
+  // The timers that other threads can see in their tasks. Stats::scheduled may have one more.
+  uint64_t timers_armed() const { return armed_.load(); }
+
+  void AddTo(Stats& stats) const {
+    stats.scheduled += taken_.load();
+    stats.contended_locks += times_contended_.load();
+    stats.memory_bytes += sizeof(Bucket) + heap_bytes_.load();
+  }
 
   // True if it has not been refilled since the last call.
   bool WasIdle() { return !refilled_.exchange(false); }
@@ -56,17 +62,20 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   // Finds free tasks for a bucket that has none. False if memory has run out.
   bool Refill(CentralFreeList& central);
 
-  // The task is in current_block(). The caller must arm it before it unlocks the bucket.
+  // The task is in current_block(). The caller must arm it and call FinishArming before it unlocks.
   Task TakeFreeTask() {
     assert(HasFreeTask());
     const Task task = current_.task(LowestBit(free_tasks_));
     free_tasks_ &= free_tasks_ - 1;
+    taken_.store(taken_.load() + 1, std::memory_order_relaxed);  // Task::Arm publishes it.
     return task;
   }
   Block current_block() const { return current_; }
 
-  // Between two requests of a server, the next task leaves the cache. Task::Arm would wait for it.
-  void PrefetchNextTask() const {
+  void FinishArming() {
+    armed_.store(taken_.load(), std::memory_order_release);  // Pairs with timers_armed.
+    // Between two requests of a server, the next task leaves the cache. Task::Arm would wait for
+    // it.
     if (HasFreeTask()) current_.task(LowestBit(free_tasks_)).Prefetch();
   }
 
@@ -84,8 +93,10 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
 
   Mutex mutex_;
   Atomic<bool> refilled_{false};
-  uint64_t free_tasks_ = 0;  // A bitmask of the tasks of current_.
-  Block current_;            // In the slab that this bucket has locked, if it has one.
+  uint64_t free_tasks_ = 0;         // A bitmask of the tasks of current_.
+  Block current_;                   // In the slab that this bucket has locked, if it has one.
+  std::atomic<uint64_t> taken_{0};  // Calls of TakeFreeTask.
+  std::atomic<uint64_t> armed_{0};  // Calls of FinishArming.
 
   // First a stack of the partial slabs, and after them the full ones. Since the stack's top is
   // reused first, the slabs that a past peak left at its bottom stay unused, and are trimmed.
@@ -95,7 +106,7 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   uint32_t sampled_block_ = 0;    // Which block of that slab to look at.
   bool has_lost_a_slab_ = false;  // One was found stolen since the last AddSlab.
 
-  std::atomic<size_t> heap_bytes_{0};
+  std::atomic<size_t> heap_bytes_{0};  // Of slabs_.
   Atomic<uint64_t> times_contended_{0};
 };
 

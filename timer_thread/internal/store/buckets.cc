@@ -17,21 +17,9 @@ Bucket::Locked Buckets::LockAnother() const {
 }
 
 void Buckets::AwaitHolders() const {
-  for (uint32_t number = 0; number < count_; ++number) {
-    for (uint32_t attempt = 0; buckets_[number].IsLocked(); ++attempt) Backoff(attempt);
+  for (const Bucket& bucket : all()) {
+    for (uint32_t attempt = 0; bucket.IsLocked(); ++attempt) Backoff(attempt);
   }
-}
-
-uint64_t Buckets::contended_locks() const {
-  uint64_t total = 0;
-  for (uint32_t number = 0; number < count_; ++number) total += buckets_[number].times_contended();
-  return total;
-}
-
-size_t Buckets::memory_bytes() const {
-  size_t total = count_ * sizeof(Bucket);
-  for (uint32_t number = 0; number < count_; ++number) total += buckets_[number].heap_bytes();
-  return total;
 }
 
 }  // namespace timer_thread::internal

@@ -3,12 +3,12 @@
 #ifndef TIMER_THREAD_INTERNAL_STORE_BUCKETS_H_
 #define TIMER_THREAD_INTERNAL_STORE_BUCKETS_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <utility>
 
 #include "absl/base/optimization.h"
+#include "absl/types/span.h"
 #include "timer_thread/internal/base/thread_hash.h"
 #include "timer_thread/internal/store/bucket.h"
 
@@ -18,8 +18,7 @@ class Buckets {
  public:
   explicit Buckets(uint32_t count) : buckets_(std::make_unique<Bucket[]>(count)), count_(count) {}
 
-  uint32_t count() const { return count_; }
-  Bucket& operator[](uint32_t number) const { return buckets_[number]; }
+  absl::Span<Bucket> all() const { return {buckets_.get(), count_}; }
   Bucket& Own() const { return buckets_[IndexFor(HashedThread().bucket_hash, count_)]; }
 
   // Locks a bucket. A thread that finds its own locked takes the next free one and keeps to that,
@@ -31,9 +30,6 @@ class Buckets {
 
   // Returns once each thread that held a bucket at the time of the call has released it.
   void AwaitHolders() const;
-
-  uint64_t contended_locks() const;
-  size_t memory_bytes() const;
 
  private:
   Bucket::Locked LockAnother() const;

@@ -11,7 +11,7 @@ namespace timer_thread::internal {
 // At most 64, so that a block's free tasks fit a bitmask. A block's bodies fill one 4 KB page.
 inline constexpr uint32_t kTasksPerBlock = 64;
 
-// At most 8. A slab's state words fill one 4 KB page, so two buckets do not write to one page. If
+// A slab's state words fill one 4 KB page, so two buckets do not write to one page. If
 // they did, each core's hardware prefetcher would keep taking the other's cache lines.
 inline constexpr uint32_t kBlocksPerSlab = 8;
 

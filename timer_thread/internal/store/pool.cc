@@ -59,13 +59,9 @@ void Pool::Commit(Block block) {
   block.segment->pages->Use(&block.segment->mark, &slab + 1);
   OnPagesOf(block, 1, &Pages::Use);
   for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
-    // Pairs with the loads of a census that began before this block was last decommitted. If it
-    // sees this word, it also sees that `commits` has changed.
-    block.states()[i].store(slab.next_generation << kIndexBits, std::memory_order_release);
+    block.states()[i].store(slab.next_generation << kIndexBits, std::memory_order_relaxed);
   }
-  CommitRecord commits = slab.commits.load();
-  commits.Commit(block.bit_in_slab(), slab.next_generation * kTasksPerBlock);
-  slab.commits.store(commits);
+  slab.committed.fetch_or(block.bit_in_slab());  // Publishes the state words.
   committed_blocks_.fetch_add(1);
 }
 
@@ -74,15 +70,10 @@ void Pool::DecommitIfEmpty(Block block) {
   assert(Slab(block).IsLocked() && block.IsCommitted());
   if (block.FreeTasks() != kAllTasks) return;
   SlabHeader& slab = block.slab_header();
-  uint64_t generations = 0;
   for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
-    const uint64_t generation = block.states()[i].load() >> kIndexBits;
-    generations += generation;
-    slab.next_generation = std::max(slab.next_generation, generation);
+    slab.next_generation = std::max(slab.next_generation, block.states()[i].load() >> kIndexBits);
   }
-  CommitRecord commits = slab.commits.load();
-  commits.Decommit(block.bit_in_slab(), generations);
-  slab.commits.store(commits);
+  slab.committed.fetch_sub(block.bit_in_slab());
   committed_blocks_.fetch_sub(1);
 }
 
@@ -97,7 +88,7 @@ size_t Pool::Trim(uint32_t first_slab) {
   for (uint32_t s = 0; s < slabs; ++s) {
     SlabHeader& header = slab(first_slab + s).header();
     const uint64_t used = header.recently_used.exchange(0) << s * kBlocksPerSlab;
-    ForEachBit(header.commits.load().committed() << s * kBlocksPerSlab, [&](uint32_t i) {
+    ForEachBit(header.committed.load() << s * kBlocksPerSlab, [&](uint32_t i) {
       const uint64_t free_tasks = block_at(i).FreeTasks();
       occupied += kTasksPerBlock - CountBits(free_tasks);
       if (free_tasks == kAllTasks) unused |= (uint64_t{1} << i) & ~used;

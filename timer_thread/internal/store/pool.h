@@ -81,8 +81,7 @@ class Pool {
   void ForEachCommittedBlock(Visit visit) const {
     for (uint32_t number = 0, count = slab_count(); number < count; ++number) {
       const Slab visited = slab(number);
-      ForEachBit(visited.header().commits.load().committed(),
-                 [&](uint32_t i) { visit(visited.block(i)); });
+      ForEachBit(visited.header().committed.load(), [&](uint32_t i) { visit(visited.block(i)); });
     }
   }
 

@@ -10,7 +10,6 @@
 
 #include "timer_thread/internal/base/pages.h"
 #include "timer_thread/internal/base/platform.h"
-#include "timer_thread/internal/store/commit_record.h"
 #include "timer_thread/internal/store/geometry.h"
 #include "timer_thread/internal/store/task.h"
 
@@ -47,9 +46,9 @@ struct alignas(64) SlabHeader {
   Atomic<bool> listed;
   Atomic<uint32_t> next_listed;
 
-  // Used by Pool. Only the holder of `lock` writes `commits` and `next_generation`.
+  // Used by Pool. Only the holder of `lock` writes `committed` and `next_generation`.
+  Atomic<uint64_t> committed;      // A bit for each block.
   Atomic<uint64_t> recently_used;  // The blocks that a bucket has taken since the last trim.
-  Atomic<CommitRecord> commits;
   uint64_t next_generation;  // No task of a decommitted block has used this one, or a later one.
 };
 
