@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cassert>
-#include <optional>
 
 namespace timer_thread::internal {
 namespace {
@@ -12,6 +11,21 @@ constexpr int64_t kCostOfBlock = 32;
 constexpr int64_t kCostOfEmptyBlock = 6;
 
 constexpr Nanos kAnyDeadline = kNever - 1;
+
+// A round looks this much further than it must, so that one wake-up serves many blocks.
+constexpr Nanos kReach = 20 * kMillisecond;
+
+// The least time between rounds. Without it, timeouts that are shorter than the lead would keep
+// the driver awake.
+constexpr Nanos kRoundInterval = 5 * kMillisecond;
+
+// The most that one pass drains ahead, so that timers which come due meanwhile do not wait long.
+constexpr uint32_t kBlocksPerStep = 16;
+
+// How long before the earliest mark a round starts. It grows with the blocks that wait for a drain.
+Nanos LeadFor(uint32_t marked_blocks) {
+  return marked_blocks < Wakeup::kBacklogStep / 2 ? 0 : 5 * kMicrosecond * marked_blocks;
+}
 
 Nanos EarliestUnqueued(Block block) {
   Nanos earliest = kNever;
@@ -29,7 +43,16 @@ void Drainer::BeginPass(Nanos now) {
   next_block_ = 0;
   blocks_drained_ = 0;
   latest_due_ = kNan;
-  planner_.StartRoundIfDue(now, core_.wakeup.backlog());
+  // This is decided before the blocks that are due have lost their marks.
+  if (!round_at_block_ && NextDrainAheadAt() <= now) round_at_block_ = 0;
+}
+
+Nanos Drainer::NextDrainAheadAt() const {
+  if (round_at_block_) return kLongAgo;
+  const Nanos mark = core_.wakeup.EarliestMark();
+  if (mark == kNever) return kNever;
+  return std::max(Subtract(mark, LeadFor(core_.wakeup.marked_blocks())),
+                  Add(last_round_at_, kRoundInterval));
 }
 
 bool Drainer::DrainDue(queue::Queue& queue, int64_t& budget, bool charge_for_due) {
@@ -38,9 +61,9 @@ bool Drainer::DrainDue(queue::Queue& queue, int64_t& budget, bool charge_for_due
     const auto drain = [&](Block block) {
       // A block's distant timers are queued with its due ones, so that it need not be read again.
       // But not while many due timers are waiting.
-      const bool many_are_due = ++blocks_drained_ > Planner::kBlocksPerStep;
+      const bool many_are_due = ++blocks_drained_ > kBlocksPerStep;
       const Nanos cutoff = scan_ == Scan::kSecond ? horizon
-                           : many_are_due         ? Add(now_, Planner::kReach)
+                           : many_are_due         ? Add(now_, kReach)
                                                   : kAnyDeadline;
       Nanos earliest = kNever;
       const Nanos left = DrainBlock(block, horizon, cutoff, [&](queue::Entry entry) {
@@ -63,14 +86,14 @@ bool Drainer::DrainDue(queue::Queue& queue, int64_t& budget, bool charge_for_due
 }
 
 void Drainer::DrainAhead(queue::Queue& queue) {
-  const std::optional<Planner::Step> step = planner_.NextStep(now_, core_.wakeup.marked_blocks());
-  if (!step) return;
+  if (!round_at_block_) return;
+  const Nanos horizon = Add(now_, kReach + LeadFor(core_.wakeup.marked_blocks()));
   uint32_t blocks = 0;
   const auto push = [&](queue::Entry entry) { Push(queue, entry); };
-  const std::optional<uint32_t> stopped_at = core_.wakeup.DrainMarked(
-      step->first_block, step->horizon, [&] { return blocks++ < Planner::kBlocksPerStep; },
-      [&](Block block) { return DrainBlock(block, step->horizon, kAnyDeadline, push); });
-  planner_.FinishStep(now_, stopped_at);
+  round_at_block_ = core_.wakeup.DrainMarked(
+      *round_at_block_, horizon, [&] { return blocks++ < kBlocksPerStep; },
+      [&](Block block) { return DrainBlock(block, horizon, kAnyDeadline, push); });
+  last_round_at_ = now_;
 }
 
 // Step D4 of wakeup.h. If the block has a deadline within `horizon`, it passes `take` an entry for
@@ -124,7 +147,7 @@ size_t Drainer::TakeDueFromNextBlock(absl::Span<queue::Entry> out) {
     });
     return std::min(left, moved_to);
   };
-  if (has_drained_due()) return 0;
+  if (scan_ == Scan::kDone) return 0;
   const std::optional<uint32_t> stopped_at = core_.wakeup.DrainMarked(
       next_block_, now_, [&] { return count == 0; }, drain);
   next_block_ = stopped_at.value_or(0);

@@ -1,17 +1,22 @@
 // Not public. Moves timers from their blocks into the queue: those that are due in each pass, and
-// others ahead of time, as planner.h decides. Only the thread that is in a pass may use it.
+// others ahead of time. Only the thread that is in a pass may use it.
+//
+// Draining ahead affects only speed. Draining late is cheap, because most timers have been
+// cancelled by then. Draining early is punctual, because the work is done before the deadline. As a
+// compromise, the driver works in rounds. A round starts at or before the earliest mark, goes once
+// over the pool, and drains every block whose mark is near. Each pass does a few blocks of it.
 
 #ifndef TIMER_THREAD_INTERNAL_ENGINE_DRAINER_H_
 #define TIMER_THREAD_INTERNAL_ENGINE_DRAINER_H_
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "timer_thread/internal/engine/core.h"
-#include "timer_thread/internal/engine/planner.h"
 #include "timer_thread/internal/queue/queue.h"
 
 namespace timer_thread::internal {
@@ -30,7 +35,7 @@ class Drainer {
 
   // Queues the timers of a few blocks that will soon be due, if it is time for that.
   void DrainAhead(queue::Queue& queue);
-  Nanos NextDrainAheadAt() const { return planner_.NextStepAt(core_.wakeup.backlog()); }
+  Nanos NextDrainAheadAt() const;
 
   // How many entries it has pushed since the last call.
   size_t TakePushCount() { return std::exchange(pushes_, 0); }
@@ -43,7 +48,6 @@ class Drainer {
 
   // In place of DrainDue: writes to `out` the due timers of the next block, and returns how many.
   size_t TakeDueFromNextBlock(absl::Span<queue::Entry> out);
-  bool has_drained_due() const { return scan_ == Scan::kDone; }
 
  private:
   // Producers go on arming during a scan. If one arms two overdue timers, the first in a block that
@@ -56,8 +60,10 @@ class Drainer {
   void Push(queue::Queue& queue, queue::Entry entry);
 
   Core& core_;
-  Planner planner_;
   size_t pushes_ = 0;
+
+  std::optional<uint32_t> round_at_block_;  // Where the round goes on. Empty between rounds.
+  Nanos last_round_at_ = kLongAgo;
 
   // Of the present pass.
   Nanos now_ = 0;

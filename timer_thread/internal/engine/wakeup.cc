@@ -12,11 +12,9 @@ uint32_t Wakeup::MarkBlock(Block block, Nanos time) {
   return joined ? marked_blocks_.fetch_add(1) + 1 : 0;
 }
 
-// Each time that the backlog has grown by a step it requests a pass, so that the driver plans
-// again.
 bool Wakeup::MarkAndCheckBacklog(Block block, Nanos deadline) {
   const uint32_t marked_blocks = MarkBlock(block, deadline);
-  return marked_blocks != 0 && marked_blocks % Planner::kBacklogStep == 0 && RequestPass();
+  return marked_blocks != 0 && marked_blocks % kBacklogStep == 0 && RequestPass();
 }
 
 bool Wakeup::RequestPass() {

@@ -35,7 +35,6 @@
 
 #include "absl/base/optimization.h"
 #include "absl/functional/function_ref.h"
-#include "timer_thread/internal/engine/planner.h"
 #include "timer_thread/internal/engine/waker.h"
 #include "timer_thread/internal/store/pool.h"
 
@@ -45,6 +44,10 @@ class Wakeup {
  public:
   // The plan during a pass, and after Stop. No deadline is before it, so no producer wakes anyone.
   static constexpr Nanos kAwake = kNan;
+
+  // Each time that this many more blocks are marked, a producer requests a pass, so that the driver
+  // plans to drain them earlier.
+  static constexpr uint32_t kBacklogStep = 1024;
 
   Wakeup(const Pool& pool, std::unique_ptr<Waker> waker) : pool_(pool), waker_(std::move(waker)) {}
 
@@ -96,7 +99,7 @@ class Wakeup {
 
   Nanos last_pass_at() const { return last_pass_at_.load(); }
   bool pass_requested() const { return pass_requested_.load(); }
-  Backlog backlog() const { return {EarliestMark(), marked_blocks()}; }
+  Nanos EarliestMark() const;
   uint32_t marked_blocks() const { return marked_blocks_.load(); }
 
   // For Stop.
@@ -105,7 +108,6 @@ class Wakeup {
  private:
   uint32_t MarkBlock(Block block, Nanos time);
   bool MarkAndCheckBacklog(Block block, Nanos deadline);
-  Nanos EarliestMark() const;
 
   Atomic<Nanos> plan_{kAwake};
   Atomic<Nanos> last_pass_at_{0};
