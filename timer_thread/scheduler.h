@@ -61,7 +61,6 @@
 #define TIMER_THREAD_SCHEDULER_H_
 
 #include <chrono>
-#include <cstdint>
 #include <optional>
 #include <utility>
 

@@ -46,9 +46,9 @@ PLANTS = [
 
     # Spare threads.
     Plant("producer_forgets_the_standby", ENGINE + "thread_team.cc",
-          "  members_[Standby()].waker.Wake();\n", "", "frozen"),
+          "  wakers_[Standby()].Wake();\n", "", "frozen"),
     Plant("producer_trusts_the_timer_thread", ENGINE + "thread_team.cc",
-          " || members_[Standby()].waker.NeedsWake(deadline);", ";"),
+          " || wakers_[Standby()].NeedsWake(deadline);", ";"),
     Plant("pass_wakes_no_standby", ENGINE + "thread_team.cc", "{Standby(), 0U}", "{0U}"),
     Plant("hung_spare_stays_on_standby", ENGINE + "thread_team.cc",
           "idle_spares_.fetch_and(~BitOf(thread))", "idle_spares_.load()"),

@@ -198,41 +198,36 @@ struct PartialToken {
   Limit limit;
 };
 
+}  // namespace timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR
+
+#define TT_ASIO timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR
+
 template <class Token, class Signature, class... Others>
-struct TimeoutResult : net::async_result<Token, Signature, Others...> {
+class TT_ASIO::net::async_result<TT_ASIO::TimeoutToken<Token>, Signature, Others...>
+    : public TT_ASIO::net::async_result<Token, Signature, Others...> {
+ public:
   template <class Initiation, class Timeout, class... Args>
   static auto initiate(Initiation&& initiation, Timeout&& timeout, Args&&... args) {
+    using Timed = TT_ASIO::InitiateTimeout<TT_ASIO::ResultsOf<Signature>, std::decay_t<Initiation>>;
     Token token = std::forward<Timeout>(timeout).token;
-    return net::async_initiate<Token, Signature, Others...>(
-        InitiateTimeout<ResultsOf<Signature>, std::decay_t<Initiation>>{
-            std::forward<Initiation>(initiation)},
-        token, timeout.limit, std::forward<Args>(args)...);
+    return async_initiate<Token, Signature, Others...>(Timed{std::forward<Initiation>(initiation)},
+                                                       token, timeout.limit,
+                                                       std::forward<Args>(args)...);
   }
 };
 
 // Used as a token by itself, a partial token wraps the operation's default token.
 template <class... Signatures>
-struct PartialResult {
+class TT_ASIO::net::async_result<TT_ASIO::PartialToken, Signatures...> {
+ public:
   template <class Initiation, class... Args>
-  static auto initiate(Initiation initiation, PartialToken partial, Args&&... args) {
-    using Default = net::default_completion_token_t<net::associated_executor_t<Initiation>>;
+  static auto initiate(Initiation initiation, TT_ASIO::PartialToken partial, Args&&... args) {
+    using Default = default_completion_token_t<associated_executor_t<Initiation>>;
     static_assert(!std::is_void_v<Default>, "this Asio has no default completion token; pass one");
-    return TimeoutResult<Default, Signatures...>::initiate(
+    return async_result<TT_ASIO::TimeoutToken<Default>, Signatures...>::initiate(
         std::move(initiation), partial(Default()), std::forward<Args>(args)...);
   }
 };
-
-}  // namespace timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR
-
-#define TT_ASIO timer_thread::internal::TIMER_THREAD_ASIO_FLAVOR
-
-template <class Token, class... Signatures>
-class TT_ASIO::net::async_result<TT_ASIO::TimeoutToken<Token>, Signatures...>
-    : public TT_ASIO::TimeoutResult<Token, Signatures...> {};
-
-template <class... Signatures>
-class TT_ASIO::net::async_result<TT_ASIO::PartialToken, Signatures...>
-    : public TT_ASIO::PartialResult<Signatures...> {};
 
 // All but the cancellation slot is the wrapped handler's.
 template <template <class, class> class Associator, class Handler, class Timeout, class Default>

@@ -4,7 +4,6 @@
 #ifndef TIMER_THREAD_INTERNAL_BASE_INDEX_SET_H_
 #define TIMER_THREAD_INTERNAL_BASE_INDEX_SET_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <vector>
 

@@ -14,7 +14,7 @@
 
 namespace timer_thread::internal {
 
-class FutexWaker final : public Waker {
+class alignas(64) FutexWaker final : public Waker {
  public:
   struct Sleep {
     Nanos until;

@@ -10,7 +10,7 @@ ThreadTeam::ThreadTeam(uint32_t spares, SleepRules rules, std::optional<bool> ma
     : spares_(spares),
       rules_(rules),
       may_set_affinity_(may_set_affinity),
-      members_(std::make_unique<Member[]>(spares + 1)),
+      wakers_(std::make_unique<FutexWaker[]>(spares + 1)),
       idle_spares_(~uint32_t{0} >> (32 - spares)) {
   assert(spares >= 1 && spares <= kMaxSpares);
 }
@@ -20,7 +20,7 @@ void ThreadTeam::Run(uint32_t thread, Dispatcher& dispatcher) {
   // On busy cores, the less CPU a spare has used, the more likely it is to preempt when it wakes.
   SleepRules rules = rules_;
   if (thread != 0) rules.spin.reset();
-  PassWaiter waiter(core, members_[thread].waker, rules);
+  PassWaiter waiter(core, wakers_[thread], rules);
   CpuAvoider avoider(timer_thread_cpu_, may_set_affinity_);
   for (;;) {
     if (!Leads(thread)) AwaitOverduePass(thread, core, avoider);
@@ -56,7 +56,7 @@ Claim ThreadTeam::TakeRunAndUnlock(uint32_t thread, Dispatcher& dispatcher) {
   }
   const Nanos next = std::max(core.wakeup.NextPass(), core.wakeup.last_pass_at());  // T4.
   for (const uint32_t watcher : {Standby(), 0U}) {
-    FutexWaker& waker = members_[watcher].waker;
+    FutexWaker& waker = wakers_[watcher];
     if (waker.NeedsWake(next)) waker.Wake();
   }
   core.UnlockPass();
@@ -65,7 +65,7 @@ Claim ThreadTeam::TakeRunAndUnlock(uint32_t thread, Dispatcher& dispatcher) {
 
 // Steps S1 to S4, until this spare is on standby and a pass is overdue, or the scheduler stops.
 void ThreadTeam::AwaitOverduePass(uint32_t spare, Core& core, CpuAvoider& avoider) {
-  FutexWaker& waker = members_[spare].waker;
+  FutexWaker& waker = wakers_[spare];
   for (Nanos due = kNever;;) {
     avoider.Avoid();  // Or one busy thread could keep both waiting.
     waker.PrepareToWait();
@@ -90,7 +90,7 @@ void ThreadTeam::AwaitOverduePass(uint32_t spare, Core& core, CpuAvoider& avoide
 // The lock's holder wakes this thread at T4, before it unlocks. So this thread may find the lock
 // still held, with no further wake to come. The timeout covers that.
 void ThreadTeam::AwaitLock(uint32_t thread, Core& core) {
-  FutexWaker& waker = members_[thread].waker;
+  FutexWaker& waker = wakers_[thread];
   waker.PrepareToWait();
   Nanos now = MonotonicNow();
   if (!core.closed() && waker.Wait(now, {now + kPatience, kNever})) core.recorder.CountWakeup();
@@ -102,16 +102,16 @@ uint32_t ThreadTeam::Standby() const {
 }
 
 bool ThreadTeam::NeedsWake(Nanos deadline) const {
-  return members_[0].waker.NeedsWake(deadline) || members_[Standby()].waker.NeedsWake(deadline);
+  return wakers_[0].NeedsWake(deadline) || wakers_[Standby()].NeedsWake(deadline);
 }
 
 void ThreadTeam::Wake() {
-  members_[0].waker.Wake();
-  members_[Standby()].waker.Wake();
+  wakers_[0].Wake();
+  wakers_[Standby()].Wake();
 }
 
 void ThreadTeam::ShutDown() {
-  for (uint32_t thread = 0; thread <= spares_; ++thread) members_[thread].waker.Wake();
+  for (uint32_t thread = 0; thread <= spares_; ++thread) wakers_[thread].Wake();
 }
 
 }  // namespace timer_thread::internal

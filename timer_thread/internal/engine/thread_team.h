@@ -64,10 +64,6 @@ class ThreadTeam final : public Waker {
   void ShutDown() override;
 
  private:
-  struct alignas(64) Member {
-    FutexWaker waker;
-  };
-
   static uint32_t BitOf(uint32_t spare) { return uint32_t{1} << (spare - 1); }
 
   // The spare on standby, or 0 if all are in callbacks.
@@ -81,7 +77,7 @@ class ThreadTeam final : public Waker {
   const uint32_t spares_;
   const SleepRules rules_;
   const std::optional<bool> may_set_affinity_;
-  const std::unique_ptr<Member[]> members_;
+  const std::unique_ptr<FutexWaker[]> wakers_;  // One for each thread.
 
   Atomic<uint32_t> idle_spares_;  // A bit for each spare that is not in a callback.
   Atomic<uint32_t> leader_{0};    // The thread that last held the pass lock.

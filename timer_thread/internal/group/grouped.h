@@ -5,7 +5,6 @@
 #define TIMER_THREAD_INTERNAL_GROUP_GROUPED_H_
 
 #include <memory>
-#include <utility>
 
 #include "timer_thread/internal/base/callable.h"
 

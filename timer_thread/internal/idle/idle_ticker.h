@@ -66,7 +66,7 @@ class IdleTicker {
         report = wheel_.ExpireOne();
       } else if (now >= next_trim_) {
         budget -= kTrimStepCost;
-        trim_from_ = wheel_.Trim(trim_from_);
+        trim_from_ = wheel_.slots().Trim(trim_from_);
         if (trim_from_ == kNoIndex) PlanTrim();
       } else if (left_to_sweep_ > 0) {
         const auto step = wheel_.SweepOne(internal::Add(now - stalled_for_, rules_.spread));
@@ -160,7 +160,7 @@ class IdleTicker {
 
   void PlanTrim() {
     trim_from_ = 0;
-    next_trim_ = wheel_.IsLarge() ? internal::Add(Now(), kTrimPeriod) : kNever;
+    next_trim_ = wheel_.slots().IsLarge() ? internal::Add(Now(), kTrimPeriod) : kNever;
   }
 
   const Scheduler& scheduler_;

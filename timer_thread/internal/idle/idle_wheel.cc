@@ -58,8 +58,7 @@ void IdleWheel::PushEnded(uint32_t index) {
 bool IdleWheel::CollectOne() {
   uint32_t index = ended_.load();
   if (index == kNoIndex) return false;
-  while (!ended_.compare_exchange_strong(index, slots_[index].next_ended)) {
-  }
+  while (!ended_.compare_exchange_strong(index, slots_[index].next_ended)) continue;
   Unlink(slots_[index]);
   slots_.Free(index);
   return true;

@@ -112,9 +112,7 @@ class IdleWheel {
   // The largest size() since the start of the sweep's previous lap.
   size_t recent_peak() const { return std::max(peak_in_lap_, peak_in_previous_lap_); }
 
-  // See IdleSlots.
-  bool IsLarge() const { return slots_.IsLarge(); }
-  uint32_t Trim(uint32_t from) { return slots_.Trim(from); }
+  IdleSlots& slots() { return slots_; }  // For trimming.
 
  private:
   static constexpr uint64_t kTracked = uint64_t{1} << 62;

@@ -6,7 +6,10 @@ namespace timer_thread::internal {
 namespace {
 
 uint32_t CountOccupied(Slab slab) {
-  return slab.IsLocked() ? kTasksPerSlab : kTasksPerSlab - slab.CountFreeTasks();
+  uint32_t occupied = kTasksPerSlab;
+  if (slab.IsLocked()) return occupied;
+  for (uint32_t i = 0; i < kBlocksPerSlab; ++i) occupied -= CountBits(slab.block(i).FreeTasks());
+  return occupied;
 }
 
 bool IsWorthStealing(uint32_t occupied) { return occupied <= kTasksPerSlab / 2; }

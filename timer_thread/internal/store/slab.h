@@ -56,12 +56,6 @@ class Slab {
     assert((before & kLocked) != 0);
   }
 
-  uint32_t CountFreeTasks() const {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < kBlocksPerSlab; ++i) count += CountBits(block(i).FreeTasks());
-    return count;
-  }
-
  private:
   // If the version wraps round, two buckets may both own the slab. They still lock it in turn.
   static constexpr uint32_t kLocked = 1;

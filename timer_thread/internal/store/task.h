@@ -30,7 +30,6 @@
 #define TIMER_THREAD_INTERNAL_STORE_TASK_H_
 
 #include <cassert>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 
