@@ -381,12 +381,12 @@ class Calendar::State : public std::enable_shared_from_this<State> {
 };
 
 Calendar::Calendar(Scheduler& scheduler, WallClock wall_clock)
-    : state_(std::make_shared<State>(
+    : state_(internal::ShareAndLeakInChild(new State(
           scheduler, wall_clock || IsOnVirtualTime(scheduler) ? std::move(wall_clock) : SystemTime,
-          SystemTime())) {}
+          SystemTime()))) {}
 
 Calendar::Calendar(ManualScheduler& scheduler, absl::Time start)
-    : state_(std::make_shared<State>(scheduler, nullptr, start)) {}
+    : state_(internal::ShareAndLeakInChild(new State(scheduler, nullptr, start))) {}
 
 Calendar::~Calendar() { state_->Close(); }
 

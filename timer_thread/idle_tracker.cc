@@ -58,7 +58,7 @@ absl::Status Validate(const IdleRules& rules) {
 
 }  // namespace
 
-class IdleTracker::State {
+class IdleTracker::State : public std::enable_shared_from_this<State> {
  public:
   State(Scheduler& scheduler, const IdleRules& rules, AnyOnIdle on_idle)
       : scheduler_(scheduler), on_idle_(std::move(on_idle)), ticker_(scheduler, rules) {}
@@ -70,16 +70,14 @@ class IdleTracker::State {
       if (absl::Status status = Validate(rules); !status.ok()) return status;
       if (on_idle.has_no_memory) return absl::ResourceExhaustedError("out of memory");
       if (!on_idle.call) return absl::InvalidArgumentError("on_idle is empty");
-      auto state = std::make_unique<State>(scheduler, rules, std::move(on_idle));
-      auto tracker = absl::WrapUnique(new IdleTracker(*state));
-      static_cast<void>(state.release());
-      return tracker;
+      auto state = internal::ShareAndLeakInChild(new State(scheduler, rules, std::move(on_idle)));
+      return absl::WrapUnique(new IdleTracker(std::move(state)));
     });
   }
 
-  // Called instead of delete. Waits for a run on another thread.
+  // Waits for a run on another thread.
   void Close() {
-    if (forked()) return;  // Leaks: another thread may have been in the middle of a change.
+    if (forked()) return;
     mutex_.Lock();
     closed_ = true;
     const TimerId timer = timer_;
@@ -87,7 +85,6 @@ class IdleTracker::State {
     scheduler_.CancelAndWait(timer);
     // The callback is destroyed now, although a cancelled timer may still hold a reference.
     if (!frames_.Inside()) on_idle_.call = nullptr;
-    Unref()(this);
   }
 
   absl::StatusOr<Handle> Add(uint64_t key) {
@@ -96,8 +93,7 @@ class IdleTracker::State {
     if (closed_) return absl::FailedPreconditionError("the tracker is being destroyed");
     if (scheduler_.IsStopped()) return TimerId(internal::Refusal::kStopped).status();
     if (!timer_) {
-      references_.fetch_add(1);
-      timer_ = scheduler_.ScheduleEvery(TimePoint::max(), kRetryPeriod, Timer{Ref(this)});
+      timer_ = scheduler_.ScheduleEvery(TimePoint::max(), kRetryPeriod, Timer{shared_from_this()});
       wake_at_ = kNever;
       if (!timer_) return timer_.status();
     }
@@ -142,22 +138,15 @@ class IdleTracker::State {
   }
 
  private:
-  // The scheduler may drop a reference under mutex_, but never the last: the tracker still has one.
-  struct Unref {
-    void operator()(State* state) const {
-      if (state->references_.fetch_sub(1) == 1) delete state;
-    }
-  };
-  using Ref = std::unique_ptr<State, Unref>;
-
-  // The timer's callable, which Stats shows under the name of the user's callback.
+  // The timer's callable, which Stats shows under the name of the user's callback. The scheduler
+  // may destroy one under mutex_, but it is then not the last owner: the tracker is one too.
   struct Timer {
     void operator()() const { state->Run(); }
 
     internal::Label label() const { return state->on_idle_.label; }
     friend internal::Label LabelOf(const Timer& timer) { return timer.label(); }
 
-    Ref state;
+    std::shared_ptr<State> state;
   };
 
   // If true, mutex_ may be held for ever.
@@ -225,7 +214,6 @@ class IdleTracker::State {
   const internal::ForkDetector fork_detector_;
   const internal::Frames frames_ = {};
 
-  internal::Atomic<uint32_t> references_{1};       // The tracker's, and one for each Timer.
   internal::Atomic<uint32_t> waiters_{0};          // The threads in AwaitReport.
   internal::Atomic<uint32_t> awaited_reports_{0};  // Their futex.
   internal::Atomic<bool> working_{false};  // A run sets it under mutex_, and may clear it without.
@@ -256,28 +244,28 @@ absl::StatusOr<std::unique_ptr<IdleTracker>> IdleTracker::CreateRepeatingWithSpr
                            std::move(on_idle));
 }
 
-IdleTracker::~IdleTracker() { state_.Close(); }
+IdleTracker::~IdleTracker() { state_->Close(); }
 
 absl::StatusOr<IdleTracker::Handle> IdleTracker::Add(uint64_t key) {
   // Even the message of an error takes memory.
-  return internal::CreateOrReport([&] { return state_.Add(key); });
+  return internal::CreateOrReport([&] { return state_->Add(key); });
 }
 
-bool IdleTracker::Touch(Handle handle) { return state_.Touch(static_cast<uint64_t>(handle)); }
+bool IdleTracker::Touch(Handle handle) { return state_->Touch(static_cast<uint64_t>(handle)); }
 
 CancelResult IdleTracker::Remove(Handle handle) {
-  return state_.Remove(static_cast<uint64_t>(handle));
+  return state_->Remove(static_cast<uint64_t>(handle));
 }
 
 CancelResult IdleTracker::RemoveAndWait(Handle handle) {
   const CancelResult result = Remove(handle);
-  if (result == CancelResult::kRunning) state_.AwaitReport(static_cast<uint64_t>(handle));
+  if (result == CancelResult::kRunning) state_->AwaitReport(static_cast<uint64_t>(handle));
   return result;
 }
 
-size_t IdleTracker::size() const { return state_.size(); }
+size_t IdleTracker::size() const { return state_->size(); }
 
-size_t IdleTracker::memory_bytes() const { return state_.memory_bytes(); }
+size_t IdleTracker::memory_bytes() const { return state_->memory_bytes(); }
 
 std::ostream& operator<<(std::ostream& out, IdleTracker::Handle handle) {
   return out << static_cast<uint64_t>(handle);

@@ -120,9 +120,9 @@ class IdleTracker {
  private:
   class State;
 
-  explicit IdleTracker(State& state) : state_(state) {}
+  explicit IdleTracker(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
-  State& state_;
+  const std::shared_ptr<State> state_;  // Shared with the timer, as a report may destroy `this`.
 };
 
 std::ostream& operator<<(std::ostream& out, IdleTracker::Handle handle);

@@ -101,8 +101,7 @@ absl::StatusOr<std::unique_ptr<ManualScheduler>> ManualScheduler::Create(Schedul
     if (absl::Status status = internal::Validate(options); !status.ok()) return status;
     internal::CoreParts parts = {std::make_unique<internal::Waker>(), /*on_virtual_time=*/true};
     internal::CoreRef core = Core::Create(options, std::move(parts));
-    auto driver =
-        internal::ShareDriver(std::make_unique<Driver>(std::move(core), std::move(options)));
+    auto driver = internal::ShareAndLeakInChild(new Driver(std::move(core), std::move(options)));
     return absl::WrapUnique(new ManualScheduler(std::move(driver)));
   });
 }

@@ -22,8 +22,8 @@ absl::StatusOr<std::unique_ptr<PollableScheduler>> PollableScheduler::Create(
     internal::TimerfdWaker& waker = **owned_waker;
     internal::CoreRef core = internal::Core::Create(options, {*std::move(owned_waker)});
     core->wakeup.Plan(internal::kNever, core->Now());
-    auto dispatcher = internal::ShareDriver(std::make_unique<internal::Dispatcher>(
-        std::move(core), std::move(options), internal::kEventLoopRules));
+    auto dispatcher = internal::ShareAndLeakInChild(
+        new internal::Dispatcher(std::move(core), std::move(options), internal::kEventLoopRules));
     return absl::WrapUnique(new PollableScheduler(std::move(dispatcher), waker));
   });
 }

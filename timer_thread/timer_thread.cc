@@ -134,10 +134,10 @@ absl::StatusOr<std::unique_ptr<TimerThread>> TimerThread::Create(SchedulerOption
     auto timers = absl::WrapUnique(new TimerThread(*core));
 
     const std::function<void()> on_start = std::exchange(thread_options.on_start, nullptr);
-    const auto driver = internal::ShareDriver(
-        absl::WrapUnique(new ThreadDriver{{Ref(*core), std::move(options), internal::kThreadRules},
-                                          waker,
-                                          std::move(thread_options)}));
+    const auto driver = internal::ShareAndLeakInChild(
+        new ThreadDriver{{Ref(*core), std::move(options), internal::kThreadRules},
+                         waker,
+                         std::move(thread_options)});
     if (const int error = StartThreads(driver, on_start, timers->threads_)) {
       return absl::ResourceExhaustedError(
           absl::StrCat("cannot start ", timers->threads_.empty() ? "the timer" : "a spare",

@@ -11,6 +11,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 #include "absl/base/optimization.h"
 
@@ -50,6 +51,13 @@ class ForkDetector {
   ForkCounter* const counter_;  // Stored, as a plugin's copy of the library has its own.
   const uint32_t born_in_;
 };
+
+// Takes over `object`. A forked child leaks it, as another thread may have been changing it.
+template <class T>
+std::shared_ptr<T> ShareAndLeakInChild(T* object) {
+  return {object,
+          [fork = ForkDetector()](T* shared) { delete (fork.forked() ? nullptr : shared); }};
+}
 
 }  // namespace timer_thread::internal
 

@@ -118,15 +118,6 @@ class Dispatcher {
   absl::Span<queue::Entry> batch_;  // Those that have not been run yet.
 };
 
-// Lets the thread in a pass share a driver with its scheduler, which a callback may destroy. A
-// forked child leaks the driver, because another thread may have been in the middle of a pass.
-template <class Driver>
-std::shared_ptr<Driver> ShareDriver(std::unique_ptr<Driver> driver) {
-  return {driver.release(), [](Driver* shared) {
-            if (!shared->core().forked()) delete shared;
-          }};
-}
-
 }  // namespace timer_thread::internal
 
 #endif  // TIMER_THREAD_INTERNAL_ENGINE_DISPATCHER_H_
