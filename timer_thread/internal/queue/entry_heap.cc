@@ -4,10 +4,7 @@ namespace timer_thread::queue {
 
 void EntryHeap::SpillToRun() {
   // Entries that were pushed in order, or with one deadline, lie in the heap already sorted.
-  const auto earlier = [](const Entry& a, const Entry& b) { return a.deadline < b.deadline; };
-  if (!std::is_sorted(heap_.begin(), heap_.end(), earlier)) {
-    std::sort(heap_.begin(), heap_.end(), earlier);
-  }
+  if (!std::is_sorted(heap_.begin(), heap_.end())) std::sort(heap_.begin(), heap_.end());
   SortedRun run = {heap_.front().deadline, Bag(), /*unswept=*/false};
   for (const Entry& entry : heap_) run.entries.Push(entry, allocator_);
   runs_.push_back(run);

@@ -17,7 +17,7 @@ class ListQueue final : public Queue {
 
   void Push(Entry entry, Nanos /*now*/) override {
     entries_.push_back(entry);
-    if (entry.deadline < earliest_.deadline) earliest_ = entry;
+    earliest_ = std::min(earliest_, entry);
   }
 
   size_t PopDue(Nanos now, absl::Span<Entry> out) override {
@@ -27,8 +27,7 @@ class ListQueue final : public Queue {
     const auto due_end = std::partition(
         back, entries_.rend(), [now](const Entry& entry) { return entry.deadline <= now; });
     const ptrdiff_t count = std::min(due_end - back, static_cast<ptrdiff_t>(out.size()));
-    std::partial_sort(back, back + count, due_end,
-                      [](const Entry& a, const Entry& b) { return a.deadline < b.deadline; });
+    std::partial_sort(back, back + count, due_end);
     std::copy_n(back, count, out.begin());
     entries_.erase(entries_.end() - count, entries_.end());
     FindEarliest();
@@ -56,11 +55,8 @@ class ListQueue final : public Queue {
 
  private:
   void FindEarliest() {
-    Entry earliest = {kNever, 0};
-    for (const Entry& entry : entries_) {
-      if (entry.deadline < earliest.deadline) earliest = entry;
-    }
-    earliest_ = earliest;
+    earliest_ = {kNever, 0};
+    for (const Entry entry : entries_) earliest_ = std::min(earliest_, entry);
   }
 
   const IsStale is_stale_;

@@ -23,6 +23,8 @@ using internal::kNever;
 using internal::Nanos;
 
 struct Entry {
+  bool operator<(Entry other) const { return deadline < other.deadline; }
+
   Nanos deadline;
   uint64_t ticket;  // Means nothing to the queue.
 };

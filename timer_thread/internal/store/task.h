@@ -37,7 +37,6 @@
 #include "timer_thread/internal/base/callable.h"
 #include "timer_thread/internal/base/platform.h"
 #include "timer_thread/internal/queue/queue.h"
-#include "timer_thread/internal/store/cadence.h"
 #include "timer_thread/internal/store/task_state.h"
 #include "timer_thread/options.h"
 #include "timer_thread/timer_id.h"
@@ -50,6 +49,25 @@ using StateWord = Atomic<uint64_t>;
 struct When {
   Nanos deadline;  // It orders timers.
   Nanos due;       // Lateness counts from this: the deadline, or the time of arming if later.
+};
+
+// How a periodic timer repeats.
+struct Cadence {
+  bool periodic() const { return period != 0; }
+
+  // The tick that follows the one at `tick`, whose run returned at `now`. If the driver chose to
+  // start that run `excused` late, a tick that is no more overdue than that has not been missed.
+  Nanos NextTick(Nanos tick, Nanos now, Nanos excused = 0) const {
+    const Nanos next = Add(tick, period);
+    if (Add(next, excused) > now || missed == MissedTicks::kCatchUp) return next;
+    if (missed == MissedTicks::kDelay) return Add(now, period);
+    // Unsigned, because a first tick long ago can be more than 2^63 ns behind.
+    const uint64_t behind = static_cast<uint64_t>(now) - static_cast<uint64_t>(tick);
+    return Add(now, period - static_cast<Nanos>(behind % static_cast<uint64_t>(period)));
+  }
+
+  Nanos period = 0;  // 0 for a one-shot timer.
+  MissedTicks missed = MissedTicks::kSkip;
 };
 
 // Arm writes the body, and publishes it with its store of the state. Afterwards only the times
