@@ -745,9 +745,7 @@ TEST(CalendarThreadTest, EntriesOverlapOnAnExecutorAndOneMayWaitForAnother) {
 }
 
 TEST(CalendarThreadTest, ASpareThreadRunsAnEntryWhileAnotherIsStuck) {
-  ThreadOptions thread;
-  thread.spare_threads = 1;
-  const auto timers = NewThread({}, thread);
+  const auto timers = NewThread({}, WithSpares(1));
   Gate gate;
   Calendar calendar(*timers);
   const Id stuck = calendar.ScheduleAt(absl::UnixEpoch(), [&] { gate.Pass(); }).value();

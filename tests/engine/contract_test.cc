@@ -41,9 +41,7 @@ class ContractTest : public testing::TestWithParam<Team> {
         post(std::move(job));
       };
     }
-    ThreadOptions thread;
-    thread.spare_threads = GetParam().spares;
-    return NewThread(std::move(options), std::move(thread));
+    return NewThread(std::move(options), WithSpares(GetParam().spares));
   }
 
   // Some callbacks block for long enough that a spare takes over.
@@ -250,8 +248,7 @@ TEST(HungCallbacksTest, InTheMiddleOfAMassExpiryTheyCostTheOthersNeitherARunNorT
   constexpr int kTimers = Scaled(200'000);
   Gate first;
   std::vector<Gate> gates(4);
-  ThreadOptions thread;
-  thread.spare_threads = gates.size() + 1;
+  const ThreadOptions thread = WithSpares(gates.size() + 1);
   const auto timers = NewThread({}, thread);
   timers->ScheduleAfter(0s, [&] { first.Pass(); });
   first.entered.Wait();

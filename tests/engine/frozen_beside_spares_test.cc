@@ -10,9 +10,7 @@ namespace {
 TEST(FrozenBesideSparesTest, ACallerDelaysNoTimerWithTwoBucketsAndOneFreeThread) {
   if (!stress::kCanHold) GTEST_SKIP() << "the thread could be frozen in the sanitizer's allocator";
   std::vector<Gate> gates(3);
-  ThreadOptions thread;
-  thread.spare_threads = gates.size();
-  const auto timers = NewThread({/*num_buckets=*/2, /*max_pending=*/100}, thread);
+  const auto timers = NewThread({/*num_buckets=*/2, /*max_pending=*/100}, WithSpares(gates.size()));
   for (Gate& gate : gates) timers->ScheduleAfter(0s, [&gate] { gate.Pass(); });
   for (Gate& gate : gates) gate.entered.Wait();
 

@@ -66,8 +66,7 @@ TEST(SandboxDeathTest, GlobalSetsNoAttributeThatIsAlreadyRight) {
 TEST(SandboxDeathTest, ASpareThreadSetsNoAffinityUnderAFilter) {
   InNewProcess([] {
     Gate gate;
-    ThreadOptions options;
-    options.spare_threads = 1;
+    ThreadOptions options = WithSpares(1);
     options.on_start = ForbidResources;
     const auto timers = NewThread({}, options);
     for (int i = 0; i < 20; ++i) RunOn(*timers, Linger);

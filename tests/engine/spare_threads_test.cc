@@ -15,12 +15,6 @@
 namespace timer_thread {
 namespace {
 
-ThreadOptions WithSpares(size_t count) {
-  ThreadOptions options;
-  options.spare_threads = count;
-  return options;
-}
-
 // Returns once a callback is stuck in the gate.
 TimerId Hang(Scheduler& timers, Gate& gate) {
   const TimerId id = timers.ScheduleAfter(0s, [&gate] { gate.Pass(); });

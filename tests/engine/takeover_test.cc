@@ -164,8 +164,7 @@ TEST(TakeoverDeathTest, GlobalAndItsOptionsOutliveEveryStaticObject) {
       RunOn(TimerThread::Global(), Nothing);
       std::_Exit(42);
     });
-    ThreadOptions thread;
-    thread.spare_threads = 2;
+    ThreadOptions thread = WithSpares(2);
     thread.on_start = [guard = std::shared_ptr<void>(nullptr, [](void*) { std::_Exit(1); })] {};
     TimerThread::ConfigureGlobal({}, std::move(thread)).IgnoreError();
     TimerThread::Global().ScheduleEvery(100us, kNothing);

@@ -345,9 +345,7 @@ TEST(TimerGroupThreadTest, TwoGroupsCancelEachOther) {
 }
 
 TEST(TimerGroupThreadTest, CallbacksThatOverlapOnASpareThreadBothCloseIt) {
-  ThreadOptions thread;
-  thread.spare_threads = 1;
-  const auto timers = NewThread({}, thread);
+  const auto timers = NewThread({}, WithSpares(1));
   Latch both_running(2);
   Latch both_done(2);
   TimerGroup group(*timers);

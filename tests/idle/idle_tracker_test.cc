@@ -725,9 +725,7 @@ TEST(IdleTrackerThreadTest, ReportsNeverOverlapOnAnExecutorAndNoneIsEarlyOrOutli
 }
 
 TEST(IdleTrackerThreadTest, ASpareThreadDoesNotReportBesideAStuckReport) {
-  ThreadOptions thread;
-  thread.spare_threads = 1;
-  const auto timers = NewThread({}, thread);
+  const auto timers = NewThread({}, WithSpares(1));
   Gate gate;
   std::atomic<int> reports{0};
   const auto tracker = IdleTracker::Create(*timers, 1ms, 1ms, [&](uint64_t /*key*/) {

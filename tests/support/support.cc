@@ -54,6 +54,12 @@ SchedulerOptions WithMaxPending(size_t max_pending) {
   return options;
 }
 
+ThreadOptions WithSpares(size_t count) {
+  ThreadOptions options;
+  options.spare_threads = count;
+  return options;
+}
+
 std::unique_ptr<ManualScheduler> NewManual(SchedulerOptions options) {
   return ManualScheduler::Create(std::move(options)).value();
 }

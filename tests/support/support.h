@@ -52,6 +52,7 @@ constexpr bool IsWheel(QueueKind kind) {
 SchedulerOptions WithQueue(QueueKind kind);
 SchedulerOptions WithExecutor(std::function<void(Callback)> executor);
 SchedulerOptions WithMaxPending(size_t max_pending);
+ThreadOptions WithSpares(size_t count);
 
 std::unique_ptr<ManualScheduler> NewManual(SchedulerOptions options = {});
 std::unique_ptr<PollableScheduler> NewPollable(SchedulerOptions options = {});

@@ -28,12 +28,6 @@ int StatusOf(pid_t child) {
   return status;
 }
 
-ThreadOptions WithSpareThreads(size_t count) {
-  ThreadOptions options;
-  options.spare_threads = count;
-  return options;
-}
-
 struct CountingClosure : EventEngine::Closure {
   void Run() override { ++runs; }
   std::atomic<int> runs{0};
@@ -236,7 +230,7 @@ TEST_F(GrpcHeldTest, AForkWaitsUntilOurThreadHasLeftThePool) {
 }
 
 TEST_F(GrpcHeldTest, ASpareTakesOverFromAThreadThatStallsInThePool) {
-  engine_ = NewEngine({}, WithSpareThreads(1));
+  engine_ = NewEngine({}, WithSpares(1));
   Gate gate;
   inner_->in_run = &gate;
   engine_->RunAfter(1ns, probe_.MakeCallback());
@@ -390,8 +384,7 @@ TEST_P(GrpcSpareTest, EachTimerRunsOrIsCancelledAndNoneIsEarlyAtOurLimitToo) {
   constexpr int kThreads = 3;
   constexpr int kEach = 1000;
   std::atomic<int> outcomes{0};
-  const auto engine =
-      GrpcEventEngine::Create(WithMaxPending(16), WithSpareThreads(GetParam())).value();
+  const auto engine = GrpcEventEngine::Create(WithMaxPending(16), WithSpares(GetParam())).value();
   RunThreads(kThreads, [&](int seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     std::mt19937 random(static_cast<unsigned>(seed));
