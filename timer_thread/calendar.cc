@@ -211,7 +211,7 @@ class Calendar::State : public std::enable_shared_from_this<State> {
     EntryTimer timer(shared_from_this(), position);
     entry.timer = internal::SchedulerAccess::TrySchedule(
         scheduler_, timer, Deadline(entry.deadline()), kPollPeriod, MissedTicks::kSkip);
-    // Otherwise `timer` would destroy the user's callback, under mutex_.
+    // After a refusal, give the callback back, or ~EntryTimer would destroy it under mutex_.
     if (!entry.timer) PreventRuns(entry, callback.call);
     return entry.timer.status();
   }

@@ -1,6 +1,6 @@
 // Not public. The platform layer. Atomics, the futex, the clock, threads and thread-local state all
 // pass through this header, so that tests/explore can replace it and run the rest of the library,
-// unchanged, under a deterministic scheduler. Everything here is an alias or a thin wrapper.
+// unchanged, under a deterministic scheduler. It holds no logic of its own.
 
 #ifndef TIMER_THREAD_INTERNAL_BASE_PLATFORM_H_
 #define TIMER_THREAD_INTERNAL_BASE_PLATFORM_H_
@@ -45,7 +45,7 @@ void FutexWakeAll(const Atomic<uint32_t>* word);
 void Backoff(uint32_t attempt);
 
 // How long to spin for a mutex, for a thread that must not sleep on it: enough to outlast a holder
-// that is on a CPU.
+// that is on a CPU. It is here because tests/explore needs another value.
 inline constexpr Nanos kLongestSpin = 10 * kMicrosecond;
 
 // One step of a busy wait for the clock.

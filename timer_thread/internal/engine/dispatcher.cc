@@ -60,7 +60,7 @@ Dispatcher::Pass Dispatcher::RunPass(size_t max_runs) {
     return true;
   };
   WorkAndPlan([&] {
-    // After a pass that an earlier call began, it makes a new one, so that it runs all that is due.
+    // A pass that an earlier call began runs only what was due then, so a new pass must follow it.
     int passes = pass_is_unfinished_ ? 2 : 1;
     while (passes > 0 && ContinuePass(max_runs != kNoLimit, run_next)) --passes;
   });
@@ -109,7 +109,7 @@ void Dispatcher::BeginPass() {
   drainer_.BeginPass(pass_time_);
 }
 
-// False at the end of what is due.
+// False at the end of what is due, or if the queue has used up the budget in sorting.
 bool Dispatcher::FillBatch() {
   const absl::Span<queue::Entry> storage = absl::MakeSpan(batch_storage_);
   do {

@@ -13,8 +13,8 @@ namespace timer_thread::internal {
 
 class Core;
 
-// A counted reference to a core. With one, ending.h is safe to use after the scheduler is
-// destroyed.
+// A counted reference to a core. It lets its holder call Cancel and CancelAndWait of ending.h even
+// after the scheduler is destroyed.
 struct CoreUnref {
   void operator()(Core* core) const;
 };

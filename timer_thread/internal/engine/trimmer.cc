@@ -62,7 +62,7 @@ void Trimmer::Step(queue::Queue* queue) {
   }
 }
 
-// Even with the most buckets, this reads fewer cache lines than a step of TrimSlabs.
+// With the most buckets, this reads about as many cache lines as a step of TrimSlabs.
 void Trimmer::ReleaseIdleBuckets() {
   for (Bucket& bucket : core_.buckets.all()) {
     if (!bucket.WasIdle()) continue;

@@ -128,7 +128,7 @@ class Wheel : public Queue {
   Tick FirstTickIn(size_t index) const { return TickOf(slots_[index].earliest()); }
 
  private:
-  // Where an entry of `tick` goes, given the present cursor.
+  // Where a new entry of `tick` goes, given the present cursor. It may note that for FindFirstSlot.
   virtual size_t SlotFor(Tick tick) = 0;
 
   // The slot with the least Bag::earliest(). Any slot will do if all are empty.
@@ -154,7 +154,8 @@ class Wheel : public Queue {
     Bag& bag = slots_[index];
     bag.Push(entry, allocator_);
     if (bag.size() == 1) occupied_.Insert(static_cast<uint32_t>(index));
-    if (bag.size() == kWorkPerCall + 1) large_slots_.emplace(CascadeTickOf(index), index);
+    const Tick cascade_tick = bag.size() == kWorkPerCall + 1 ? CascadeTickOf(index) : kNoTick;
+    if (cascade_tick != kNoTick) large_slots_.emplace(cascade_tick, index);
   }
 
   void UpdateFirstSlot() {

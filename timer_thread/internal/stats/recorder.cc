@@ -83,9 +83,12 @@ RunningCallback Recorder::Describe(const RunLog::Run& run, Nanos elapsed, Naming
 
 Stats Recorder::Read(const Pool& pool, const Buckets& buckets, absl::FunctionRef<Nanos()> clock,
                      Naming naming) {
-  uint64_t armed = 0;
-  for (const Bucket& bucket : buckets.all()) armed += bucket.timers_armed();
   Stats stats;
+  uint64_t armed = 0;
+  for (const Bucket& bucket : buckets.all()) {
+    armed += bucket.timers_armed();
+    bucket.AddTo(stats);
+  }
   const uint64_t occupied = CountTimers(pool, clock(), stats);
   stats.fired = unlogged_fired_.load();
   stats.periodic_runs = unlogged_periodic_runs_.load();
@@ -94,7 +97,7 @@ Stats Recorder::Read(const Pool& pool, const Buckets& buckets, absl::FunctionRef
   stats.wakeups = wakeups_.load();
   stats.takeovers = takeovers_.load();
   stats.short_slice = short_slice_.load();
-  stats.memory_bytes = pool.memory_bytes() + queue_bytes_.load();
+  stats.memory_bytes += pool.memory_bytes() + queue_bytes_.load();
 
   uint64_t not_cancelled = occupied + stats.dropped + unlogged_finished_.load();
   std::optional<RunLog::Run> oldest;  // Kept apart from `runs`, which may get no memory.
@@ -122,7 +125,6 @@ Stats Recorder::Read(const Pool& pool, const Buckets& buckets, absl::FunctionRef
   uint64_t greatest = cancelled_.load();
   while (greatest < cancelled && !cancelled_.compare_exchange_strong(greatest, cancelled)) continue;
   stats.cancelled = std::max(greatest, cancelled);
-  for (const Bucket& bucket : buckets.all()) bucket.AddTo(stats);
 
   if (!oldest) return stats;
   const Nanos now = clock();

@@ -43,9 +43,9 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
 
   void CountContention() { times_contended_.fetch_add(1); }
 
-  // The timers that other threads can see in their tasks. Stats::scheduled may have one more.
+  // Both count every timer so far. Stats::scheduled includes a timer before it can fire, and
+  // timers_armed only once other threads can see it in its task.
   uint64_t timers_armed() const { return armed_.load(); }
-
   void AddTo(Stats& stats) const {
     stats.scheduled += taken_.load();
     stats.contended_locks += times_contended_.load();
@@ -96,7 +96,7 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   uint64_t free_tasks_ = 0;         // A bitmask of the tasks of current_.
   Block current_;                   // In the slab that this bucket has locked, if it has one.
   std::atomic<uint64_t> taken_{0};  // Calls of TakeFreeTask.
-  std::atomic<uint64_t> armed_{0};  // Calls of FinishArming.
+  Atomic<uint64_t> armed_{0};       // Calls of FinishArming.
 
   // First a stack of the partial slabs, and after them the full ones. Since the stack's top is
   // reused first, the slabs that a past peak left at its bottom stay unused, and are trimmed.

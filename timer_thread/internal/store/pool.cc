@@ -59,9 +59,11 @@ void Pool::Commit(Block block) {
   block.segment->pages->Use(&block.segment->mark, &slab + 1);
   OnPagesOf(block, 1, &Pages::Use);
   for (uint32_t i = 0; i < kTasksPerBlock; ++i) {
-    block.states()[i].store(slab.next_generation << kIndexBits, std::memory_order_relaxed);
+    // Pairs with a GetStats that began before the block was last decommitted. If that finds this
+    // task free, it must also see the counts of the timers that ended in it.
+    block.states()[i].store(slab.next_generation << kIndexBits, std::memory_order_release);
   }
-  slab.committed.fetch_or(block.bit_in_slab());  // Publishes the state words.
+  slab.committed.fetch_or(block.bit_in_slab());
   committed_blocks_.fetch_add(1);
 }
 

@@ -33,7 +33,7 @@ class Mark {
   }
 
  private:
-  Atomic<Nanos> word_{0};
+  Atomic<Nanos> word_{0};  // The time, XOR kNever.
 };
 
 // It starts as zeroed memory, and has cache lines of its own, because the slab's owner writes it.
