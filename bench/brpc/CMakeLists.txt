@@ -12,10 +12,15 @@ elseif(NOT PROTOC)
   return()
 endif()
 
-add_custom_command(OUTPUT echo.pb.cc echo.pb.h DEPENDS echo.proto
-  COMMAND ${PROTOC} --cpp_out=. -I${CMAKE_CURRENT_SOURCE_DIR} echo.proto)
-set_source_files_properties(echo.pb.cc PROPERTIES COMPILE_OPTIONS -w SKIP_UNITY_BUILD_INCLUSION ON)
-add_library(brpc_calls OBJECT calls.cc wall_clock.cc echo.pb.cc)
+# Generated now, because the lint configures this target and does not build it.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS echo.proto)
+set(echo ${CMAKE_CURRENT_BINARY_DIR}/echo.pb.cc)
+if(${CMAKE_CURRENT_SOURCE_DIR}/echo.proto IS_NEWER_THAN ${echo})
+  execute_process(COMMAND ${PROTOC} --cpp_out=${CMAKE_CURRENT_BINARY_DIR} echo.proto
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
+endif()
+set_source_files_properties(${echo} PROPERTIES COMPILE_OPTIONS -w SKIP_UNITY_BUILD_INCLUSION ON)
+add_library(brpc_calls OBJECT calls.cc wall_clock.cc ${echo})
 target_include_directories(brpc_calls SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(brpc_calls PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(brpc_calls PUBLIC ${brpc} Threads::Threads ${CMAKE_DL_LIBS})
