@@ -159,7 +159,7 @@ PLANTS = [
           "Swap(state, task_state::Vacated(state));",
           "(state_.store(task_state::Vacated(state)), true);"),
     Plant("unarmed_timer_counts_as_cancelled", STORE + "bucket.h",
-          "return armed_.load();", "return taken_.load();"),
+          "return mutex_.load() / kOneTimer;", "return taken_.load();"),
     Plant("dropped_queue_loses_its_timers", ENGINE + "drainer.cc",
           "block.task(i).Unqueue();", "{}"),
 
@@ -173,6 +173,6 @@ PLANTS = [
           "range == ranges_.end() ? now :", "range == ranges_.end() ? now + 500'000 :", "stress"),
 
     # Races on the library's own plain data.
-    Plant("bucket_unlock_is_relaxed", "internal/base/mutex.h",
-          "kUnlocked, std::memory_order_release", "kUnlocked, std::memory_order_relaxed", "tsan"),
+    Plant("bucket_unlock_is_relaxed", STORE + "bucket.h",
+          "kOneTimer, std::memory_order_release", "kOneTimer, std::memory_order_relaxed", "tsan"),
 ]

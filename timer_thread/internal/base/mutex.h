@@ -28,14 +28,6 @@ class ABSL_LOCKABLE Mutex {
     if (word_.exchange(kUnlocked) == kContended) FutexWakeOne(&word_);
   }
 
-  // For a mutex that is only taken with TryLock, so that no thread can be asleep on it. The release
-  // store pairs with the loads in TryLock and IsLocked.
-  void UnlockWithoutWaiters() ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    word_.store(kUnlocked, std::memory_order_release);
-  }
-
-  bool IsLocked() const { return word_.load() != kUnlocked; }
-
  private:
   enum : uint32_t { kUnlocked, kLocked, kContended };
 

@@ -81,8 +81,8 @@ TimerId Schedule(Core& core, When when, Cadence cadence, const CallableRef& call
   Task task = bucket->TakeFreeTask();
   AssignSequenceNumber(core, task);
   const TimerId id = task.Arm(when, cadence, callable);
-  bucket->FinishArming();
   if (core.wakeup.Announce(bucket->current_block(), when.deadline)) wake.Request(core);
+  bucket->PrefetchNextTask();
   return id;
 }
 

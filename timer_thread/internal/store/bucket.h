@@ -16,8 +16,6 @@
 #include <memory>
 #include <vector>
 
-#include "absl/base/thread_annotations.h"
-#include "timer_thread/internal/base/mutex.h"
 #include "timer_thread/internal/base/platform.h"
 #include "timer_thread/internal/store/central_free_list.h"
 #include "timer_thread/stats.h"
@@ -29,23 +27,22 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   // Do not touch the bucket after unlocking it: Stop may return, and the scheduler may be
   // destroyed.
   struct Unlock {
-    void operator()(Bucket* bucket) const ABSL_NO_THREAD_SAFETY_ANALYSIS {
-      bucket->mutex_.UnlockWithoutWaiters();
+    void operator()(Bucket* bucket) const {
+      // Pairs with TryLock, IsLocked and timers_armed.
+      bucket->mutex_.store(bucket->taken_.load() * kOneTimer, std::memory_order_release);
     }
   };
   using Locked = std::unique_ptr<Bucket, Unlock>;
 
   // Null if the bucket is locked. No thread sleeps on the mutex: it goes to another bucket instead.
-  Locked TryLock() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    return Locked(mutex_.TryLock() ? this : nullptr);
-  }
-  bool IsLocked() const { return mutex_.IsLocked(); }
+  Locked TryLock() { return Locked((mutex_.fetch_or(kLocked) & kLocked) == 0 ? this : nullptr); }
+  bool IsLocked() const { return (mutex_.load() & kLocked) != 0; }
 
   void CountContention() { times_contended_.fetch_add(1); }
 
   // Both count every timer so far. Stats::scheduled includes a timer before it can fire, and
-  // timers_armed only once other threads can see it in its task.
-  uint64_t timers_armed() const { return armed_.load(); }
+  // timers_armed only from the unlock, when other threads can see it in its task.
+  uint64_t timers_armed() const { return mutex_.load() / kOneTimer; }
   void AddTo(Stats& stats) const {
     stats.scheduled += taken_.load();
     stats.contended_locks += times_contended_.load();
@@ -62,7 +59,7 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   // Finds free tasks for a bucket that has none. False if memory has run out.
   bool Refill(CentralFreeList& central);
 
-  // The task is in current_block(). The caller must arm it and call FinishArming before it unlocks.
+  // The task is in current_block(). The caller must arm it before it unlocks the bucket.
   Task TakeFreeTask() {
     assert(HasFreeTask());
     const Task task = current_.task(LowestBit(free_tasks_));
@@ -72,10 +69,8 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   }
   Block current_block() const { return current_; }
 
-  void FinishArming() {
-    armed_.store(taken_.load(), std::memory_order_release);  // Pairs with timers_armed.
-    // Between two requests of a server, the next task leaves the cache. Task::Arm would wait for
-    // it.
+  // Between two requests of a server, the next task leaves the cache. Task::Arm would wait for it.
+  void PrefetchNextTask() const {
     if (HasFreeTask()) current_.task(LowestBit(free_tasks_)).Prefetch();
   }
 
@@ -83,6 +78,9 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   void AbandonSlabs();
 
  private:
+  static constexpr uint64_t kLocked = 1;
+  static constexpr uint64_t kOneTimer = 2;
+
   bool has_locked_slab() const { return current_.segment != nullptr; }
 
   bool FindFreeTasksFrom(Block first, Pool& pool);
@@ -91,12 +89,11 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
   std::optional<Lease> LockPartialSlab(const Pool& pool);
   std::optional<Lease> AddSlab(CentralFreeList& central);
 
-  Mutex mutex_;
-  Atomic<bool> refilled_{false};
+  Atomic<uint64_t> mutex_{0};  // kLocked, plus kOneTimer times what taken_ was at the last unlock.
+  std::atomic<uint64_t> taken_{0};  // Calls of TakeFreeTask.
   uint64_t free_tasks_ = 0;         // A bitmask of the tasks of current_.
   Block current_;                   // In the slab that this bucket has locked, if it has one.
-  std::atomic<uint64_t> taken_{0};  // Calls of TakeFreeTask.
-  Atomic<uint64_t> armed_{0};       // Calls of FinishArming.
+  Atomic<bool> refilled_{false};
 
   // First a stack of the partial slabs, and after them the full ones. Since the stack's top is
   // reused first, the slabs that a past peak left at its bottom stay unused, and are trimmed.
