@@ -8,6 +8,8 @@ namespace {
 uint32_t CountOccupied(Slab slab) {
   uint32_t occupied = kTasksPerSlab;
   if (slab.IsLocked()) return occupied;
+  // The sweep reads slabs that have left the cache. This lets all of the misses overlap.
+  for (uint32_t i = 0; i < kTasksPerSlab; i += 8) __builtin_prefetch(slab.block(0).states() + i);
   for (uint32_t i = 0; i < kBlocksPerSlab; ++i) occupied -= CountBits(slab.block(i).FreeTasks());
   return occupied;
 }
