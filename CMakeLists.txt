@@ -6,8 +6,6 @@ option(TIMER_THREAD_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TIMER_THREAD_BUILD_TOOLS "Build the demo, examples and stress tool" ${PROJECT_IS_TOP_LEVEL})
 option(TIMER_THREAD_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TIMER_THREAD_INSTALL "Add the install and package rules" ${PROJECT_IS_TOP_LEVEL})
-option(TIMER_THREAD_CONDVAR "Sleep on semaphores as on other systems, and not on Linux's futex"
-  OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -3,11 +3,6 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   list(FILTER sources EXCLUDE REGEX "pollable_scheduler|timerfd_waker")
 endif()
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT TIMER_THREAD_CONDVAR)
-  list(REMOVE_ITEM sources internal/base/futex_portable.cc)
-else()
-  list(REMOVE_ITEM sources internal/base/futex_linux.cc)
-endif()
 add_library(timer_thread ${sources})
 # An object of its own, so that a test can put its own in its place.
 set_source_files_properties(internal/base/system_pages.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

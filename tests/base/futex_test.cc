@@ -1,4 +1,4 @@
-// The futex of the platform layer: the kernel's, or with TIMER_THREAD_CONDVAR the portable one.
+// The futex of the platform layer.
 
 #include <poll.h>
 #include <pthread.h>

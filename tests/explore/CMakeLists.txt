@@ -6,7 +6,7 @@ endif()
 get_target_property(sources timer_thread SOURCES)
 list(FILTER sources INCLUDE REGEX
   "^(internal/|histogram|idle_tracker|pollable_scheduler|scheduler|timer_)")
-list(FILTER sources EXCLUDE REGEX "^internal/base/(futex_.*|platform|system_pages)\\.cc$")
+list(FILTER sources EXCLUDE REGEX "^internal/base/(futex|platform|system_pages)\\.cc$")
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/timer_thread/)
 
 add_library(timer_thread_modelled OBJECT EXCLUDE_FROM_ALL ${sources})

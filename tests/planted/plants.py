@@ -167,8 +167,8 @@ PLANTS = [
     *group_plants.PLANTS,
 
     # Out of the explorer's sight: below the platform layer, or in large queues.
-    Plant("futex_wakes_nobody", "internal/base/futex_linux.cc",
-          "FUTEX_WAKE_PRIVATE, INT_MAX", "FUTEX_WAKE, INT_MAX", "stress"),
+    Plant("futex_wakes_nobody", "internal/base/futex.cc",
+          "FutexWake(word, INT_MAX);", "syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);", "stress"),
     Plant("heap_pops_early", "internal/queue/heap_queue.cc",
           "range == ranges_.end() ? now :", "range == ranges_.end() ? now + 500'000 :", "stress"),
 
