@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <climits>
 #include <limits>
 
@@ -45,34 +44,42 @@ static void FutexWake(const Atomic<uint32_t>* word, int most) {
   syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, most);
 }
 
-#else
+#elif defined(__FreeBSD__)
 
 void FutexWait(const Atomic<uint32_t>& word, uint32_t expected, Nanos deadline) {
-  // These calls take a duration. An hour of microseconds fits 32 bits, and the caller sleeps again.
-  const Nanos left = std::min(Subtract(deadline, MonotonicNow()), 3600 * kSecond);
-  if (left <= 0) return;
-#ifdef __FreeBSD__
+  // At most a day ahead, so that it fits any time_t. The caller then sleeps again.
+  const Nanos until = std::clamp<Nanos>(deadline, 0, MonotonicNow() + 86'400 * kSecond);
   _umtx_time time = {};
-  time._timeout.tv_sec = static_cast<time_t>(left / kSecond);
-  time._timeout.tv_nsec = static_cast<int32_t>(left % kSecond);
+  time._timeout.tv_sec = static_cast<time_t>(until / kSecond);
+  time._timeout.tv_nsec = static_cast<int32_t>(until % kSecond);
+  time._flags = UMTX_ABSTIME;
   time._clockid = CLOCK_MONOTONIC;
   // The size of the timeout's structure is passed in place of a pointer.
   _umtx_op(const_cast<Atomic<uint32_t>*>(&word), UMTX_OP_WAIT_UINT_PRIVATE, expected,
            reinterpret_cast<void*>(sizeof(time)), &time);
-#else
-  const auto micros = static_cast<uint32_t>((left - 1) / kMicrosecond + 1);  // 0 means for ever.
-  __ulock_wait(/*UL_COMPARE_AND_WAIT*/ 1, &word, expected, micros);
-#endif
 }
 
 static void FutexWake(const Atomic<uint32_t>* word, int most) {
-#ifdef __FreeBSD__
   _umtx_op(const_cast<Atomic<uint32_t>*>(word), UMTX_OP_WAKE_PRIVATE, static_cast<u_long>(most),
            nullptr, nullptr);
+}
+
 #else
-  const uint32_t operation = /*UL_COMPARE_AND_WAIT*/ 1 | (most > 1 ? /*ULF_WAKE_ALL*/ 0x100U : 0U);
-  while (__ulock_wake(operation, word, 0) < 0 && errno == EINTR) continue;
-#endif
+
+constexpr uint32_t kCompareAndWait = 0x1000001;  // UL_COMPARE_AND_WAIT | ULF_NO_ERRNO
+constexpr uint32_t kWakeAll = 0x100;             // ULF_WAKE_ALL
+
+void FutexWait(const Atomic<uint32_t>& word, uint32_t expected, Nanos deadline) {
+  // While the machine is suspended, MonotonicNow runs on and this call's timeout does not. So a
+  // longer sleep would end that much too late, and hold up the timers that are armed meanwhile.
+  const Nanos left = std::min(Subtract(deadline, MonotonicNow()), kSecond);
+  if (left <= 0) return;
+  const auto micros = static_cast<uint32_t>((left - 1) / kMicrosecond + 1);
+  __ulock_wait(kCompareAndWait, &word, expected, deadline == kNever ? 0 : micros);
+}
+
+static void FutexWake(const Atomic<uint32_t>* word, int most) {
+  __ulock_wake(most > 1 ? kCompareAndWait | kWakeAll : kCompareAndWait, word, 0);
 }
 
 #endif

@@ -54,10 +54,8 @@ int64_t SystemThreadId() {
   uint64_t id = 0;
   pthread_threadid_np(nullptr, &id);
   return static_cast<int64_t>(id);
-#elif defined(__FreeBSD__)
-  return pthread_getthreadid_np();
 #else
-  return 0;
+  return pthread_getthreadid_np();
 #endif
 }
 

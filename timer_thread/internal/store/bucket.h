@@ -24,15 +24,10 @@ namespace timer_thread::internal {
 
 class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
  public:
-  // Do not touch the bucket after unlocking it: Stop may return, and the scheduler may be
-  // destroyed.
-  struct Unlock {
-    void operator()(Bucket* bucket) const {
-      // Pairs with TryLock, IsLocked and timers_armed.
-      bucket->mutex_.store(bucket->taken_.load() * kOneTimer, std::memory_order_release);
-    }
+  struct Unlocker {
+    void operator()(Bucket* bucket) const { bucket->Unlock(); }
   };
-  using Locked = std::unique_ptr<Bucket, Unlock>;
+  using Locked = std::unique_ptr<Bucket, Unlocker>;
 
   // Null if the bucket is locked. No thread sleeps on the mutex: it goes to another bucket instead.
   Locked TryLock() { return Locked((mutex_.fetch_or(kLocked) & kLocked) == 0 ? this : nullptr); }
@@ -80,6 +75,10 @@ class alignas(128) Bucket {  // Processors fetch cache lines in pairs.
  private:
   static constexpr uint64_t kLocked = 1;
   static constexpr uint64_t kOneTimer = 2;
+
+  // Pairs with TryLock, IsLocked and timers_armed. Do not touch the bucket afterwards: Stop may
+  // return, and the scheduler may be destroyed.
+  void Unlock() { mutex_.store(taken_.load() * kOneTimer, std::memory_order_release); }
 
   bool has_locked_slab() const { return current_.segment != nullptr; }
 
