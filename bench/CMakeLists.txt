@@ -51,7 +51,7 @@ add_contender(intrusive_wheel contenders/intrusive_wheel.cc)
 get_target_property(modelled timer_thread SOURCES)
 list(FILTER modelled INCLUDE REGEX
   "^(internal/(base|engine|queue|stats|store)/|histogram|scheduler|timer_id|timer_thread)")
-list(FILTER modelled EXCLUDE REGEX "/timerfd|base/(futex|platform)\\.cc")
+list(FILTER modelled EXCLUDE REGEX "/timerfd|base/(futex|platform)")
 list(TRANSFORM modelled PREPEND ${PROJECT_SOURCE_DIR}/timer_thread/)
 add_library(timer_thread_on_many_cores OBJECT ${modelled})
 set_target_properties(timer_thread_on_many_cores PROPERTIES
