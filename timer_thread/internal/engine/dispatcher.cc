@@ -144,7 +144,7 @@ Claim Dispatcher::PopClaim() {
 // False if the claim is null, or has lapsed.
 bool Dispatcher::Fire(Claim claim) noexcept {
   if (!claim.id) return false;
-  if (!hand_over_) return runner_.Run(TaskOf(claim), claim);
+  if (!hand_over_) return runner_.Run(claim);
   if (!TaskOf(claim).MarkDue(claim)) return false;
   hand_over_(claim);
   return true;

@@ -38,7 +38,8 @@ void Runner::BeginSeries() {
   log_.SetThread(SystemThreadId());
 }
 
-bool Runner::Run(Task task, Claim claim) noexcept {
+bool Runner::Run(Claim claim) noexcept {
+  Task task = core_.pool.task(IndexOf(claim.id));
   const std::optional<Task::Run> run = task.Start(claim, starter_);
   if (!run) return false;
   const bool periodic = run->cadence.periodic();
@@ -52,7 +53,7 @@ bool Runner::Run(Task task, Claim claim) noexcept {
   return true;
 }
 
-void Runner::FinishOneShot(Task task) {
+void Runner::FinishOneShot(Task& task) {
   const Task::Outcome outcome = task.Finish(kNever);
   task.DestroyCallable();  // This counts as part of the run, since it delays other timers too.
   EndRun(/*periodic=*/false);
@@ -60,7 +61,7 @@ void Runner::FinishOneShot(Task task) {
   if (outcome.has_waiters) WakeWaiters(core_);
 }
 
-void Runner::FinishPeriodic(Task task, TimerId id, const Task::Run& run) {
+void Runner::FinishPeriodic(Task& task, TimerId id, const Task::Run& run) {
   EndRun(/*periodic=*/true);
   const Nanos tick = run.when.deadline;
   const Nanos next_tick = run.cadence.NextTick(tick, now_, DelayByBatching(core_, tick));
@@ -91,7 +92,7 @@ void RunOutsidePass(Core& core, Claim claim) {
   core.recorder.WithBorrowedLog([&](RunLog& log) {
     Runner runner(core, log, Task::Starter::kJob);
     runner.BeginSeries();
-    runner.Run(core.pool.task(IndexOf(claim.id)), claim);
+    runner.Run(claim);
   });
 }
 

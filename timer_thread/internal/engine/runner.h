@@ -19,13 +19,13 @@ class Runner {
   // The time at the start of the series, or at the end of its last run.
   Nanos now() const { return now_; }
 
-  // Calls the task's callback, and then frees the task or arms its next tick. False, and nothing is
-  // done, if the timer has been cancelled or moved since the claim was made.
-  bool Run(Task task, Claim claim) noexcept;
+  // Calls the timer's callback, and then frees the task or arms its next tick. False, and nothing
+  // is done, if the timer has been cancelled or moved since the claim was made.
+  bool Run(Claim claim) noexcept;
 
  private:
-  void FinishOneShot(Task task);
-  void FinishPeriodic(Task task, TimerId id, const Task::Run& run);
+  void FinishOneShot(Task& task);
+  void FinishPeriodic(Task& task, TimerId id, const Task::Run& run);
   void EndRun(bool periodic);
 
   Core& core_;

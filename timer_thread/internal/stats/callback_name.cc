@@ -22,7 +22,7 @@ bool CanMapMemory() {
 
 }  // namespace
 
-void AtomicLabel::Store(Label label) {
+void AtomicLabel::Store(const Label& label) {
   constexpr auto kPublish = std::memory_order_release;  // Pairs with Load.
   function_.store(label.function, kPublish);
   const size_t size = std::min(label.type.size(), sizeof(type_) - 1);

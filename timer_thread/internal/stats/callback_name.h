@@ -25,7 +25,7 @@ struct LabelCopy {
 // must detect that, as with a seqlock: the stores are releases, and the loads acquire.
 class AtomicLabel {
  public:
-  void Store(Label label);
+  void Store(const Label& label);
   LabelCopy Load() const;
 
  private:

@@ -17,7 +17,7 @@ void Increase(std::atomic<T>& figure, T amount) {
 
 }  // namespace
 
-void RunLog::BeginRun(TimerId id, Label label, Nanos now, Nanos due, bool periodic) {
+void RunLog::BeginRun(TimerId id, const Label& label, Nanos now, Nanos due, bool periodic) {
   const Nanos lateness = std::max<Nanos>(Subtract(now, due), 0);
   Increase(periodic ? periodic_runs_ : fired_, uint64_t{1});
   Increase(bins_[Histogram::BinOf(std::chrono::nanoseconds(lateness))], uint64_t{1});

@@ -27,7 +27,7 @@ class alignas(64) RunLog {
   // For the writer.
 
   void SetThread(int64_t id) { thread_id_.store(id, kPublish); }
-  void BeginRun(TimerId id, Label label, Nanos now, Nanos due, bool periodic);
+  void BeginRun(TimerId id, const Label& label, Nanos now, Nanos due, bool periodic);
 
   // For a one-shot timer, this must come before its task is released.
   void EndRun(Nanos ran_for, bool periodic);
