@@ -53,7 +53,9 @@ Case& AddRequestCase(Table& table, std::string name, Workload workload, Names co
   Case& c = table.Add(std::move(name), workload, std::move(contenders));
   // brpc is cheapest when it never wakes, but in a tight loop it would then need gigabytes.
   c.brpc_wakeup_ms = workload == Workload::kServer ? 0 : 50;
-  c.repetitions = workload == Workload::kServer ? 7 : 5;
+  // A server's cost is mostly cache misses, and on a shared host it varies threefold between runs.
+  c.repetitions = 21;
+  c.other_repetitions = workload == Workload::kServer ? 21 : 7;
   return c;
 }
 
@@ -71,8 +73,8 @@ void AddOneThread(Table& table) {
   Case& million = AddRequestCase(table, "loop/1M", Workload::kChurn, kAll);
   million.live = kMillion;
   million.duration = 500 * kMs;
-  million.repetitions = 3;
-  million.other_repetitions = 1;
+  million.repetitions = 5;
+  million.other_repetitions = 3;
 }
 
 void AddManyThreads(Table& table) {
@@ -82,6 +84,7 @@ void AddManyThreads(Table& table) {
     c.threads = CpuCount();
     c.pinned = true;
     c.live = live;
+    if (workload == Workload::kServer) c.repetitions = c.other_repetitions = 41;  // The headline.
   };
   on_each_core("server", Workload::kServer, 4096);
   table.Vary("spare").spare_threads = 1;
@@ -93,8 +96,8 @@ void AddManyThreads(Table& table) {
   Case& many = AddRequestCase(table, "threads/64", Workload::kChurn, kWithFloor);
   many.threads = 64;
   many.duration = 400 * kMs;  // Several time slices for each thread.
-  many.other_repetitions = 1;
-  AddRequestCase(table, "threads/hand_off", Workload::kHandOff, kWithFloor).other_repetitions = 1;
+  many.other_repetitions = 3;
+  AddRequestCase(table, "threads/hand_off", Workload::kHandOff, kWithFloor).other_repetitions = 3;
 }
 
 // `in_flight` is the total for the process, and is divided among the threads.
@@ -134,7 +137,8 @@ void AddFiring(Table& table, bool smoke) {
     c.rate = thousands * 1000;
     c.timeout = 20 * kMs;
     c.duration = 300 * kMs;
-    c.repetitions = 5;
+    c.repetitions = 11;
+    c.other_repetitions = 7;
     if (thousands <= 100) table.Vary("spare").spare_threads = 1;
     if (thousands == 100) table.Vary("unspaced").spaced_wakeups = false;
   }
@@ -288,6 +292,7 @@ void AddParts(Table& table) {
       Case& c = table.Add("queue/" + queues[queue] + "/" + std::to_string(live), Workload::kQueue,
                           {"parts"});
       c.queue = static_cast<int>(queue);
+      c.repetitions = 15;
       c.live = live;
       c.spread = 10 * kSec;
       c.duration = 50 * kMs;
