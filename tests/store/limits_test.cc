@@ -87,24 +87,26 @@ TEST(BacklogTest, ALargeBacklogIsOnTimeAndInOrder) {
   EXPECT_EQ(on_time, kTimers);
 }
 
+// On virtual time, because the figures include the queue, and so depend on when the passes run.
 TEST(MemoryTest, CancelledTimersDoNotPileUp) {
-  constexpr int kFirstPairs = kSlow ? 10'000 : 1'000'000;
+  constexpr int kFirstLaps = Scaled(1000);
   for (const bool ticking : {false, true}) {
-    const auto timers = NewThread();
-    timers->ScheduleAfter(30min, kNothing);
-    if (ticking) timers->ScheduleEvery(1ms, kNothing);
+    VirtualThread timers;
+    timers.ScheduleAfter(30min, kNothing);
+    if (ticking) timers.ScheduleEvery(1ms, kNothing);
     std::vector<TimerId> live(1000);
-    const auto bytes_after = [&](int pairs) {
-      for (int lap = 0; lap < pairs / 1000; ++lap) {
+    const auto bytes_after = [&](int laps) {
+      for (int lap = 0; lap < laps; ++lap) {
         for (TimerId& id : live) {
-          timers->Cancel(id);
-          id = timers->ScheduleAfter(1h, kNothing);
+          timers.Cancel(id);
+          id = timers.ScheduleAfter(1h, kNothing);
         }
+        timers.RunFor(1ms);
       }
-      return timers->GetStats().memory_bytes;
+      return timers.GetStats().memory_bytes;
     };
-    const uint64_t at_first = bytes_after(kFirstPairs);
-    const uint64_t at_ten_times = bytes_after(9 * kFirstPairs);
+    const uint64_t at_first = bytes_after(kFirstLaps);
+    const uint64_t at_ten_times = bytes_after(9 * kFirstLaps);
     // The queue's share rises and falls between sweeps.
     EXPECT_LE(at_ten_times, at_first + (ticking ? 64 * kKilobyte : 0));
     EXPECT_LT(at_ten_times, 512 * kKilobyte);
