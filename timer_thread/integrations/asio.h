@@ -55,6 +55,8 @@ namespace asio_impl = internal::TIMER_THREAD_ASIO_FLAVOR;
 //
 // The loop serves its ready sockets once before it cancels the operation. After a stall of the
 // loop, the operation also gets as long as the timeout is late, up to 50 ms, to read what has come.
+// A reply may still lose if its thread is preempted for longer than that, or if the loop is
+// saturated and the reply comes within two of its turns before the deadline.
 //
 // An operation with no time left is not started. It is started and then cancelled if its results
 // have no default values, as async_accept's socket has none, or if the scheduler refuses its timer.

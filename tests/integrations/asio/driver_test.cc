@@ -117,22 +117,24 @@ TEST_F(AsioDriverTest, AfterAStallItServesTheSocketsBeforeItsCallbacks) {
 }
 
 // The timeout is hardly late, so it gets no grace, and its timerfd is ahead of the socket in epoll.
+// Each stall has a new loop, because a loop that keeps stalling counts as saturated.
 TEST_F(AsioDriverTest, AReplyBeatsATimeoutThatComesDueAtTheEndOfAStall) {
-  Wire wire(io_.get_executor());
   for (int i = 0; i < 5; ++i) {
+    asio::io_context io;
+    const auto driver = AsioDriver::Create(io).value();
+    Scheduler& timers = driver->scheduler();
+    Wire wire(io.get_executor());
     std::optional<ErrorCode> result;
-    asio::post(io_, [&] {
-      wire.socket.async_read_some(
-          wire.buffer(), WithTimeout(timers(), 15ms, ReadCompletion([&](ErrorCode error, size_t) {
-                                       result = error;
-                                     })));
-      const TimePoint deadline = timers().DeadlineAfter(15ms);
+    asio::post(io, [&] {
+      ReadCompletion record = [&](ErrorCode error, size_t) { result = error; };
+      wire.socket.async_read_some(wire.buffer(), WithTimeout(timers, 15ms, std::move(record)));
+      const TimePoint deadline = timers.DeadlineAfter(15ms);
       Linger();
       wire.Reply();
       while (Clock::now() < deadline) {
       }
     });
-    while (!result) io_.run_one();
+    while (!result) io.run_one();
     EXPECT_FALSE(*result);
   }
 }

@@ -84,22 +84,26 @@ TEST_P(AsioStallTest, APeerThatNeverFinishesStillTimesOut) {
 
 // A read of one step loses only if a thread takes its socket's event and is then preempted, which
 // is rare. So every other read has several steps, which fall behind the timeout in the same way.
+// The grace lasts 50 ms. On a busy machine a thread may be preempted for longer, and its read then
+// times out as documented.
 TEST_P(AsioStallTest, RepliesOnSeveralThreadsBeatTheirTimeouts) {
   std::deque<Wire> wires;
   while (wires.size() < kManyWires) wires.emplace_back(asio::make_strand(io_));
   std::atomic<size_t> left{wires.size()};
   std::atomic<int> failures{0};
+  TimePoint stall_end;
   const TimePoint deadline = timers().DeadlineAfter(kSlow ? 1s : 200ms);
   for (Wire& wire : wires) {
     ReadCompletion count = [&](ErrorCode error, size_t) {
-      if (error) ++failures;
+      if (error && (error != kTimedOut || Clock::now() < stall_end + 50ms)) ++failures;
       if (--left == 0) driver_->Stop();
     };
     asio::async_read(wire.socket, asio::buffer(wire.data, wire.peer % 4 < 2 ? 1 : 4),
                      OneByteAtATime, WithDeadline(timers(), deadline, std::move(count)));
     wire.Reply(4);
   }
-  std::this_thread::sleep_until(deadline + 50ms);
+  std::this_thread::sleep_until(deadline + 55ms);
+  stall_end = Clock::now();
   RunThreads(4, [&](int) { io_.run(); });
   EXPECT_EQ(failures, 0);
 }
