@@ -190,7 +190,14 @@ TEST(SpareThreadsTest, AnExecutorThatHangsIsTakenOverAndStopWaitsForIt) {
   timers->ScheduleAfter(0s, probe.MakeCallback());
   gate.entered.Wait();
   RunOn(*timers, Nothing);
-  ExpectWaitsFor(gate, [&] { timers->Stop(); });
+  std::thread stopper([&] {
+    timers->Stop();
+    EXPECT_TRUE(gate.passed);
+  });
+  Await([&] { return timers->IsStopped(); });  // Until then, the job would be right to run.
+  Linger();
+  gate.open.CountDown();
+  stopper.join();
   EXPECT_EQ(probe.runs, 0);
 }
 

@@ -167,7 +167,7 @@ TEST_F(TimerGroupTest, TheDestructorsThatCloseRunsMayCloseOrDestroyIt) {
 }
 
 struct OnLoginTimeout {
-  void operator()() const { Linger(); }
+  void operator()() const { std::this_thread::sleep_for(10ms); }
 };
 
 TEST(TimerGroupThreadTest, ASlowCallbackKeepsItsNameAndTheHookMayCloseItsGroup) {
