@@ -76,7 +76,9 @@ TEST(FutexTest, AFrozenWakerHoldsUpNeitherATimeoutNorAnotherWaker) {
   std::atomic<bool> done{false};
   std::atomic<uint32_t> answered{0};
   std::atomic<int> timeouts{0};
+  std::atomic<bool> waking{false};
   std::thread waker([&] {
+    waking = true;
     while (!done) FutexWakeAll(&word);
   });
   std::thread sleeper([&] {
@@ -86,6 +88,8 @@ TEST(FutexTest, AFrozenWakerHoldsUpNeitherATimeoutNorAnotherWaker) {
     for (; !done; ++timeouts) FutexWait(word, word.load(), MonotonicNow() + kMillisecond / 10);
   });
 
+  // While a thread starts, it may hold a lock of the allocator, which the other two need.
+  Await([&] { return waking.load(); });
   for (uint32_t round = 1; round <= 40; ++round) {
     thaw = false;
     pthread_kill(waker.native_handle(), SIGUSR1);
