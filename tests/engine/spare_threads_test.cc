@@ -181,23 +181,20 @@ TEST(SpareThreadsTest, ACallbackMayDestroyItsSchedulerWhileAnotherHangs) {
 TEST(SpareThreadsTest, AnExecutorThatHangsIsTakenOverAndStopWaitsForIt) {
   Gate gate;
   std::atomic<int> calls{0};
+  std::unique_ptr<TimerThread> timers;
   const auto executor = [&](Callback job) {
-    if (calls++ == 0) gate.Pass();
+    if (calls++ == 0) {
+      gate.Pass();
+      Await([&] { return timers->IsStopped(); });  // Until then, the job would be right to run.
+    }
     job();
   };
-  const auto timers = NewThread(WithExecutor(executor), WithSpares(1));
+  timers = NewThread(WithExecutor(executor), WithSpares(1));
   Probe probe;
   timers->ScheduleAfter(0s, probe.MakeCallback());
   gate.entered.Wait();
   RunOn(*timers, Nothing);
-  std::thread stopper([&] {
-    timers->Stop();
-    EXPECT_TRUE(gate.passed);
-  });
-  Await([&] { return timers->IsStopped(); });  // Until then, the job would be right to run.
-  Linger();
-  gate.open.CountDown();
-  stopper.join();
+  ExpectWaitsFor(gate, [&] { timers->Stop(); });
   EXPECT_EQ(probe.runs, 0);
 }
 
